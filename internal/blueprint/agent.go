@@ -1,0 +1,105 @@
+package blueprint
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func (p *parser) agent(parent field) *Agent {
+	agent := &Agent{Model: StrongModel}
+	for _, f := range p.fields(parent) {
+		switch f.key {
+		case "instructions":
+			agent.Instructions = strings.TrimSpace(p.text(f))
+		case "model":
+			agent.Model = p.model(f)
+		case "effort":
+			agent.Effort = p.keyword(f, "low", "medium", "high", "xhigh", "max")
+		case "outcomes":
+			agent.Outcomes = p.outcomes(f)
+		case "results":
+			agent.Results = p.results(f)
+		default:
+			p.unknown(f, []string{"instructions", "model", "effort", "outcomes", "results"},
+				"for_each", "read_only", "harness", "actions")
+		}
+	}
+	if len(agent.Outcomes) == 0 {
+		agent.Outcomes = []Outcome{Done}
+	}
+	return agent
+}
+
+var modelPattern = regexp.MustCompile(`^([\w.-]{1,63})/([[:graph:]]{1,200})$`)
+
+// model keeps the letter case of a model's id, which is its provider's to judge.
+func (p *parser) model(f field) string {
+	if word(f) == StrongModel || word(f) == FastModel {
+		return word(f)
+	}
+	parts := modelPattern.FindStringSubmatch(strings.TrimSpace(f.value.Value))
+	if parts == nil {
+		p.wrongType(f, "strong, fast or PROVIDER/MODEL")
+		return ""
+	}
+	return strings.ToLower(parts[1]) + "/" + parts[2]
+}
+
+func (p *parser) outcomes(f field) []Outcome {
+	items := f.value.Content
+	switch {
+	case f.value.Kind != yaml.SequenceNode:
+		p.wrongType(f, "a list of names, such as [fixed, not_a_bug]")
+		return nil
+	case len(items) == 0 || len(items) > maxOutcomes:
+		p.fail(f.line, "there are %d outcomes; list from 1 to %d", len(items), maxOutcomes)
+		return nil
+	}
+	var outcomes []Outcome
+	for i, item := range items {
+		switch outcome := Outcome(p.name(field{"outcome", item.Line, resolve(item)})); {
+		case outcome == Failed && i == 0:
+			p.fail(item.Line, `the first outcome means success, so it cannot be "failed"`)
+		case outcome == Exhausted:
+			p.fail(item.Line, `"exhausted" is the outcome of passing max_visits; choose another name`)
+		case slices.Contains(outcomes, outcome):
+			p.fail(item.Line, "duplicate outcome %s", quote(outcome))
+		case outcome != Failed && outcome != "":
+			outcomes = append(outcomes, outcome)
+		}
+	}
+	return outcomes
+}
+
+func (p *parser) results(parent field) []Result {
+	fields := p.fields(parent)
+	if len(fields) > maxResults {
+		p.fail(parent.line, "there are %d results; a step may have %d", len(fields), maxResults)
+		return nil
+	}
+	var results []Result
+	for _, f := range fields {
+		p.checkName(f.line, f.key)
+		results = append(results, p.result(f))
+	}
+	return results
+}
+
+func (p *parser) result(parent field) Result {
+	result := Result{Name: parent.key}
+	if parent.value.Kind != yaml.MappingNode {
+		result.Description = strings.TrimSpace(p.text(parent))
+		return result
+	}
+	for _, f := range p.fields(parent) {
+		if f.key == "list" {
+			result.List, result.Description = true, strings.TrimSpace(p.text(f))
+		} else {
+			p.unknown(f, []string{"list"})
+		}
+	}
+	return result
+}

@@ -1,0 +1,28 @@
+package blueprint
+
+import (
+	"embed"
+	"strings"
+)
+
+// Default names the Blueprint of a Project that has chosen none.
+const Default = "quick"
+
+//go:embed builtin/*.yaml
+var builtins embed.FS
+
+// Builtin returns the source of a Blueprint that ships with devboxes.
+func Builtin(name string) (source []byte, ok bool) {
+	source, err := builtins.ReadFile("builtin/" + name + ".yaml")
+	return source, err == nil
+}
+
+// Builtins names the Blueprints that ship with devboxes, in alphabetical order.
+func Builtins() []string {
+	files, _ := builtins.ReadDir("builtin") // The folder is embedded, so it is always there.
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
+	}
+	return names
+}

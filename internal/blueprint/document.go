@@ -1,0 +1,112 @@
+package blueprint
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// document returns the file's one YAML document, or nil if it cannot be read or is past a limit.
+func (p *parser) document(source []byte) *yaml.Node {
+	if len(source) > MaxSize {
+		p.fail(1, "the file is larger than %d KiB; move long scripts into the repository", MaxSize>>10)
+		return nil
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(source))
+	if err != nil {
+		p.fail(1, "the file is not text (%v); save it as UTF-8", err)
+		return nil
+	}
+	p.lines = strings.SplitAfter(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+
+	documents, err := decode(p.lines)
+	switch {
+	case err != nil:
+		p.syntaxError(err)
+	case len(documents) == 0:
+		p.fail(1, "the file is empty; a Blueprint needs a name and steps")
+	case len(documents) > 1:
+		p.fail(documents[1].Line, "a second YAML document starts here; keep one Blueprint to a file")
+	case p.measure(documents[0], 1, &size{}):
+		return documents[0]
+	}
+	return nil
+}
+
+// decode returns the documents that hold anything.
+func decode(lines []string) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "")))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; !isNull(root) {
+			documents = append(documents, root)
+		}
+	}
+}
+
+var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxError reports the first line by which the error has appeared. The library's own number
+// is often that of the enclosing block, or missing.
+func (p *parser) syntaxError(err error) {
+	index := sort.Search(len(p.lines)-1, func(i int) bool {
+		_, partial := decode(p.lines[:i+1])
+		return partial != nil && partial.Error() == err.Error()
+	})
+	line, cause := p.lines[index], yamlPrefix.ReplaceAllString(err.Error(), "")
+
+	fix := "check the indentation, and put quotes around text that holds punctuation"
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	switch {
+	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"):
+		fix = "save the file as plain UTF-8 text"
+	case strings.Contains(indent, "\t"):
+		fix = "indent with spaces, not tabs"
+	}
+	p.fail(index+1, "not valid YAML (%.200s); %s", cause, fix)
+}
+
+type size struct{ nodes, bytes int }
+
+// measure walks the document with its aliases expanded, and stops at the first limit that it passes.
+func (p *parser) measure(node *yaml.Node, depth int, total *size) bool {
+	value := resolve(node)
+	total.nodes++
+	total.bytes += len(value.Value)
+	switch {
+	case depth > maxDepth:
+		p.fail(node.Line, "this is nested more than %d levels deep", maxDepth)
+		return false
+	case total.nodes > maxNodes || total.bytes > MaxSize:
+		p.fail(node.Line, "with its aliases expanded, the file holds more than %d keys and values or %d KiB of text",
+			maxNodes, MaxSize>>10)
+		return false
+	}
+	for _, child := range value.Content {
+		if !p.measure(child, depth+1, total) {
+			return false
+		}
+	}
+	return true
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

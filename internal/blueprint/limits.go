@@ -1,0 +1,21 @@
+package blueprint
+
+import "time"
+
+// MaxSize is the largest Blueprint, in bytes. It also bounds the text that aliases expand to.
+const MaxSize = 256 << 10
+
+// Limits may rise but never fall: a committed Blueprint must parse in every later release.
+const (
+	maxSteps    = 100
+	maxOutcomes = 20
+	maxResults  = 20
+	maxVisits   = 100
+	maxName     = 63
+	maxTimeout  = 24 * time.Hour
+	// maxRun keeps a script under the 128 KiB that Linux allows one argument of sh.
+	maxRun = 64 << 10
+	// maxDepth and maxNodes count keys and values with every alias expanded.
+	maxDepth = 16
+	maxNodes = 20_000
+)
