@@ -1,0 +1,217 @@
+package testenv
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"code.gitea.io/sdk/gitea"
+	"github.com/cenkalti/backoff/v5"
+)
+
+// giteaPatience is long because a first start competes with compilers for the processor.
+const giteaPatience = 3 * time.Minute
+
+const giteaConfig = `RUN_MODE = prod
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = %s
+ROOT_URL = %s/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 30000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[service]
+DISABLE_REGISTRATION = true
+[oauth2]
+ENABLED = false
+[actions]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Warn
+`
+
+// GiteaServer is a running Gitea with one user, an administrator.
+type GiteaServer struct {
+	URL                   string
+	User, Password, Token string
+
+	dir    string
+	owner  *syscall.Credential // nil unless this process is root, which Gitea refuses to be
+	server *exec.Cmd
+	exited chan struct{}
+}
+
+var sharedGitea = shared(func() (*GiteaServer, error) { return StartGitea(context.Background()) })
+
+// Gitea returns the server that a package's tests share. Give each repository its own name.
+func Gitea(t testing.TB) *GiteaServer {
+	t.Helper()
+	return sharedGitea(t)
+}
+
+// StartGitea starts a server that lives until Stop. ctx bounds only the start.
+func StartGitea(ctx context.Context) (*GiteaServer, error) {
+	program, err := findGitea(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &GiteaServer{User: "devboxes", Password: rand.Text()}
+	if g.dir, err = os.MkdirTemp("", "devboxes-gitea-"); err != nil {
+		return nil, err
+	}
+	if err = g.install(ctx, program); err == nil {
+		err = g.start(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start Gitea: %w", err), g.Stop())
+	}
+	return g, nil
+}
+
+func findGitea(ctx context.Context) (string, error) {
+	if program, err := exec.LookPath("gitea"); err == nil {
+		return filepath.EvalSymlinks(program)
+	}
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("gitea: %w: find scripts/tool: %w", ErrMissing, err)
+	}
+	program, err := exec.CommandContext(ctx, filepath.Join(filepath.Dir(string(module)), "scripts", "tool"), "gitea").Output()
+	if err != nil {
+		return "", fmt.Errorf("gitea: %w: scripts/tool gitea: %w", ErrMissing, err)
+	}
+	return filepath.EvalSymlinks(strings.TrimSpace(string(program)))
+}
+
+func (g *GiteaServer) install(ctx context.Context, program string) error {
+	// The other user may not be able to enter root's home, where tools are cached.
+	if copied := filepath.Join(g.dir, "gitea"); os.Link(program, copied) != nil {
+		if out, err := exec.CommandContext(ctx, "cp", program, copied).CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close() // held until the server is about to start, so that nobody else takes the port
+	g.URL = "http://" + listener.Addr().String()
+	config := filepath.Join(g.dir, "app.ini")
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	if err := os.WriteFile(config, fmt.Appendf(nil, giteaConfig, port, g.URL), 0o600); err != nil {
+		return err
+	}
+	if os.Geteuid() == 0 {
+		nobody, err := user.Lookup("nobody")
+		if err != nil {
+			return err
+		}
+		uid, _ := strconv.Atoi(nobody.Uid)
+		gid, _ := strconv.Atoi(nobody.Gid)
+		g.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+		if err := errors.Join(os.Chown(g.dir, uid, gid), os.Chown(config, uid, gid)); err != nil {
+			return err
+		}
+	}
+	for _, args := range [][]string{
+		{"migrate"},
+		{"admin", "user", "create", "--admin", "--username", g.User, "--password", g.Password, "--email", g.User + "@example.com"},
+	} {
+		if out, err := g.command(ctx, args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("gitea %s: %w: %s", args[0], err, out)
+		}
+	}
+	return nil
+}
+
+func (g *GiteaServer) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(g.dir, "gitea"), append([]string{"--work-path", g.dir, "--config", filepath.Join(g.dir, "app.ini")}, args...)...)
+	cmd.Dir = g.dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + g.dir, "USER=gitea"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: g.owner, Setpgid: true}
+	return cmd
+}
+
+func (g *GiteaServer) start(ctx context.Context) error {
+	log, err := os.Create(filepath.Join(g.dir, "server.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	server := g.command(context.WithoutCancel(ctx), "web")
+	server.Stdout, server.Stderr = log, log
+	if err := server.Start(); err != nil {
+		return err
+	}
+	g.server, g.exited = server, make(chan struct{})
+	go func() {
+		defer close(g.exited)
+		_ = server.Wait()
+	}()
+
+	admin := g.client(gitea.SetBasicAuth(g.User, g.Password), gitea.SetContext(ctx))
+	err = awaitGitea(ctx, func() error {
+		select {
+		case <-g.exited:
+			return backoff.Permanent(errors.New("the server exited"))
+		default:
+			_, _, err := admin.ServerVersion()
+			return err
+		}
+	})
+	if err != nil {
+		output, _ := os.ReadFile(log.Name())
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	token, _, err := admin.CreateAccessToken(gitea.CreateAccessTokenOption{Name: "testenv", Scopes: []gitea.AccessTokenScope{gitea.AccessTokenScopeAll}})
+	if err != nil {
+		return err
+	}
+	g.Token = token.Token
+	return nil
+}
+
+func awaitGitea(ctx context.Context, ready func() error) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, ready() },
+		backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(giteaPatience))
+	return err
+}
+
+// Stop ends the server, with any git that it is running, and deletes its data.
+func (g *GiteaServer) Stop() error {
+	if g.server != nil {
+		_ = syscall.Kill(-g.server.Process.Pid, syscall.SIGKILL) // it may have exited already
+		<-g.exited
+		g.server = nil
+	}
+	return os.RemoveAll(g.dir)
+}
+
+// API returns a client that is signed in as User.
+func (g *GiteaServer) API() *gitea.Client { return g.client(gitea.SetToken(g.Token)) }
+
+func (g *GiteaServer) client(options ...gitea.ClientOption) *gitea.Client {
+	// Only asking for the server's version can fail.
+	client, _ := gitea.NewClient(g.URL, append(options, gitea.SetGiteaVersion(""), gitea.SetHTTPClient(&http.Client{Timeout: giteaPatience}))...)
+	return client
+}
