@@ -1,0 +1,80 @@
+package testenv
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/devboxes/devboxes/internal/postgres"
+)
+
+// Postgres returns the URL of a fresh, empty database, which is dropped when the test ends.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	server := sharedPostgres(t)
+	name := "test_" + strings.ToLower(rand.Text())
+	Require(t, server.exec("CREATE DATABASE "+name))
+	t.Cleanup(func() { Require(t, server.exec("DROP DATABASE "+name+" WITH (FORCE)")) })
+
+	address, err := url.Parse(server.URL)
+	Require(t, err)
+	address.Path = name
+	return address.String()
+}
+
+// RequirePostgres is for a test that starts a server of its own, and must not download one.
+func RequirePostgres(t testing.TB) {
+	t.Helper()
+	Require(t, findPostgres(t.TempDir()))
+}
+
+func findPostgres(dir string) error {
+	_, err := postgres.Find(context.Background(), dir)
+	if errors.Is(err, postgres.ErrNotInstalled) {
+		return fmt.Errorf("postgres: %w", ErrMissing)
+	}
+	return err
+}
+
+type postgresServer struct {
+	*postgres.Server
+	dir string
+}
+
+var sharedPostgres = shared(func() (*postgresServer, error) {
+	dir, err := os.MkdirTemp("", "devboxes-postgres")
+	if err != nil {
+		return nil, err
+	}
+	if err := findPostgres(dir); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	server, err := postgres.Start(context.Background(), dir,
+		"max_connections=300", "fsync=off", "full_page_writes=off")
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return &postgresServer{server, dir}, nil
+})
+
+func (s *postgresServer) Stop() error {
+	return errors.Join(s.Server.Stop(), os.RemoveAll(s.dir))
+}
+
+func (s *postgresServer) exec(statement string) error {
+	ctx := context.Background() // a test's own context has ended by the time of its cleanups
+	conn, err := pgx.Connect(ctx, s.URL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, statement)
+	return err
+}
