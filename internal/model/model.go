@@ -24,9 +24,11 @@ const (
 // Endpoint says where a provider is. Nothing is ever read from the environment.
 type Endpoint struct {
 	API API
-	// URL is the base URL. Empty means the API's own maker.
-	URL  string
-	Key  string
+	// URL is the base URL, in any form that [BaseURL] accepts. Empty means the API's own maker.
+	URL string
+	// Key may be empty for a server that asks for none.
+	Key string
+	// HTTP makes the connections; nil means [http.DefaultClient]. Redirects are never followed.
 	HTTP *http.Client
 }
 
@@ -43,10 +45,11 @@ var ErrOverflow = errors.New("the conversation is too long for the model")
 type Request struct {
 	Model string
 	// Effort is low, medium, high, xhigh or max. Empty leaves it to the model.
-	Effort    string
-	System    string
-	Tools     []Tool
-	Messages  []Message
+	Effort   string
+	System   string
+	Tools    []Tool
+	Messages []Message
+	// MaxTokens limits the reply, reasoning included. Zero picks a limit that suits the model.
 	MaxTokens int64
 	// CacheKey names the conversation, for providers that route by it.
 	CacheKey string
@@ -79,6 +82,7 @@ type Message struct {
 	// Calls are the tools to run. Assistant turns only.
 	Calls []Call `json:"calls,omitempty"`
 	// Native is an assistant turn as its API wants it back, with its reasoning intact.
+	// Without it, or for another model, the turn is rebuilt from Text and Calls.
 	Native json.RawMessage `json:"native,omitempty"`
 }
 
@@ -112,6 +116,7 @@ const (
 	// Done is a whole turn, with or without calls.
 	Done Stop = "done"
 	// CutOff means that the output limit ended the turn, so none of its calls may run.
+	// Each still needs a Result.
 	CutOff Stop = "cut_off"
 	// Refused means that the model or its provider declined.
 	Refused Stop = "refused"

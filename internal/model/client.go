@@ -1,0 +1,146 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	// maxAttempts rides out about two minutes of trouble.
+	maxAttempts = 8
+	// maxFirstContacts is lower, as an endpoint that has never answered is most often a typo.
+	maxFirstContacts = 3
+	maxBackoff       = time.Minute
+	maxRetryAfter    = 2 * time.Minute
+	// defaultIdleTimeout is long because a model may think for minutes without sending a byte.
+	defaultIdleTimeout = 5 * time.Minute
+)
+
+// An Option changes how long a Client waits.
+type Option func(*client)
+
+// WithIdleTimeout sets how long a provider may stay silent. The default is five minutes.
+func WithIdleTimeout(d time.Duration) Option { return func(c *client) { c.transport.idleTimeout = d } }
+
+// WithBackoff sets the wait before the first retry, which then doubles. The default is a second.
+func WithBackoff(d time.Duration) Option { return func(c *client) { c.firstBackoff = d } }
+
+// protocol makes one attempt at a turn over one API.
+type protocol interface {
+	stream(ctx context.Context, req Request, without concessions) (Reply, error)
+}
+
+type client struct {
+	protocol     protocol
+	transport    *transport
+	url, key     string
+	firstBackoff time.Duration
+
+	mu       sync.Mutex
+	conceded map[string]concessions // by model
+}
+
+// New returns a Client for an Endpoint. It makes no request.
+func New(e Endpoint, opts ...Option) (Client, error) {
+	url, err := BaseURL(e.API, e.URL)
+	if err != nil {
+		return nil, err
+	}
+	key, err := cleanKey(e.Key)
+	if err != nil {
+		return nil, err
+	}
+	if key == "" && url == makerURLs[e.API] {
+		return nil, fmt.Errorf("%s needs a key: give the provider one with `devboxes provider add`", url)
+	}
+
+	c := &client{
+		transport:    newTransport(cmp.Or(e.HTTP, http.DefaultClient)),
+		url:          url,
+		key:          key,
+		firstBackoff: time.Second,
+		conceded:     map[string]concessions{},
+	}
+	for _, opt := range opts {
+		opt(c)
+	}
+	switch e.API {
+	case Messages:
+		c.protocol = newMessages(url, key, c.transport)
+	case Responses:
+		c.protocol = newResponses(url, key, c.transport)
+	case Chat:
+		c.protocol = newChat(url, key, c.transport)
+	}
+	return c, nil
+}
+
+func (c *client) Complete(ctx context.Context, req Request) (Reply, error) {
+	waits := backoff.ExponentialBackOff{
+		InitialInterval: c.firstBackoff, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: maxBackoff,
+	}
+	for attempt := 1; ; attempt++ {
+		reply, err := c.attempt(ctx, req)
+		if err == nil {
+			return reply, nil
+		}
+		if ctx.Err() != nil {
+			return Reply{}, context.Cause(ctx)
+		}
+
+		failure := classify(err)
+		cause := failure.explain(c.url, req.Model, c.key)
+		switch {
+		case !failure.transient():
+			return Reply{}, cause
+		case attempt >= maxAttempts, attempt >= maxFirstContacts && !c.transport.answered.Load():
+			return Reply{}, fmt.Errorf("after %d attempts, %w", attempt, cause)
+		}
+
+		wait := waits.NextBackOff()
+		if asked, ok := failure.retryAfter(); ok {
+			wait = asked
+		}
+		if req.OnRetry != nil {
+			req.OnRetry(cause, wait)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return Reply{}, context.Cause(ctx)
+		}
+	}
+}
+
+// attempt streams one turn, giving up any optional parameter that the model turns down.
+func (c *client) attempt(ctx context.Context, req Request) (Reply, error) {
+	c.mu.Lock()
+	without := c.conceded[req.Model]
+	c.mu.Unlock()
+
+	for {
+		reply, err := c.protocol.stream(ctx, req, without)
+		if refusal, ok := errors.AsType[*failure](err); ok {
+			if more := without.after(refusal, req.Effort); more != without {
+				without = more
+				continue
+			}
+		}
+		if err != nil {
+			return Reply{}, err
+		}
+
+		c.mu.Lock()
+		c.conceded[req.Model] = without
+		c.mu.Unlock()
+		reply.Tokens, err = checkedTokens(req, reply)
+		return reply, err
+	}
+}

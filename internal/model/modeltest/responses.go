@@ -1,0 +1,177 @@
+package modeltest
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/devboxes/devboxes/internal/model"
+)
+
+// responses plays OpenAI Responses, with nothing stored.
+type responses struct{ openAI }
+
+func (responses) overflow(_, _ int64) *Error {
+	return &Error{
+		Status: http.StatusBadRequest, Code: "context_length_exceeded", Param: "input",
+		Message: "Your input exceeds the context window of this model.",
+	}
+}
+
+func (responses) errorEvent(e *Error) event {
+	code := e.Code
+	switch {
+	case code != "":
+	case e.status() == http.StatusTooManyRequests:
+		code = "rate_limit_exceeded"
+	case e.status() < http.StatusInternalServerError:
+		code = "invalid_prompt"
+	default:
+		code = "server_error"
+	}
+	return typed("response.failed", object{"response": object{"status": "failed", "error": object{"code": code, "message": e.message()}}})
+}
+
+func (d responses) parse(r *request, _ http.Header) *Error {
+	body, refusal := r.open()
+	if refusal != nil {
+		return refusal
+	}
+	r.System, r.Effort = body.Get("instructions").Str, body.Get("reasoning.effort").Str
+	r.caches, r.thinks = true, !gptWithoutReasoning.MatchString(r.Model)
+	r.showsThoughts = body.Get("reasoning.summary").Exists()
+
+	items := body.Get("input").Array()
+	for i, item := range items {
+		if item.Get("type").Str == "reasoning" && (i+1 == len(items) || !leadsFromReasoning(items[i+1])) {
+			return invalid("Item '%s' of type 'reasoning' was provided without its required following item.", item.Get("id").Str)
+		}
+	}
+	return cmp.Or(
+		d.checkParameters(r, body),
+		each(body.Get("tools"), func(tool gjson.Result) *Error {
+			if tool.Get("type").Str != "function" || !tool.Get("strict").IsBool() {
+				return invalid("tools: each must be a flat function that sets strict")
+			}
+			return r.addTool(tool, "parameters")
+		}),
+		each(body.Get("input"), func(item gjson.Result) *Error { return d.readItem(r, item) }),
+		r.checkTurns("No tool output found for function call", "No tool call found for function call output with call_id"),
+	)
+}
+
+func leadsFromReasoning(item gjson.Result) bool {
+	return item.Get("id").Exists() && item.Get("type").Str != "function_call_output"
+}
+
+func (responses) checkParameters(r *request, body gjson.Result) *Error {
+	switch limit := body.Get("max_output_tokens"); {
+	case body.Get("store").Type != gjson.False:
+		return invalid("store: this stand-in keeps nothing, so it must be false")
+	case limit.Exists() && limit.Int() < 16:
+		return invalid("max_output_tokens: Expected a value >= 16.")
+	case len(body.Get("prompt_cache_key").Str) > 64:
+		return invalid("prompt_cache_key: Expected a string with maximum length 64.")
+	}
+	forbidden := []string{"temperature", "top_p"}
+	if !r.thinks {
+		forbidden = []string{"reasoning.effort", "reasoning.summary", "include"}
+	}
+	for _, param := range forbidden {
+		if body.Get(param).Exists() {
+			return unsupported("parameter", param)
+		}
+	}
+	return checkEffort(r, "reasoning.effort")
+}
+
+func (responses) readItem(r *request, item gjson.Result) *Error {
+	r.extend(item.Raw)
+	switch kind := cmp.Or(item.Get("type").Str, "message"); kind {
+	case "message":
+		role := model.Role(item.Get("role").Str)
+		if role != model.User && role != model.Assistant {
+			return invalid("input: Unexpected role %q", role)
+		}
+		if strings.HasPrefix(item.Get("id").Str, "msg_") && !item.Get("phase").Exists() {
+			return invalid("Item '%s' was provided without its phase.", item.Get("id").Str)
+		}
+		return each(item.Get("content"), func(part gjson.Result) *Error {
+			r.addText(role, cmp.Or(part.Str, part.Get("text").Str, part.Get("refusal").Str))
+			return nil
+		})
+	case "reasoning":
+		if !r.addThought("", item.Get("encrypted_content").Str, item.Get("id").Str) {
+			return invalid("The encrypted content for item %s could not be verified.", item.Get("id").Str)
+		}
+		return nil
+	case "function_call":
+		return r.addCall(item.Get("call_id").Str, item.Get("name").Str, item.Get("arguments").Str)
+	case "function_call_output":
+		output := item.Get("output")
+		if !output.Exists() {
+			return invalid("Missing required parameter: 'output'.")
+		}
+		result := markedResult(item.Get("call_id").Str, cmp.Or(output.Str, output.Get(`#(type=="input_text").text`).Str))
+		var refusal *Error
+		if image := output.Get(`#(type=="input_image").image_url`); image.Exists() {
+			result.Image, refusal = decodeDataURL(image.Str)
+		}
+		return cmp.Or(refusal, r.addResult(result))
+	default:
+		return invalid("input: Invalid item type %q", kind)
+	}
+}
+
+func (responses) events(a answer) []event {
+	events := []event{typed("response.created", object{"response": object{"id": "resp_" + a.id, "status": "in_progress"}})}
+	output := []object{}
+	// An item opens with some fields empty or partial, and is whole only when it is done.
+	item := func(whole, opening object, deltaEvent, text string) {
+		at, added := len(output), maps.Clone(whole)
+		maps.Copy(added, opening)
+		events = append(events, typed("response.output_item.added", object{"output_index": at, "item": added}))
+		for _, piece := range chunks(text) {
+			events = append(events, typed(deltaEvent, object{"output_index": at, "item_id": whole["id"], "delta": piece}))
+		}
+		events = append(events, typed("response.output_item.done", object{"output_index": at, "item": whole}))
+		output = append(output, whole)
+	}
+
+	if a.reasons {
+		id, summary := "rs_"+a.id, []object{}
+		if a.Reasoning != "" {
+			summary = []object{{"type": "summary_text", "text": a.Reasoning}}
+		}
+		encrypted := sign(a.Model, id, "")
+		item(object{"type": "reasoning", "id": id, "summary": summary, "encrypted_content": encrypted},
+			object{"summary": []object{}, "encrypted_content": firstHalf(encrypted)}, "response.reasoning_summary_text.delta", a.Reasoning)
+	}
+	if a.Text != "" {
+		phase := "final_answer"
+		if len(a.Calls) > 0 {
+			phase = "commentary"
+		}
+		content := []object{{"type": "output_text", "text": a.Text, "annotations": []object{}}}
+		item(object{"type": "message", "id": "msg_" + a.id, "role": "assistant", "status": "completed", "phase": phase, "content": content},
+			object{"status": "in_progress", "content": []object{}}, "response.output_text.delta", a.Text)
+	}
+	for _, call := range a.Calls {
+		item(object{"type": "function_call", "id": "fc_" + call.ID, "call_id": call.ID, "name": call.Name, "status": "completed", "arguments": call.Input},
+			object{"status": "in_progress", "arguments": ""}, "response.function_call_arguments.delta", call.Input)
+	}
+
+	status := "completed"
+	response := object{"id": "resp_" + a.id, "model": a.Model, "output": output, "usage": openAIUsage(a, "input_tokens", "output_tokens")}
+	switch {
+	case a.CutOff:
+		status, response["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
+	case a.Refuse:
+		status, response["incomplete_details"] = "incomplete", object{"reason": "content_filter"}
+	}
+	response["status"] = status
+	return append(events, typed("response."+status, object{"response": response}))
+}

@@ -1,0 +1,76 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// emptyTurn stands in for a turn with nothing in it, which the APIs produce but refuse to take back.
+const emptyTurn = "(empty)"
+
+// maxParts bounds the blocks, items or calls of one turn, far above what a model writes.
+const maxParts = 1000
+
+var errTooManyParts = fmt.Errorf("the reply has over %d parts", maxParts)
+
+// native is the stored form of Message.Native: content blocks, output items or one chat message.
+type native struct {
+	API   API               `json:"api"`
+	Model string            `json:"model"`
+	Parts []json.RawMessage `json:"parts"`
+}
+
+func encodeNative(api API, model string, parts []json.RawMessage) (json.RawMessage, error) {
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(native{API: api, Model: model, Parts: parts})
+}
+
+// nativeParts returns the turn as this model wrote it, if it did. Reasoning is signed for one model.
+func (m Message) nativeParts(api API, model string) []json.RawMessage {
+	var n native
+	if json.Unmarshal(m.Native, &n) != nil || n.API != api || n.Model != model {
+		return nil
+	}
+	return n.Parts
+}
+
+// sendableText is a turn's text, or "" where its calls or results can stand alone.
+func (m Message) sendableText() string {
+	switch {
+	case !blank(m.Text):
+		return m.Text
+	case len(m.Calls)+len(m.Results) == 0:
+		return emptyTurn
+	default:
+		return ""
+	}
+}
+
+// sendableInput is a call's input as an object. Servers parse the calls in a history,
+// so one that was cut off or botched would fail every later request.
+func (c Call) sendableInput() string {
+	if json.Valid([]byte(c.Input)) && gjson.Parse(c.Input).IsObject() {
+		return c.Input
+	}
+	return "{}"
+}
+
+// newCall reads no input at all as the empty object, which is how servers send a call without arguments.
+func newCall(id, name, input string) Call {
+	if blank(input) {
+		input = "{}"
+	}
+	return Call{ID: id, Name: name, Input: input}
+}
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+func paragraphs(texts []string) string {
+	return strings.Join(slices.DeleteFunc(texts, blank), "\n\n")
+}
