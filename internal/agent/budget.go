@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"errors"
+
+	"github.com/devboxes/devboxes/internal/usage"
+)
+
+// Budget is what is left for a step to spend, so zero means nothing. Time is the context's deadline.
+type Budget struct {
+	// Turns counts model calls, those for compaction too.
+	Turns  int
+	Tokens int64
+	// Money is nil where there is no such budget.
+	Money *usage.Money
+}
+
+// BudgetError names the budget that cannot cover another model call.
+type BudgetError string
+
+// The budgets that can run out.
+const (
+	ErrTurnBudget  BudgetError = "turn"
+	ErrTokenBudget BudgetError = "token"
+	ErrMoneyBudget BudgetError = "money"
+)
+
+func (e BudgetError) Error() string {
+	return "the " + string(e) + " budget does not cover another model call"
+}
+
+// ErrUnpriced refuses a money budget that could not be enforced.
+var ErrUnpriced = errors.New("the model has no price, so a money budget cannot be enforced; set its price or remove the budget")
+
+const (
+	// minReply is the least room for output that makes a call worth its input.
+	minReply = 2048
+	// lowTurns is how long before the end the model is told to wrap up.
+	lowTurns = 4
+)
+
+// meter spends a Budget.
+type meter struct {
+	budget Budget
+	price  *usage.Price
+
+	turns  int
+	tokens int64
+	money  usage.Money
+	last   usage.Tokens
+}
+
+// admit returns how many tokens of output the budget leaves for a call with that much input, of
+// which the provider has seen the first part before.
+func (m *meter) admit(input, seen int64) (int64, error) {
+	room := m.budget.Tokens - m.tokens - input
+	switch {
+	case m.turns >= m.budget.Turns:
+		return 0, ErrTurnBudget
+	case room < minReply:
+		return 0, ErrTokenBudget
+	case m.budget.Money == nil:
+		return room, nil
+	}
+
+	// Pricing a cached conversation as new would strand much of a small budget.
+	var next usage.Tokens
+	if m.last.CacheRead+m.last.CacheWrite > 0 {
+		next.CacheRead = seen
+	}
+	if m.price.CacheWrite > m.price.Input {
+		next.CacheWrite = input - next.CacheRead
+	} else {
+		next.Input = input - next.CacheRead
+	}
+	left := *m.budget.Money - m.money - m.price.Cost(next)
+	if left < m.price.Cost(usage.Tokens{Output: minReply}) {
+		return 0, ErrMoneyBudget
+	}
+	if m.price.Output > 0 {
+		room = int64(min(float64(room), float64(left)/float64(m.price.Output)*1e6))
+	}
+	return room, nil
+}
+
+// spend counts a call and returns its cost, or nil for an unpriced model.
+func (m *meter) spend(tokens usage.Tokens) *usage.Money {
+	m.turns++
+	m.tokens += tokens.Total()
+	m.last = tokens
+	if m.price == nil {
+		return nil
+	}
+	cost := m.price.Cost(tokens)
+	m.money += cost
+	return &cost
+}
+
+// low reports whether only a few more calls like the last one are covered.
+func (m *meter) low() bool {
+	return m.budget.Turns-m.turns <= lowTurns ||
+		m.budget.Tokens-m.tokens <= (lowTurns+1)*m.last.Total() ||
+		m.budget.Money != nil && *m.budget.Money-m.money <= (lowTurns+1)*m.price.Cost(m.last)+m.price.Cost(usage.Tokens{Output: minReply})
+}

@@ -1,0 +1,163 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/devboxes/devboxes/internal/model"
+)
+
+const (
+	// A turn may make this many calls, and stops making them once they have returned this many
+	// full results, so that no single turn can overflow the window.
+	maxCallsPerTurn   = 50
+	maxResultsPerTurn = 3
+	maxDetail         = 200
+)
+
+func success(format string, args ...any) model.Result {
+	return model.Result{Text: fmt.Sprintf(format, args...)}
+}
+
+func failure(format string, args ...any) model.Result {
+	return model.Result{Text: fmt.Sprintf(format, args...), Failed: true}
+}
+
+// runCalls runs a turn's calls in order, except that finish goes last, so that it cannot claim
+// work that then fails. It returns a result for every call, even with an error.
+func (l *loop) runCalls(ctx context.Context, calls []model.Call) ([]model.Result, error) {
+	var order, finishes []int
+	for i, call := range calls {
+		if call.Name == finishTool {
+			finishes = append(finishes, i)
+		} else {
+			order = append(order, i)
+		}
+	}
+	l.album = albumOf(l.state.Messages)
+	results := make([]model.Result, len(calls))
+	returned, anyFailed := 0, false
+	var err error
+	for n, i := range append(order, finishes...) {
+		l.announce(calls[i])
+		var result model.Result
+		switch err = cmp.Or(err, ctx.Err()); {
+		case err != nil:
+			result = failure(skippedResult)
+		case calls[i].Name == finishTool && anyFailed:
+			result = failure(earlyFinishResult)
+		case calls[i].Name == finishTool:
+			result, err = l.finish(calls[i].Input)
+		case n >= maxCallsPerTurn || returned >= maxResultsPerTurn*l.window.result():
+			result = failure(busyTurnResult)
+		default:
+			result, err = l.runCall(ctx, calls[i])
+		}
+		results[i] = l.record(calls[i], result)
+		returned += len(results[i].Text)
+		anyFailed = anyFailed || result.Failed
+	}
+	if l.report != nil {
+		return results, nil
+	}
+	return results, err
+}
+
+// runCall returns an error only if the step cannot go on. The model's own mistakes are results.
+func (l *loop) runCall(ctx context.Context, call model.Call) (model.Result, error) {
+	switch call.Name {
+	case shellTool:
+		return invoke(ctx, l, call, l.shell)
+	case readTool:
+		return invoke(ctx, l, call, l.read)
+	case editTool:
+		return invoke(ctx, l, call, l.edit)
+	case writeTool:
+		return invoke(ctx, l, call, l.write)
+	}
+	return failure("There is no tool %.80q. The tools are shell, read, edit, write and finish.", call.Name), nil
+}
+
+// invoke checks a call's arguments against the schema that the model was shown, then runs it.
+func invoke[Args any](
+	ctx context.Context, l *loop, call model.Call, run func(context.Context, Args) (model.Result, error),
+) (model.Result, error) {
+	var given map[string]json.RawMessage
+	var args Args
+	if err := cmp.Or(decode(call.Input, &given), decode(call.Input, &args)); err != nil {
+		return failure("Not run: %v.", err), nil
+	}
+	shown := l.state.schema(call.Name)
+	for _, name := range shown.Required {
+		if value, ok := given[name]; !ok || string(value) == "null" {
+			return failure("Not run: %q is missing. %s needs: %s.", name, call.Name, strings.Join(shown.Required, ", ")), nil
+		}
+	}
+	result, err := run(ctx, args)
+	for name := range shown.Properties {
+		delete(given, name)
+	}
+	if len(given) > 0 {
+		names := oneLine(strings.Join(slices.Sorted(maps.Keys(given)), ", "), maxDetail)
+		result.Text += "\n[Unknown arguments had no effect: " + names + "]"
+	}
+	return result, err
+}
+
+// decode reads a call's input, and words a failure for the model.
+func decode[Args any](input string, args *Args) error {
+	err := json.Unmarshal([]byte(cmp.Or(strings.TrimSpace(input), "{}")), args)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return fmt.Errorf("%q has the wrong type (%s)", wrong.Field, wrong.Value)
+	}
+	if err != nil {
+		return fmt.Errorf("the arguments are not a JSON object that fits the tool's schema (%w)", err)
+	}
+	return nil
+}
+
+// number reads an optional whole number, which models also write as 60.0 or "60". Absent, it is 0.
+func number(n json.Number) int {
+	f, _ := n.Float64()
+	return int(min(max(f, -1e9), 1e9))
+}
+
+func (s State) schema(name string) (shown schema) {
+	for _, tool := range s.Tools {
+		if tool.Name == name {
+			_ = json.Unmarshal(tool.Schema, &shown) // It was encoded from this type.
+		}
+	}
+	return shown
+}
+
+func (l *loop) announce(call model.Call) {
+	l.Hooks.OnCall(Call{ID: call.ID, Tool: oneLine(l.clean(call.Name), maxDetail), Detail: l.detail(call)})
+}
+
+// record is the one way into the transcript and the log for a result.
+func (l *loop) record(call model.Call, result model.Result) model.Result {
+	// Tools cut their own output to size, and may add a few lines about it.
+	const remarks = 1 << 10
+	result.CallID, result.Text = call.ID, clip(l.clean(result.Text), l.window.result()+remarks)
+	l.Hooks.OnResult(Result{ID: call.ID, Text: result.Text, Failed: result.Failed})
+	return result
+}
+
+func (l *loop) detail(call model.Call) string { return oneLine(l.clean(subject(call)), maxDetail) }
+
+// subject returns what a call is about, or "" if it is malformed.
+func subject(call model.Call) string {
+	var args struct{ Command, Path, Outcome string }
+	_ = decode(call.Input, &args)
+	if call.Name == shellTool {
+		return args.Command
+	}
+	return cmp.Or(args.Path, args.Outcome)
+}
