@@ -60,7 +60,6 @@ func (l *loop) open() (State, error) {
 	}
 	return State{
 		Version:  stateVersion,
-		Model:    l.Model,
 		System:   system,
 		Tools:    tools(l.brief),
 		Brief:    brief,

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 // Run works on a step until the model calls finish. With resume, it carries that State on, and
 // brief must describe the same step.
 //
-// If ctx ends, the error wraps ctx's, and [Hooks.OnTurn] has been given a State to resume from.
+// If ctx ends, the error is its [context.Cause], and [Hooks.OnTurn] has the State to resume from.
 func Run(ctx context.Context, config Config, brief Brief, resume *State) (Report, error) {
 	if config.Budget.Money != nil && config.Price == nil {
 		return Report{}, fmt.Errorf("%s: %w", config.Model, ErrUnpriced)
@@ -28,7 +29,7 @@ func Run(ctx context.Context, config Config, brief Brief, resume *State) (Report
 	}
 	var err error
 	if resume != nil {
-		l.state, err = resume.resumed(config.Model)
+		l.state, err = resume.resumed()
 	} else {
 		l.state, err = l.open()
 	}
@@ -39,10 +40,7 @@ func Run(ctx context.Context, config Config, brief Brief, resume *State) (Report
 		l.boundary()
 		if err := l.turn(ctx); err != nil {
 			l.boundary()
-			if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
-				err = fmt.Errorf("%w: %w", ctx.Err(), err)
-			}
-			return Report{}, err
+			return Report{}, cmp.Or(context.Cause(ctx), err)
 		}
 		if l.report != nil {
 			return *l.report, nil
@@ -126,7 +124,7 @@ func (l *loop) complete(ctx context.Context, state State) (model.Reply, error) {
 		System:    state.System,
 		Tools:     state.Tools,
 		Messages:  state.Messages,
-		MaxTokens: min(l.window.reply(), room),
+		MaxTokens: l.window.outputLimit(room),
 		CacheKey:  l.CacheKey,
 		OnRetry: func(cause error, wait time.Duration) {
 			l.notice("The model call failed, and will be tried again in %s: %v", wait.Round(100*time.Millisecond), cause)
@@ -135,16 +133,11 @@ func (l *loop) complete(ctx context.Context, state State) (model.Reply, error) {
 	if err != nil {
 		return model.Reply{}, err
 	}
-	counted := reply.Tokens
-	if counted.Total() == 0 {
-		// Some servers report no usage, and a budget must hold there too.
-		counted.Input, counted.Output = state.size(), estimate(reply.Message)
-	}
 	l.Hooks.OnReply(Reply{
 		Text:      l.clean(reply.Message.Text),
 		Reasoning: l.clean(reply.Reasoning),
-		Tokens:    counted,
-		Cost:      l.meter.spend(counted),
+		Tokens:    reply.Tokens,
+		Cost:      l.meter.spend(reply.Tokens),
 	})
 	return reply, nil
 }

@@ -16,7 +16,6 @@ const stateVersion = 1
 // conversation before it: a later release with other prompts must still send these.
 type State struct {
 	Version int          `json:"version"`
-	Model   string       `json:"model"`
 	System  string       `json:"system"`
 	Tools   []model.Tool `json:"tools"`
 	// Brief opens the conversation, and opens it again after each compaction.
@@ -31,7 +30,7 @@ type State struct {
 }
 
 // resumed returns the State that carries s on in a new sandbox. It leaves s as it is.
-func (s State) resumed(modelID string) (State, error) {
+func (s State) resumed() (State, error) {
 	if s.Version != stateVersion {
 		return State{}, fmt.Errorf("the saved transcript has version %d and this Runner reads version %d; upgrade the Runner",
 			s.Version, stateVersion)
@@ -40,13 +39,6 @@ func (s State) resumed(modelID string) (State, error) {
 		return State{}, errors.New("the saved transcript is empty")
 	}
 	s.Messages = slices.Clone(s.Messages)
-	if s.Model != modelID {
-		// One model's reasoning is refused by another.
-		for i := range s.Messages {
-			s.Messages[i].Native = nil
-		}
-		s.Model, s.Measured = modelID, 0
-	}
 	note := model.Message{Role: model.User, Text: resumedNote}
 	for _, call := range s.Messages[len(s.Messages)-1].Calls {
 		note.Results = append(note.Results, model.Result{CallID: call.ID, Text: interruptedResult, Failed: true})

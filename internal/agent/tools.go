@@ -43,8 +43,8 @@ func tools(brief Brief) []model.Tool {
 		tool(shellTool,
 			"Run a command with sh, which may not be bash. Each call starts afresh in the work directory, so cd and "+
 				"variables do not carry over. There is no terminal and no stdin. Returns stdout and stderr together; "+
-				"long output loses its middle, so filter it, or save it under /tmp and search it. Start a server in "+
-				"the same command that uses it.",
+				"long output loses its middle, so filter it, or save it under /tmp and search it. A process started "+
+				"with & keeps running; send its output to a file.",
 			object(map[string]schema{
 				"command": text(""),
 				"timeout": integer("Seconds until the command is killed. Default 300, at most 3600."),
