@@ -1,0 +1,26 @@
+//go:build linux
+
+// Command devboxes-guest is the first process of every sandbox. It runs commands and reads and
+// writes files for the Runner on its standard input and output, and exits when that input ends.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/devboxes/devboxes/runner/guest"
+)
+
+func main() {
+	var limits guest.Limits
+	flag.Int64Var(&limits.Memory, "memory", 0, "bytes of memory to allow, where no cgroup does")
+	flag.IntVar(&limits.Cores, "cores", 0, "cores to run on, where no cgroup limits CPU")
+	flag.IntVar(&limits.Processes, "processes", 0, "processes and threads to allow, where no cgroup does")
+	flag.Parse()
+
+	if err := guest.Serve(limits); err != nil {
+		fmt.Fprintln(os.Stderr, "devboxes-guest:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,73 @@
+package guest
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// unattended overrides the image's environment, because nobody is there to answer a program.
+var unattended = map[string]string{
+	"CI":                  "true",
+	"DEBIAN_FRONTEND":     "noninteractive",
+	"EDITOR":              "true",
+	"GIT_EDITOR":          "true",
+	"GIT_PAGER":           "cat",
+	"GIT_SEQUENCE_EDITOR": "true",
+	"GIT_TERMINAL_PROMPT": "0",
+	"PAGER":               "cat",
+	"PIP_NO_INPUT":        "1",
+	"TERM":                "dumb",
+	"VISUAL":              "true",
+}
+
+// prepareEnvironment makes the guest's own environment the one that commands start from.
+func prepareEnvironment() error {
+	var errs []error
+	for name, value := range unattended {
+		errs = append(errs, os.Setenv(name, value))
+	}
+	if os.Getenv("LANG") == "" {
+		errs = append(errs, os.Setenv("LANG", "C.UTF-8"))
+	}
+	// Docker gives "/" to a user that has no entry in /etc/passwd.
+	const writeAndEnter = 0o3
+	if home := os.Getenv("HOME"); home == "/" || syscall.Access(home, writeAndEnter) != nil {
+		errs = append(errs, os.Setenv("HOME", SpareHome))
+	}
+	return errors.Join(errs...)
+}
+
+// environment returns the guest's variables with overrides applied, and the resulting PATH.
+func environment(overrides []string) (env []string, path string) {
+	seen := map[string]bool{}
+	for _, entry := range slices.Backward(append(os.Environ(), overrides...)) {
+		name, value, _ := strings.Cut(entry, "=")
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		env = append(env, entry)
+		if name == "PATH" {
+			path = value
+		}
+	}
+	return env, path
+}
+
+// lookPath is exec.LookPath for a command's PATH instead of ours. It returns "" for no match.
+func lookPath(name, path string) string {
+	if strings.Contains(name, "/") {
+		return name
+	}
+	for _, dir := range filepath.SplitList(path) {
+		program := filepath.Join(dir, name)
+		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return program
+		}
+	}
+	return ""
+}

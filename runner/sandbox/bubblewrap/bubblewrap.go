@@ -1,0 +1,169 @@
+// Package bubblewrap runs each sandbox in Linux namespaces made by bwrap, with the host's own
+// programs shown read-only in place of an image. It suits one person's machine.
+package bubblewrap
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/devboxes/devboxes/runner/guest"
+	"github.com/devboxes/devboxes/runner/sandbox"
+	"github.com/devboxes/devboxes/runner/sandbox/internal/host"
+)
+
+const probeTimeout = 15 * time.Second
+
+// Config says whose sandboxes a Driver runs, and where.
+type Config struct {
+	// Owner must be the same after a restart, and differ between Runners that share a DataDir.
+	Owner string
+	// DataDir holds the sandboxes' files.
+	DataDir string
+	// GuestDir holds the guest. The default is this program's folder.
+	GuestDir string
+}
+
+// Driver is a sandbox.Driver on this machine. It ignores a Spec's Image.
+type Driver struct {
+	dir      string
+	guestDir string
+	confiner func() confiner
+	usable   atomic.Bool
+
+	mu      sync.Mutex
+	running map[string]*process
+}
+
+var _ sandbox.Driver = (*Driver)(nil)
+
+// New returns a Driver whether or not bubblewrap works here; Check says if it does.
+func New(config Config) (*Driver, error) {
+	if config.Owner == "" || config.DataDir == "" {
+		return nil, errors.New("a bubblewrap driver needs an owner and a data folder")
+	}
+	owner := sha256.Sum256([]byte(config.Owner))
+	dir, err := filepath.Abs(filepath.Join(config.DataDir, fmt.Sprintf("sandboxes-%x", owner[:8])))
+	if err != nil {
+		return nil, err
+	}
+	return &Driver{dir: dir, guestDir: config.GuestDir, confiner: sync.OnceValue(chooseConfiner), running: map[string]*process{}}, nil
+}
+
+// Check requires a bwrap that can make namespaces, sh, git, the guest and free disk.
+func (d *Driver) Check(ctx context.Context) error {
+	if err := d.probe(ctx); err != nil {
+		return err
+	}
+	if _, err := sandbox.FindGuestIn(d.guestDir, runtime.GOARCH); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+		return fmt.Errorf("make the folder for sandboxes: %w", err)
+	}
+	return host.CheckDisk(d.dir)
+}
+
+// probe tries bwrap until it has worked once.
+func (d *Driver) probe(ctx context.Context) error {
+	if d.usable.Load() {
+		return nil
+	}
+	if runtime.GOOS != "linux" {
+		return errors.New("bubblewrap runs only on Linux: use --sandbox docker")
+	}
+	if _, err := exec.LookPath("bwrap"); err != nil {
+		return errors.New("bwrap is not installed: install the bubblewrap package, or use --sandbox docker")
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, "bwrap", append(isolation(d.dir), "sh", "-c", "command -v git || echo no git")...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("bwrap cannot make a sandbox (%w: %s): allow it to create user namespaces (on Ubuntu, with an AppArmor profile), or use --sandbox docker",
+			err, guest.Printable(string(output)))
+	}
+	if string(output) == "no git\n" {
+		return errors.New("bubblewrap shows the programs under /usr, and git is not among them: install the git package")
+	}
+	d.usable.Store(true)
+	return nil
+}
+
+// Start makes the sandbox's folders and launches bwrap under the limits.
+func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandbox.Guest, error) {
+	if err := d.probe(ctx); err != nil {
+		return nil, err
+	}
+	program, err := sandbox.FindGuestIn(d.guestDir, runtime.GOARCH)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(d.dir, id)
+	mounts, err := furnish(dir, program)
+	if err != nil {
+		return nil, fmt.Errorf("make a sandbox's folders: %w", err)
+	}
+	confined, err := d.confiner().confine(dir, spec.Limits, append(isolation(d.dir), mounts...))
+	if err != nil {
+		return nil, fmt.Errorf("limit a sandbox: %w", err)
+	}
+	p, err := launch(confined)
+	if err != nil {
+		return nil, fmt.Errorf("start bwrap: %w", err)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.running[id] = p
+	return p, nil
+}
+
+// Stop kills the sandbox and removes its cgroups and files. One from an earlier run of this program
+// needs no killing, since it died with that run.
+func (d *Driver) Stop(ctx context.Context, id string) error {
+	d.mu.Lock()
+	p := d.running[id]
+	delete(d.running, id)
+	d.mu.Unlock()
+	if p != nil {
+		p.kill()
+	}
+
+	// The kernel may still be ending the sandbox's processes, which keeps both busy.
+	dir := filepath.Join(d.dir, id)
+	for {
+		err := removeCgroups(dir)
+		if err == nil {
+			err = removeTree(dir)
+		}
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// List returns the sandboxes that have a folder.
+func (d *Driver) List(context.Context) ([]string, error) {
+	entries, err := os.ReadDir(d.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	ids := make([]string, len(entries))
+	for i, entry := range entries {
+		ids[i] = entry.Name()
+	}
+	return ids, nil
+}

@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// A Driver starts, stops and lists the sandboxes of one owner. All that happens inside a sandbox
+// goes through its guest, and is the same on every Driver. A Driver is safe for concurrent use.
+type Driver interface {
+	// Check returns why the host cannot take a sandbox now, and the fix. It is cheap enough to
+	// call before every claim.
+	Check(ctx context.Context) error
+	// Start makes the sandbox id and runs the guest in it as process 1. No field of spec is zero,
+	// and ctx bounds only the start. Stop is called for every Start, also one that failed.
+	Start(ctx context.Context, id string, spec Spec) (Guest, error)
+	// Stop kills and removes whatever exists of the sandbox id, which may be nothing.
+	Stop(ctx context.Context, id string) error
+	// List returns the ids of the owner's sandboxes, running or not.
+	List(ctx context.Context) ([]string, error)
+}
+
+// A Guest is the standard input and output of a running guest. Close ends its input, and any Read
+// or Write in progress.
+type Guest interface {
+	io.ReadWriteCloser
+	// Wait waits for the guest to exit and returns why it did, such as ErrOutOfMemory.
+	Wait(ctx context.Context) error
+}
+
+// Sweep removes every sandbox of the driver's owner, running or not. Call it before opening any.
+func Sweep(ctx context.Context, driver Driver) error {
+	ids, err := driver.List(ctx)
+	if err != nil {
+		return fmt.Errorf("list leftover sandboxes: %w", err)
+	}
+	var errs []error
+	for _, id := range ids {
+		errs = append(errs, stop(ctx, driver, id))
+	}
+	return errors.Join(errs...)
+}
+
+func stop(ctx context.Context, driver Driver, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	if err := driver.Stop(ctx, id); err != nil {
+		return fmt.Errorf("remove sandbox %s: %w", id, err)
+	}
+	return nil
+}
