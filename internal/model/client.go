@@ -83,6 +83,7 @@ func New(e Endpoint, opts ...Option) (Client, error) {
 }
 
 func (c *client) Complete(ctx context.Context, req Request) (Reply, error) {
+	req = req.asStored()
 	waits := backoff.ExponentialBackOff{
 		InitialInterval: c.firstBackoff, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: maxBackoff,
 	}

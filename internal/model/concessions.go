@@ -13,6 +13,8 @@ type concessions struct {
 	xhigh, max         bool
 	// maxTokens is the older name of Chat Completions' output limit, and the only one Ollama knows.
 	maxTokens bool
+	// limit is an output limit above the model's own, which then applies instead.
+	limit bool
 }
 
 // effort is the nearest to the wanted effort that the model may accept.
@@ -31,7 +33,7 @@ func (c concessions) effort(wanted string) string {
 
 // after adds what a refusal objects to, if that is something a request can do without.
 func (c concessions) after(f *failure, wantedEffort string) concessions {
-	if f.status != http.StatusBadRequest {
+	if f.status != http.StatusBadRequest || f.kind != rejected {
 		return c
 	}
 	aboutEffort := f.param == "reasoning.effort" || f.param == "reasoning_effort"
@@ -39,6 +41,8 @@ func (c concessions) after(f *failure, wantedEffort string) concessions {
 	switch effort := c.effort(wantedEffort); {
 	case f.param == "max_tokens" && f.code == "unsupported_parameter":
 		c.maxTokens = true
+	case f.param == "max_tokens", f.param == "max_completion_tokens":
+		c.limit = true
 	case f.param == "reasoning.summary":
 		c.summary = true
 	case aboutValue && effort == "max":

@@ -3,6 +3,7 @@ package model_test
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -61,7 +62,8 @@ func answered(req model.Request, reply model.Reply) model.Request {
 	return req
 }
 
-func checkpointed(t require.TestingT, messages []model.Message) []model.Message {
+func checkpointed(t *testing.T, messages []model.Message) []model.Message {
+	t.Helper()
 	stored, err := json.MarshalIndent(messages, "", "  ")
 	require.NoError(t, err)
 	var restored []model.Message
@@ -209,6 +211,45 @@ func TestTokens(t *testing.T) {
 		for _, absurd := range []usage.Tokens{{Input: 1 << 60}, {Input: 5, Output: -1}, {Input: 5, CacheRead: -3}} {
 			_, err = complete(absurd)
 			assert.ErrorContains(t, err, "impossible token counts")
+		}
+	})
+}
+
+func TestAnyTextSurvivesACheckpoint(t *testing.T) {
+	t.Parallel()
+	pieces := []string{"a", " ", "\n", "\r", "\x00", `"`, `\`, `\u00`, "<&>", "é", "🙂", "\u2028", "\ufffd", "\xff", "data: ", "{"}
+	eachAPI(t, func(t *testing.T, api model.API) {
+		random := rand.New(rand.NewPCG(1, 2))
+		text := func() string {
+			var b strings.Builder
+			for range random.IntN(12) {
+				b.WriteString(pieces[random.IntN(len(pieces))])
+			}
+			return b.String()
+		}
+		turns := make([]modeltest.Turn, 30)
+		for i := range turns {
+			input, err := json.Marshal(map[string]string{"command": text()})
+			require.NoError(t, err)
+			calls := []model.Call{modeltest.Call("shell", string(input)), modeltest.Call("shell", text())}
+			turns[i] = modeltest.Turn{Reasoning: text(), Text: text(), Calls: calls[:random.IntN(3)], CutOff: random.IntN(4) == 0}
+		}
+
+		client, server := start(t, api, modeltest.Sequence(turns...))
+		req := task()
+		for i := range turns {
+			reply, err := client.Complete(t.Context(), req)
+			require.NoError(t, err, "turn %d", i)
+			if seen := server.Requests(); i > 0 {
+				require.True(t, seen[i].Extends(seen[i-1]), "turn %d", i)
+			}
+			req.Messages = checkpointed(t, req.Messages)
+			req = answered(req, reply)
+			last := &req.Messages[len(req.Messages)-1]
+			last.Text = text()
+			for j := range last.Results {
+				last.Results[j].Text = text()
+			}
 		}
 	})
 }

@@ -40,6 +40,21 @@ func (m Message) nativeParts(api API, model string) []json.RawMessage {
 	return n.Parts
 }
 
+// asStored replaces invalid UTF-8 as JSON does, so that a conversation is sent as the same bytes
+// before and after a checkpoint.
+func (r Request) asStored() Request {
+	valid := func(text string) string { return strings.Map(func(c rune) rune { return c }, text) }
+	r.System, r.Messages = valid(r.System), slices.Clone(r.Messages)
+	for i := range r.Messages {
+		m := &r.Messages[i]
+		m.Text, m.Results = valid(m.Text), slices.Clone(m.Results)
+		for j := range m.Results {
+			m.Results[j].Text = valid(m.Results[j].Text)
+		}
+	}
+	return r
+}
+
 // sendableText is a turn's text, or "" where its calls or results can stand alone.
 func (m Message) sendableText() string {
 	switch {

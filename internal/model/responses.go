@@ -20,6 +20,9 @@ func newResponses(url, key string, t *transport) responsesAPI {
 	return responsesAPI{responses.NewResponseService(openAIOptions(url, key, t)...)}
 }
 
+// minOutputTokens is the lowest limit that the API accepts.
+const minOutputTokens = 16
+
 type (
 	inputItem  = responses.ResponseInputItemUnionParam
 	outputItem = responses.ResponseOutputItemUnion
@@ -57,7 +60,7 @@ func responsesParams(req Request, without concessions) responses.ResponseNewPara
 		params.Instructions = openai.String(req.System)
 	}
 	if req.MaxTokens > 0 {
-		params.MaxOutputTokens = openai.Int(req.MaxTokens)
+		params.MaxOutputTokens = openai.Int(max(req.MaxTokens, minOutputTokens))
 	}
 	if req.CacheKey != "" {
 		params.PromptCacheKey = openai.String(digest(req.CacheKey))

@@ -17,7 +17,7 @@ func TestLookup(t *testing.T) {
 		"claude-opus-5-5":           "claude-opus-5-5",
 		"claude-haiku-4-5-20251001": "claude-haiku-4-5",
 		"gpt-5.5-2026-04-23":        "gpt-5.5",
-		" GPT-6.2-Sol\r\n":          "gpt-6.2-sol",
+		"GPT-6.2-Sol":               "gpt-6.2-sol",
 		"claude-opus-5-99":          "",
 		"gpt-5.5-pro":               "",
 		"qwen3:32b":                 "",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/devboxes/devboxes/internal/model"
 	"github.com/devboxes/devboxes/internal/usage"
@@ -33,6 +34,7 @@ type answer struct {
 func newAnswer(r *request, turn Turn, tokens usage.Tokens) answer {
 	a := answer{Turn: turn, request: r, id: r.history[:16], signed: true, tokens: tokens}
 	a.reasons = r.thinks || (r.API == model.Chat && turn.Reasoning != "")
+	a.Reasoning = strings.ToValidUTF8(a.Reasoning, "\ufffd") // JSON would change it after it was signed.
 	if !r.showsThoughts {
 		a.Reasoning = ""
 	}

@@ -37,6 +37,8 @@ func (d chat) parse(r *request, _ http.Header) *Error {
 	switch {
 	case gptWithNewLimit.MatchString(r.Model) && body.Get("max_tokens").Exists():
 		return unsupported("parameter", "max_tokens")
+	case gptWithoutReasoning.MatchString(r.Model) && body.Get("max_tokens").Int() > 16_384:
+		return &Error{Status: http.StatusBadRequest, Code: "invalid_value", Param: "max_tokens", Message: "max_tokens is too large."}
 	case gptWithoutChatTools.MatchString(r.Model) && body.Get("tools").Exists():
 		return &Error{
 			Status: http.StatusBadRequest, Param: "reasoning_effort",
@@ -121,7 +123,9 @@ func (chat) events(a answer) []event {
 		return data
 	}
 	delta := func(delta object) { chunk(object{"index": 0, "delta": delta, "finish_reason": nil}) }
-	detail := func(field, value string) []object { return []object{{"type": "reasoning.text", "index": 0, field: value}} }
+	detail := func(field, value string) []object {
+		return []object{{"type": "reasoning.text", "index": 0, field: value}}
+	}
 
 	delta(object{"role": "assistant", "content": ""})
 	for _, piece := range chunks(a.Reasoning) {

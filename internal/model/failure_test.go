@@ -1,0 +1,260 @@
+package model_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devboxes/devboxes/internal/model"
+	"github.com/devboxes/devboxes/internal/model/modeltest"
+)
+
+// retries makes a Request that notes each wait.
+func retries() (model.Request, *[]time.Duration) {
+	var waits []time.Duration
+	req := task()
+	req.OnRetry = func(_ error, wait time.Duration) { waits = append(waits, wait) }
+	return req, &waits
+}
+
+func TestPassingTroubleIsRetried(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]modeltest.Turn{
+		"rate limit":       {Error: &modeltest.Error{Status: 429, Code: "rate_limit_exceeded", RetryAfter: time.Millisecond}},
+		"server error":     {Error: &modeltest.Error{Status: 500}},
+		"overloaded":       {Error: &modeltest.Error{Status: 529}},
+		"error mid-stream": {Error: &modeltest.Error{Status: 529, MidStream: true}},
+		"limit mid-stream": {Error: &modeltest.Error{Status: 429, MidStream: true}},
+		"no final event":   {Drop: true},
+		"silence":          {Stall: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			fault.Text, fault.Calls = "Part of a turn.", []model.Call{modeltest.Call("shell", `{"command":"false"}`)}
+			eachAPI(t, func(t *testing.T, api model.API) {
+				server := modeltest.Start(key, func(c modeltest.Conversation) modeltest.Turn {
+					if c.Attempt == 0 {
+						return fault
+					}
+					return modeltest.Turn{Text: "Whole."}
+				})
+				defer server.Close()
+				client, err := model.New(model.Endpoint{API: api, URL: server.URL, Key: key},
+					model.WithBackoff(time.Millisecond), model.WithIdleTimeout(time.Second))
+				require.NoError(t, err)
+
+				req, waits := retries()
+				reply, err := client.Complete(t.Context(), req)
+				require.NoError(t, err)
+				assert.Equal(t, "Whole.", reply.Message.Text)
+				assert.Empty(t, reply.Message.Calls)
+				assert.NotEmpty(t, *waits)
+			})
+		})
+	}
+}
+
+func TestLastingTroubleIsExplainedAtOnce(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		fault modeltest.Error
+		want  string
+	}{
+		"key":              {modeltest.Error{Status: 401, Message: "Bad key " + key + "\x1b[2J\n"}, "refused the key (Bad key [key] [2J): set a valid one"},
+		"permission":       {modeltest.Error{Status: 403}, "does not let this key use next-model"},
+		"model":            {modeltest.Error{Status: 404, Code: "model_not_found"}, "has no model next-model"},
+		"quota":            {modeltest.Error{Status: 429, Code: "insufficient_quota"}, "add credit"},
+		"spend limit":      {modeltest.Error{Status: 429, Code: "enforced_spend_limit_reached", RetryAfter: time.Second}, "add credit"},
+		"project limit":    {modeltest.Error{Status: 429, Code: "project_spend_limit_exceeded"}, "add credit"},
+		"billing":          {modeltest.Error{Status: 402}, "add credit"},
+		"usage limits":     {modeltest.Error{Status: 400, Message: "You have reached your specified API usage limits."}, "add credit"},
+		"quota mid-stream": {modeltest.Error{Status: 429, Code: "insufficient_quota", MidStream: true}, "add credit"},
+		"bad request":      {modeltest.Error{Status: 400, Message: strings.Repeat("No. ", 9000)}, "refused the request for next-model (No. No."},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			eachAPI(t, func(t *testing.T, api model.API) {
+				client, server := start(t, api, modeltest.Sequence(modeltest.Turn{Error: &tc.fault}))
+				_, err := client.Complete(t.Context(), task())
+				require.ErrorContains(t, err, tc.want)
+				assert.NotErrorIs(t, err, model.ErrOverflow)
+				assert.NotContains(t, err.Error(), key)
+				assert.Less(t, len(err.Error()), 800)
+				assert.Len(t, server.Requests(), 1)
+			})
+		})
+	}
+}
+
+func TestOverflow(t *testing.T) {
+	t.Parallel()
+	eachAPI(t, func(t *testing.T, api model.API) {
+		client, server := start(t, api, modeltest.Sequence(modeltest.Turn{}), modeltest.WithWindow(10))
+		_, err := client.Complete(t.Context(), task())
+		require.ErrorIs(t, err, model.ErrOverflow)
+		assert.Len(t, server.Refusals(), 1)
+
+		for _, fault := range []modeltest.Error{{Status: 413}, {Status: 400, Code: "context_length_exceeded", MidStream: true}} {
+			client, _ = start(t, api, modeltest.Sequence(modeltest.Turn{Error: &fault}))
+			_, err = client.Complete(t.Context(), task())
+			assert.ErrorIs(t, err, model.ErrOverflow)
+		}
+	})
+}
+
+func TestOddAnswers(t *testing.T) {
+	t.Parallel()
+	contentType := func(value string) http.Header { return http.Header{"Content-Type": {value}} }
+	eachAPI(t, func(t *testing.T, api model.API) {
+		for _, tc := range []struct {
+			answer   canned
+			want     string
+			attempts int
+		}{
+			{canned{header: contentType("text/html"), body: "<h1>Sign in</h1>"}, "text/html in place of an event stream", 1},
+			{canned{header: contentType("application/json"), body: `{"error":{"code":401,"message":"No auth"}}`}, "refused the key (No auth)", 1},
+			{canned{status: 404, body: `{"error":"model 'x' not found"}`}, "(model 'x' not found)", 1},
+			{canned{status: 400, body: `{"object":"error","message":"This model's maximum context length is 8192 tokens.","code":400}`}, "too long", 1},
+			{canned{status: 502, body: "<html>proxy</html>"}, "after 8 attempts, http://provider.invalid", 8},
+			{canned{}, "the stream ended before the turn did", 8},
+			{canned{body: sse("not JSON")}, "cannot be used", 1},
+		} {
+			_, err := tc.answer.client(t, api).Complete(t.Context(), task())
+			assert.ErrorContains(t, err, tc.want)
+			assert.Len(t, tc.answer.requests, tc.attempts, tc.want)
+		}
+	})
+}
+
+func TestUnreachableEndpoint(t *testing.T) {
+	t.Parallel()
+	eachAPI(t, func(t *testing.T, api model.API) {
+		refused := errors.New("connection refused")
+		client, err := model.New(model.Endpoint{
+			API: api, URL: "http://provider.invalid", HTTP: through(func(*http.Request) (*http.Response, error) { return nil, refused }),
+		}, model.WithBackoff(time.Microsecond))
+		require.NoError(t, err)
+		_, err = client.Complete(t.Context(), task())
+		require.ErrorIs(t, err, refused)
+		assert.Regexp(t, `^after 3 attempts, http://provider.invalid\S* cannot be reached \(connection refused\): check`, err.Error())
+
+		selfSigned := httptest.NewUnstartedServer(http.NotFoundHandler())
+		selfSigned.Config.ErrorLog = log.New(io.Discard, "", 0)
+		selfSigned.StartTLS()
+		defer selfSigned.Close()
+		client, err = model.New(model.Endpoint{API: api, URL: selfSigned.URL})
+		require.NoError(t, err)
+		req, waits := retries()
+		_, err = client.Complete(t.Context(), req)
+		require.ErrorContains(t, err, "certificate")
+		assert.Empty(t, *waits)
+	})
+}
+
+func TestRetryAfterIsObeyedUpToACap(t *testing.T) {
+	t.Parallel()
+	eachAPI(t, func(t *testing.T, api model.API) {
+		for value, want := range map[string]time.Duration{
+			"7": 7 * time.Second, "0.5": 500 * time.Millisecond, "86400": 2 * time.Minute, "1e300": 2 * time.Minute,
+			"Sat, 01 Jan 2000 00:00:30 GMT": 30 * time.Second, // A bubble's clock starts at midnight that day.
+		} {
+			synctest.Test(t, func(t *testing.T) {
+				limited := canned{status: 429, header: http.Header{"Retry-After": {value}}}
+				req, waits := retries()
+				began := time.Now()
+				_, err := limited.client(t, api).Complete(t.Context(), req)
+				require.ErrorContains(t, err, "limiting this key's rate")
+				require.Len(t, *waits, 7)
+				assert.Equal(t, want, (*waits)[0])
+				assert.GreaterOrEqual(t, time.Since(began), want)
+			})
+		}
+	})
+}
+
+func TestCancellingEndsAWait(t *testing.T) {
+	t.Parallel()
+	eachAPI(t, func(t *testing.T, api model.API) {
+		for _, turn := range []modeltest.Turn{{Stall: true}, {Error: &modeltest.Error{Status: 429, RetryAfter: time.Hour}}} {
+			ctx, cancel := context.WithCancelCause(t.Context())
+			stopped := errors.New("the Run was cancelled")
+			client, _ := start(t, api, func(modeltest.Conversation) modeltest.Turn {
+				if turn.Stall {
+					cancel(stopped)
+				}
+				return turn
+			})
+			req := task()
+			req.OnRetry = func(error, time.Duration) { cancel(stopped) }
+			_, err := client.Complete(ctx, req)
+			assert.ErrorIs(t, err, stopped)
+		}
+	})
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func TestOnlySilenceTimesOut(t *testing.T) {
+	t.Parallel()
+	eachAPI(t, func(t *testing.T, api model.API) {
+		synctest.Test(t, func(t *testing.T) {
+			// Ten signs of life four minutes apart, then nothing.
+			slow := canned{stream: func(r *http.Request) io.Reader {
+				beats := 10
+				return readerFunc(func(p []byte) (int, error) {
+					if beats--; beats < 0 {
+						<-r.Context().Done()
+						return 0, r.Context().Err()
+					}
+					time.Sleep(4 * time.Minute)
+					return copy(p, ": working\n\n"), nil
+				})
+			}}
+			ctx, cancel := context.WithCancelCause(t.Context())
+			req, began := task(), time.Now()
+			req.OnRetry = func(cause error, _ time.Duration) { cancel(cause) }
+			_, err := slow.client(t, api).Complete(ctx, req)
+			require.ErrorContains(t, err, "it sent nothing for 5m0s")
+			assert.Equal(t, 45*time.Minute, time.Since(began))
+		})
+	})
+}
+
+func TestEndlessRepliesAreRefused(t *testing.T) {
+	t.Parallel()
+	parts := map[model.API]string{
+		model.Messages:  `{"type":"content_block_start","content_block":{"type":"text"}}`,
+		model.Responses: `{"type":"response.output_item.done","item":{"type":"message"}}`,
+		model.Chat:      `{"choices":[{"delta":{"tool_calls":[{"id":"a"},{"id":"b"}]}}]}`,
+	}
+	eachAPI(t, func(t *testing.T, api model.API) {
+		for repeated, want := range map[string]string{
+			":" + strings.Repeat(".", 2000) + "\n\n": "over the limit of 64 MiB",
+			sse(parts[api]):                          "over 1000 parts",
+		} {
+			endless := canned{stream: func(*http.Request) io.Reader {
+				at := 0
+				return readerFunc(func(p []byte) (int, error) {
+					n := copy(p, repeated[at:])
+					at = (at + n) % len(repeated)
+					return n, nil
+				})
+			}}
+			_, err := endless.client(t, api).Complete(t.Context(), task())
+			assert.ErrorContains(t, err, want)
+			assert.Len(t, endless.requests, 1)
+		}
+	})
+}
