@@ -8,8 +8,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-func (p *parser) agent(parent field) *Agent {
-	agent := &Agent{Model: StrongModel}
+// agent also reports whether edges can be checked against the outcomes that it read.
+func (p *parser) agent(parent field) (agent *Agent, outcomesKnown bool) {
+	agent, outcomesKnown = &Agent{Model: StrongModel}, true
 	for _, f := range p.fields(parent) {
 		switch f.key {
 		case "instructions":
@@ -20,6 +21,7 @@ func (p *parser) agent(parent field) *Agent {
 			agent.Effort = p.keyword(f, "low", "medium", "high", "xhigh", "max")
 		case "outcomes":
 			agent.Outcomes = p.outcomes(f)
+			outcomesKnown = len(agent.Outcomes) > 0
 		case "results":
 			agent.Results = p.results(f)
 		default:
@@ -30,7 +32,7 @@ func (p *parser) agent(parent field) *Agent {
 	if len(agent.Outcomes) == 0 {
 		agent.Outcomes = []Outcome{Done}
 	}
-	return agent
+	return agent, outcomesKnown
 }
 
 var modelPattern = regexp.MustCompile(`^([\w.-]{1,63})/([[:graph:]]{1,200})$`)

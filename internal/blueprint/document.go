@@ -74,6 +74,10 @@ func (p *parser) syntaxError(err error) {
 		fix = "save the file as plain UTF-8 text"
 	case strings.Contains(indent, "\t"):
 		fix = "indent with spaces, not tabs"
+	case strings.Contains(line, "\u00a0"):
+		fix = "retype the spaces on this line, as some are no-break spaces"
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown fence"
 	}
 	p.fail(index+1, "not valid YAML (%.200s); %s", cause, fix)
 }
@@ -109,4 +113,8 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+func isEmpty(node *yaml.Node) bool {
+	return isNull(node) || node.Kind == yaml.MappingNode && len(node.Content) == 0
+}

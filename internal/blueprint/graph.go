@@ -73,7 +73,7 @@ func (p *parser) checkCycles(b *Blueprint) {
 	var path []*Step
 	var visit func(step *Step)
 	visit = func(step *Step) {
-		if step == nil || finished[step] {
+		if step == nil || finished[step] || p.unclear[step.Name] {
 			return
 		}
 		path = append(path, step)

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // Parse reads and checks a Blueprint. Its error is always [Problems].
 func Parse(source []byte) (*Blueprint, error) {
-	p := &parser{stepLines: map[string]int{}, links: map[string][]link{}}
+	p := &parser{stepLines: map[string]int{}, links: map[string][]link{}, unclear: map[string]bool{}}
 	var blueprint *Blueprint
 	if root := p.document(source); root != nil {
 		blueprint = p.blueprint(field{"Blueprint", root.Line, root})
@@ -28,6 +30,8 @@ type parser struct {
 	stepLines map[string]int
 	// links holds each step's edges as they were written.
 	links map[string][]link
+	// unclear holds the steps with an unknown key, which may have been meant as max_visits.
+	unclear map[string]bool
 	// lostLinks means that a problem may have hidden an edge, so a step may only seem unreachable.
 	lostLinks bool
 }
@@ -39,7 +43,9 @@ func (p *parser) fail(line int, format string, args ...any) {
 func (p *parser) blueprint(root field) *Blueprint {
 	b := &Blueprint{}
 	var start, followUp *field
-	named, stepsLine := false, root.line
+	named, hasSteps := false, false
+	// A key that is missing beside one that is not understood is most likely the same mistake.
+	understood := root.value.Kind == yaml.MappingNode
 	for _, f := range p.fields(root) {
 		switch f.key {
 		case "name":
@@ -51,19 +57,19 @@ func (p *parser) blueprint(root field) *Blueprint {
 		case "follow_up":
 			followUp = &f
 		case "steps":
-			b.Steps, stepsLine = p.steps(f), f.line
+			b.Steps, hasSteps = p.steps(f), !isEmpty(f.value)
 		default:
 			p.unknown(f, []string{"name", "description", "start", "follow_up", "steps"}, "actions")
-			p.lostLinks = true
+			understood, p.lostLinks = false, true
 		}
 	}
-	if !named {
+	if understood && !named {
 		p.fail(root.line, `the Blueprint has no name; add one, such as "name: fix-bug"`)
 	}
+	if understood && !hasSteps {
+		p.fail(root.line, `the Blueprint has no steps; add at least one under "steps:"`)
+	}
 	if len(b.Steps) == 0 {
-		if !slices.ContainsFunc(p.problems, func(q Problem) bool { return q.Line == stepsLine && named }) {
-			p.fail(stepsLine, `the Blueprint has no steps; add at least one under "steps:"`)
-		}
 		return nil
 	}
 	b.Start = p.entry(b, start, b.Steps[0].Name)

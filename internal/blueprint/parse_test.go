@@ -1,6 +1,7 @@
 package blueprint_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -167,4 +168,13 @@ func TestBuiltins(t *testing.T) {
 		_, ok := blueprint.Builtin(name)
 		assert.False(t, ok, name)
 	}
+}
+
+func TestTheReferenceShowsAValidBlueprint(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/blueprints.md")
+	require.NoError(t, err)
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	assert.Equal(t, "fix-bug", parse(t, example).Name)
 }

@@ -17,11 +17,12 @@ func (p *parser) step(parent field) *Step {
 
 	var kinds []string
 	var next *field
-	understood := true
+	outcomesKnown := true
 	for _, f := range p.fields(parent) {
 		switch f.key {
 		case "agent":
-			step.Agent, kinds = p.agent(f), append(kinds, f.key)
+			step.Agent, outcomesKnown = p.agent(f)
+			kinds = append(kinds, f.key)
 		case "command":
 			step.Command, kinds = p.command(f), append(kinds, f.key)
 		case "publish":
@@ -32,23 +33,23 @@ func (p *parser) step(parent field) *Step {
 			next = &f
 		default:
 			p.unknown(f, []string{"agent", "command", "publish", "max_visits", "next"}, "review", "approval", "for_each")
-			understood, p.lostLinks = false, true
+			p.unclear[step.Name], p.lostLinks = true, true
 		}
 	}
 	switch {
 	case len(kinds) > 1:
 		p.fail(parent.line, "step %s has %s; give each a step of its own", quote(step.Name), strings.Join(kinds, " and "))
-	case len(kinds) == 0 && understood:
+	case len(kinds) == 0 && !p.unclear[step.Name]:
 		p.fail(parent.line, "step %s does nothing; give it one of: agent, command, publish", quote(step.Name))
 	}
 	if next != nil {
-		p.next(step, *next, len(kinds) == 1)
+		p.next(step, *next, len(kinds) == 1 && outcomesKnown)
 	}
 	return step
 }
 
-// next reads a step's edges. Outcomes can be checked only where the step's kind is known.
-func (p *parser) next(step *Step, f field, kindKnown bool) {
+// next reads a step's edges.
+func (p *parser) next(step *Step, f field, outcomesKnown bool) {
 	connect := func(f field, outcomes ...Outcome) {
 		target := p.name(f)
 		for _, outcome := range outcomes {
@@ -63,7 +64,7 @@ func (p *parser) next(step *Step, f field, kindKnown bool) {
 	for _, f := range p.fields(f) {
 		outcome := Outcome(f.key)
 		switch {
-		case !kindKnown || slices.Contains(step.outcomes(), outcome):
+		case !outcomesKnown || slices.Contains(step.outcomes(), outcome):
 		case outcome == Exhausted:
 			p.fail(f.line, `step %s is never "exhausted"; give it max_visits, or remove this edge`, quote(step.Name))
 		default:

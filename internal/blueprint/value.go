@@ -101,7 +101,8 @@ func word(f field) string { return strings.ToLower(strings.TrimSpace(f.value.Val
 
 func (p *parser) keyword(f field, choices ...string) string {
 	if !slices.Contains(choices, word(f)) {
-		p.wrongType(f, strings.Join(choices, " or "))
+		last := len(choices) - 1
+		p.wrongType(f, strings.TrimPrefix(strings.Join(choices[:last], ", ")+" or "+choices[last], " or "))
 	}
 	return word(f)
 }
