@@ -1,0 +1,87 @@
+package repo
+
+import (
+	"context"
+	"fmt"
+)
+
+// adopt derives the next State from a snapshot. An agent's commits are kept if they build on what
+// is published. If not, its files are kept as a change on top of that.
+func (r *Repo) adopt(ctx context.Context, s status, taken snapshot) (next State, notices []string, err error) {
+	next = r.state
+	next.addConflicts(s.unmerged)
+	tree := taken.tree
+	if s.rebasing != "" && s.stopped != "" {
+		// The files lack the commits that the rebase had yet to reach.
+		var conflicts []string
+		if tree, conflicts, err = r.git.apply(ctx, s.stopped, s.rebasing, taken.commit); err != nil {
+			return next, nil, err
+		}
+		next.addConflicts(conflicts)
+	}
+	switch {
+	case s.merging+s.rebasing != "":
+		notices = append(notices, "A merge or rebase was left unfinished. Its files are kept, with any conflict markers.")
+	case s.branch != r.remote.Branch:
+		notices = append(notices, fmt.Sprintf("The checkout was left on %.100s. Its files are kept as the Session's work.", show(s.branch)))
+	}
+
+	builds := false
+	if s.head != "" {
+		if builds, err = r.git.descends(ctx, s.head, next.floor()); err != nil {
+			return next, nil, err
+		}
+	}
+	if next.Head = s.head; !builds {
+		next.Head = next.floor()
+		notices = append(notices, "Commits that were already published were rewritten or dropped. They stay, and the files are kept as a change on top.")
+	}
+
+	if r.baseTip != next.Base {
+		if next.Head, err = r.recordMerge(ctx, next.Head, taken.commit, tree); err != nil {
+			return next, nil, err
+		}
+	}
+	if next.Base, err = r.baseOf(ctx, next.Head, next.Base); err != nil {
+		return next, nil, err
+	}
+	next.Work, err = r.git.commitChange(ctx, tree, workMessage, next.Head)
+	return next, notices, err
+}
+
+// recordMerge returns head, unless source has commits of the base branch that head lacks. Then it
+// commits tree as their merge, or else their changes would count as the Session's.
+func (r *Repo) recordMerge(ctx context.Context, head, source, tree string) (string, error) {
+	upstream, err := r.git.fork(ctx, source, r.baseTip)
+	if err != nil || upstream == "" {
+		return head, err
+	}
+	if merged, err := r.git.descends(ctx, head, upstream); err != nil || merged {
+		return head, err
+	}
+	return r.git.commit(ctx, tree, "Merge "+r.remote.BaseBranch, head, upstream)
+}
+
+// baseOf returns the commit of the base branch that head is built on, given that it was old.
+func (r *Repo) baseOf(ctx context.Context, head, old string) (string, error) {
+	onOld, err := r.git.descends(ctx, head, old)
+	if err != nil || onOld && old == r.baseTip {
+		return old, err
+	}
+	fork, err := r.git.fork(ctx, head, r.baseTip)
+	switch {
+	case err != nil:
+		return "", err
+	case !onOld && fork == "":
+		return "", fmt.Errorf("%s shares no history with %s: reset the branch to a commit that does, or delete it", r.remote.Branch, r.remote.BaseBranch)
+	case !onOld:
+		return fork, nil
+	case fork == "":
+		return old, nil
+	}
+	// A fork before old means that the base branch was force-pushed, and old is still the truth.
+	if before, err := r.git.descends(ctx, old, fork); err != nil || before {
+		return old, err
+	}
+	return fork, nil
+}

@@ -1,0 +1,127 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+const (
+	workMessage = "Uncommitted work"
+	// maxReads allows for a program in the background that removes a file as it is being read.
+	maxReads = 3
+)
+
+// captured is what one look at a sandbox found.
+type captured struct {
+	status   status
+	snapshot snapshot
+	notices  []string
+}
+
+// Capture brings State up to date with the sandbox, and changes neither its files, its refs nor
+// what it has staged. Notices say what was left out or repaired; each is given once. After an
+// error, State is as it was.
+func (r *Repo) Capture(ctx context.Context, box *sandbox.Sandbox) (notices []string, err error) {
+	found, err := r.capture(ctx, box)
+	return r.fresh(found.notices), err
+}
+
+// Commit captures, then commits what is uncommitted, if anything is. No hook runs. It leaves the
+// sandbox at Head on the Session's branch, wherever an agent had taken it.
+func (r *Repo) Commit(ctx context.Context, box *sandbox.Sandbox, message string) (notices []string, err error) {
+	found, err := r.capture(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	next := r.state
+	if next.Work != next.Head {
+		if next.Head, err = r.git.commit(ctx, next.Work+"^{tree}", message, next.Head); err != nil {
+			return nil, err
+		}
+		next.Work = next.Head
+	}
+	if s := found.status; s.head != next.Head || s.branch != r.remote.Branch || s.merging+s.rebasing != "" {
+		err = r.move(ctx, box, next, found.snapshot)
+	}
+	return r.fresh(found.notices), err
+}
+
+// move makes next the State, but only once the sandbox shows it: a later Capture of a sandbox
+// that had stayed behind would undo the change.
+func (r *Repo) move(ctx context.Context, box *sandbox.Sandbox, next State, present snapshot) error {
+	if err := r.pack(ctx, &next); err != nil {
+		return err
+	}
+	if box != nil {
+		if err := r.place(ctx, box, next, present); err != nil {
+			return err
+		}
+	}
+	r.state, r.captured = next, snapshot{}
+	return nil
+}
+
+func (r *Repo) capture(ctx context.Context, box *sandbox.Sandbox) (found captured, err error) {
+	for range maxReads {
+		found, err = r.look(ctx, box)
+		if _, failed := errors.AsType[*scriptError](err); !failed && !errors.Is(err, errChanging) {
+			break
+		}
+	}
+	if err != nil {
+		return captured{}, err
+	}
+	if found.snapshot == r.captured {
+		return found, nil
+	}
+	next, notices, err := r.adopt(ctx, found.status, found.snapshot)
+	if err == nil {
+		err = r.pack(ctx, &next)
+	}
+	if err != nil {
+		return captured{}, err
+	}
+	r.state, r.captured = next, found.snapshot
+	found.notices = append(found.notices, notices...)
+	return found, nil
+}
+
+func (r *Repo) look(ctx context.Context, box *sandbox.Sandbox) (found captured, err error) {
+	found.status, err = r.status(ctx, box)
+	if exitedWith(err, exitNoGit) {
+		found.notices = []string{fmt.Sprintf("%s/.git was deleted or replaced, and has been restored. The files are kept.", r.Dir())}
+		if err = r.replaceGitFolder(ctx, box); err == nil {
+			found.status, err = r.status(ctx, box)
+		}
+	}
+	if err != nil {
+		return found, err
+	}
+	s, head := found.status, r.state.Head
+	if !s.dirty && s.merging+s.rebasing == "" && s.head == head && r.state.Work == head {
+		r.captured = snapshot{commit: head, tree: head}
+		found.snapshot = r.captured
+		return found, nil
+	}
+	snapshot, notices, err := r.takeSnapshot(ctx, box, s)
+	found.snapshot, found.notices = snapshot, append(found.notices, notices...)
+	return found, err
+}
+
+// replaceGitFolder puts the last captured commits back under the files, which it leaves alone.
+func (r *Repo) replaceGitFolder(ctx context.Context, box *sandbox.Sandbox) error {
+	if _, err := r.inside(ctx, box, script{purpose: "restore the git folder", text: `rm -rf "$GIT_DIR"`}); err != nil {
+		return err
+	}
+	if err := r.copyHistory(ctx, box); err != nil {
+		return err
+	}
+	tree, err := r.git.resolve(ctx, r.state.Work+"^{tree}")
+	if err != nil {
+		return err
+	}
+	return r.place(ctx, box, r.state, snapshot{tree: tree})
+}

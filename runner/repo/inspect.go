@@ -1,0 +1,174 @@
+package repo
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/devboxes/devboxes/internal/mask"
+)
+
+// ErrUnpublishable marks Inspect's refusals. Their text tells an agent or a person what to do.
+var ErrUnpublishable = errors.New("the commits cannot be published")
+
+const (
+	holdsSecret = "a secret"
+	holdsMarker = "conflict markers"
+	holdsLink   = "a nested repository, committed as a link"
+	holdsLFS    = "content that belongs in Git LFS, which is not supported"
+
+	lfsPointer = "version https://git-lfs.github.com/spec/"
+)
+
+// inspection gathers, for each thing that must not be published, where it is.
+type inspection struct {
+	*Repo
+	secrets *mask.Masker
+	found   map[string][]string
+}
+
+func (in *inspection) flag(what, where string) {
+	in.found[what] = append(in.found[what], in.secrets.String(where))
+}
+
+// Inspect refuses a Head that must not be pushed. It reads every unpublished commit, since a later
+// one that deletes a file does not take it out of the history.
+func (r *Repo) Inspect(ctx context.Context, secrets *mask.Masker) error {
+	in := &inspection{Repo: r, secrets: secrets, found: map[string][]string{}}
+	if err := in.commits(ctx); err != nil {
+		return err
+	}
+	var faults []string
+	for _, what := range slices.Sorted(maps.Keys(in.found)) {
+		places := slices.Compact(slices.Sorted(slices.Values(in.found[what])))
+		faults = append(faults, fmt.Sprintf("%s: %s", list(places), what))
+	}
+	if len(faults) > 0 {
+		faults = append(faults, fmt.Sprintf("rewrite the commits after %.12s without that", r.state.floor()))
+	}
+	marked, err := r.marked(ctx, r.state.Head)
+	if err != nil {
+		return err
+	}
+	if len(marked) > 0 {
+		faults = append(faults, fmt.Sprintf("%s: %s; resolve them", secrets.String(list(marked)), holdsMarker))
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrUnpublishable, strings.Join(faults, "; "))
+}
+
+// Unresolved returns those of State's Conflicts that still have markers in Work.
+func (r *Repo) Unresolved(ctx context.Context) ([]string, error) { return r.marked(ctx, r.state.Work) }
+
+func (r *Repo) marked(ctx context.Context, commit string) (files []string, err error) {
+	if len(r.state.Conflicts) == 0 {
+		return nil, nil
+	}
+	err = r.git.each(ctx, command("grep", "-lzE", "^(<{7}|>{7}) ", commit), 0, func(match string) {
+		if file := show(strings.TrimPrefix(match, commit+":")); slices.Contains(r.state.Conflicts, file) {
+			files = append(files, file)
+		}
+	})
+	if answeredNo(err) {
+		return nil, nil
+	}
+	return files, err
+}
+
+func (in *inspection) commits(ctx context.Context) error {
+	unpublished := slices.Concat([]string{"rev-list", in.state.Head, "--not", in.baseTip}, in.state.floors())
+	commits, err := in.git.text(ctx, command(unpublished...))
+	if err != nil || commits == "" {
+		return err
+	}
+	err = in.git.eachObject(ctx, strings.Fields(commits), func(id string, _ int64, content *bufio.Reader) error {
+		leaks, err := in.secrets.Contains(content)
+		if leaks {
+			in.flag(holdsSecret, "the message or author of commit "+id[:12])
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	// A blob that is not new to the repository has only been moved or copied.
+	blobs := map[string][]change{}
+	err = in.git.each(ctx, command(append(unpublished, "--objects", "--no-object-names")...), '\n', func(id string) { blobs[id] = nil })
+	if err != nil {
+		return err
+	}
+	changes, err := in.git.changes(ctx, commits+"\n")
+	if err != nil {
+		return err
+	}
+	for _, c := range changes {
+		if c.added() && in.secrets.String(c.path) != c.path {
+			in.flag(holdsSecret, "the name "+c.path)
+		}
+		if c.mode == gitlinkMode && c.oldMode != gitlinkMode {
+			in.flag(holdsLink, c.path)
+		} else if _, isNew := blobs[c.blob]; isNew && c.mode != gitlinkMode {
+			blobs[c.blob] = append(blobs[c.blob], c)
+		}
+	}
+	maps.DeleteFunc(blobs, func(_ string, uses []change) bool { return uses == nil })
+	return in.contents(ctx, blobs)
+}
+
+func (in *inspection) contents(ctx context.Context, blobs map[string][]change) error {
+	inLFS := map[string]bool{}
+	if in.survey.usesLFS {
+		err := in.git.eachFile(ctx, in.state.Head, []string{":(attr:filter=lfs)"}, func(path string) { inLFS[path] = true })
+		if err != nil {
+			return err
+		}
+	}
+	return in.git.eachObject(ctx, slices.Collect(maps.Keys(blobs)), func(id string, size int64, content *bufio.Reader) error {
+		head, _ := content.Peek(headSize) // shorter in a small file
+		reason, pointer := stray(size, head), size == 0 || bytes.HasPrefix(head, []byte(lfsPointer))
+		leaks, err := in.secrets.Contains(content)
+		for _, c := range blobs[id] {
+			if c.added() && reason != "" {
+				in.flag(reason, c.path)
+			}
+			if inLFS[c.path] && !pointer {
+				in.flag(holdsLFS, c.path)
+			}
+			if leaks {
+				err = errors.Join(err, in.leak(ctx, c))
+			}
+		}
+		return err
+	})
+}
+
+// leak flags a file that holds a secret, unless the change only edits other lines of a file that
+// held one before, such as a well-known password for tests.
+func (in *inspection) leak(ctx context.Context, c change) error {
+	if !c.added() && c.oldMode != gitlinkMode {
+		var heldBefore bool
+		err := in.git.eachObject(ctx, []string{c.oldBlob}, func(_ string, _ int64, content *bufio.Reader) (err error) {
+			heldBefore, err = in.secrets.Contains(content)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if heldBefore {
+			added, err := in.git.addedLines(ctx, c)
+			if err != nil || in.secrets.String(added) == added {
+				return err
+			}
+		}
+	}
+	in.flag(holdsSecret, c.path)
+	return nil
+}

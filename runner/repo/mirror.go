@@ -1,0 +1,166 @@
+package repo
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const (
+	mirrorLifetime = 14 * 24 * time.Hour // since its last use
+	// maxPacks is when small packs are joined. Each fetch adds one, and each is a copy to a sandbox.
+	maxPacks     = 4
+	packDir      = "objects/pack"
+	manifestName = "manifest.json"
+)
+
+// history is the files of a git folder that hold one base branch and its tags, and nothing else.
+//
+// A mirror is a folder of those files with this as its manifest, and git never runs in it. A Run
+// hard-links the files into its scratch repository, fetches there, and links the result back. So a
+// killed fetch leaves no lock behind, and removing a mirror takes nothing from a live Run.
+type history struct {
+	Tip   string            `json:"tip"`
+	Files map[string]uint32 `json:"files"` // CRC-32 by path
+}
+
+// borrow fills r's scratch repository with the base branch, whose tip the remote has just named.
+func (s *Store) borrow(ctx context.Context, r *Repo, tip string) (history, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.remote.Tenant, r.remote.URL, r.remote.BaseBranch))
+	mirror := filepath.Join(s.mirrors, fmt.Sprintf("%x", key[:16]))
+
+	// Runs take turns so that a repository is downloaded once.
+	entry, _ := s.turns.LoadOrStore(mirror, make(chan struct{}, 1))
+	turn := entry.(chan struct{})
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return history{}, context.Cause(ctx)
+	}
+
+	h, err := loadMirror(mirror, r.git.dir)
+	if err == nil && h.Tip == tip {
+		return h, nil
+	}
+	if err == nil {
+		h, err = r.fetchHistory(ctx)
+		if ctx.Err() != nil || errors.Is(err, ErrUnreachable) {
+			return h, errors.Join(err, ctx.Err())
+		}
+	}
+	// The mirror is absent or damaged, or the branch was force-pushed. Starting afresh also keeps
+	// what was removed from the branch out of sandboxes.
+	if err != nil {
+		if err := r.git.reset(); err != nil {
+			return h, err
+		}
+		if h, err = r.fetchHistory(ctx); err != nil {
+			return h, err
+		}
+	}
+	s.collect()
+	return h, h.save(r.git.dir, mirror)
+}
+
+// fetchHistory moves the base branch forward, and fails if it has moved any other way.
+func (r *Repo) fetchHistory(ctx context.Context) (history, error) {
+	h := history{Files: map[string]uint32{}}
+	ref := trackingRef(r.remote.BaseBranch)
+	if err := r.fetch(ctx, branchRef(r.remote.BaseBranch)+":"+ref); err != nil {
+		return h, err
+	}
+	folder := os.DirFS(r.git.dir)
+	if packs, _ := fs.Glob(folder, packDir+"/*.pack"); len(packs) > maxPacks {
+		if err := r.git.run(ctx, call{args: []string{"repack", "-dnq", "--geometric=4", "--no-write-bitmap-index"}, timeout: transferTimeout, wholeHistory: true}); err != nil {
+			return h, err
+		}
+	}
+	if err := r.git.run(ctx, command("pack-refs", "--all")); err != nil {
+		return h, err
+	}
+	var err error
+	if h.Tip, err = r.git.resolve(ctx, ref); err != nil {
+		return h, err
+	}
+	for _, pattern := range []string{packDir + "/*.pack", packDir + "/*.idx", "packed-refs", "shallow"} {
+		names, _ := fs.Glob(folder, pattern)
+		for _, name := range names {
+			if h.Files[name], err = checksum(filepath.Join(r.git.dir, name)); err != nil {
+				return h, err
+			}
+		}
+	}
+	return h, nil
+}
+
+func loadMirror(mirror, scratch string) (history, error) {
+	var h history
+	manifest, err := os.ReadFile(filepath.Join(mirror, manifestName))
+	if err != nil {
+		return h, err
+	}
+	if err := json.Unmarshal(manifest, &h); err != nil {
+		return h, err
+	}
+	if err := h.link(mirror, scratch); err != nil {
+		return h, err
+	}
+	for name, want := range h.Files {
+		if got, err := checksum(filepath.Join(scratch, name)); err != nil || got != want {
+			return h, fmt.Errorf("%s is damaged", name)
+		}
+	}
+	return h, os.Chtimes(mirror, time.Time{}, time.Now())
+}
+
+// save writes the manifest last: a mirror without one does not exist.
+func (h history) save(scratch, mirror string) error {
+	manifest, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(mirror), os.MkdirAll(filepath.Join(mirror, packDir), 0o700), h.link(scratch, mirror)); err != nil {
+		return fmt.Errorf("save the mirror: %w", err)
+	}
+	return os.WriteFile(filepath.Join(mirror, manifestName), manifest, 0o600)
+}
+
+// link shares the files, which is safe because git replaces them and never writes in place.
+func (h history) link(from, to string) error {
+	for name := range h.Files {
+		if err := os.Link(filepath.Join(from, name), filepath.Join(to, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checksum(path string) (uint32, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	sum := crc32.NewIEEE()
+	_, err = io.Copy(sum, file)
+	return sum.Sum32(), err
+}
+
+// collect removes idle mirrors. One that it cannot remove waits for the next time.
+func (s *Store) collect() {
+	mirrors, _ := os.ReadDir(s.mirrors)
+	for _, mirror := range mirrors {
+		if info, err := mirror.Info(); err == nil && time.Since(info.ModTime()) > mirrorLifetime {
+			_ = os.RemoveAll(filepath.Join(s.mirrors, mirror.Name()))
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package repo
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// change is what one commit does to one path. The old side of a merge is its first parent.
+type change struct {
+	path          string
+	oldMode, mode string
+	oldBlob, blob string // noObject where the path is absent
+}
+
+func (c change) added() bool { return c.oldBlob == noObject }
+
+// changes lists what each commit changes. For a merge, that is what differs from every parent.
+func (g git) changes(ctx context.Context, commits string) ([]change, error) {
+	out, err := g.read(ctx, command("diff-tree", "--stdin", "-r", "-c", "-z", "--raw", "--root", "--no-commit-id").input(commits), maxOutput)
+	if err != nil {
+		return nil, err
+	}
+	var changes []change
+	for records := splitNUL(string(out)); len(records) >= 2; records = records[2:] {
+		// A colon for each parent; the parents' modes and the new one; the same for blobs; a letter.
+		fields := strings.Fields(strings.TrimLeft(records[0], ":"))
+		modes, blobs := fields[:len(fields)/2], fields[len(fields)/2:len(fields)-1]
+		changes = append(changes, change{
+			path:    records[1],
+			oldMode: modes[0], mode: modes[len(modes)-1],
+			oldBlob: blobs[0], blob: blobs[len(blobs)-1],
+		})
+	}
+	return changes, nil
+}
+
+func (g git) addedLines(ctx context.Context, c change) (string, error) {
+	patch, err := g.text(ctx, command("diff", "--text", "--unified=0", c.oldBlob, c.blob))
+	var added strings.Builder
+	for line := range strings.Lines(patch) {
+		if text, ok := strings.CutPrefix(line, "+"); ok {
+			added.WriteString(text)
+		}
+	}
+	return added.String(), err
+}
+
+// eachObject streams objects through one process. Visit need not read its content to the end.
+func (g git) eachObject(ctx context.Context, ids []string, visit func(id string, size int64, content *bufio.Reader) error) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	c := command("cat-file", "--batch", "--buffer").input(strings.Join(ids, "\n") + "\n")
+	return g.stream(ctx, c, func(out *bufio.Reader) error {
+		content := bufio.NewReader(nil)
+		for range ids {
+			header, err := out.ReadString('\n')
+			if err != nil {
+				return err
+			}
+			id, kind, size := objectHeader(header)
+			if kind == "" {
+				return fmt.Errorf("git cat-file: %s", oneLine(header))
+			}
+			rest := &io.LimitedReader{R: out, N: size}
+			content.Reset(rest)
+			if err := visit(id, size, content); err != nil {
+				return err
+			}
+			if _, err := io.CopyN(io.Discard, out, rest.N+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// objectHeader reads the line that git cat-file --batch puts before an object. Kind is empty if
+// the line says that there is none.
+func objectHeader(line string) (id, kind string, size int64) {
+	if _, err := fmt.Sscanf(line, "%s %s %d", &id, &kind, &size); err != nil || !objectID.MatchString(id) {
+		return "", "", 0
+	}
+	return id, kind, size
+}

@@ -1,0 +1,52 @@
+package repo
+
+import (
+	"os"
+	"slices"
+
+	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+// Repo is one Run's view of one repository.
+//
+// Capture, Commit, Sync and Push change it, and must not overlap any other call; the other
+// methods may run at once. The first three take the sandbox where the work goes on: one that was
+// checked out with its work, and has been given to every Commit and Sync since.
+type Repo struct {
+	remote Remote
+	policy egress.Policy
+	git    git
+
+	history    history // the mirror at Open, which every sandbox gets
+	survey     survey  // of history's tip
+	attributes string  // a sandbox's .git/info/attributes
+	baseTip    string  // the base branch when it was last fetched
+
+	state State
+	// captured is the snapshot from which state was last derived, if it was.
+	captured snapshot
+	noticed  map[string]bool
+}
+
+// State returns what a checkpoint stores. The caller must not write to its Bundle.
+func (r *Repo) State() State {
+	state := r.state
+	state.Conflicts = slices.Clone(state.Conflicts)
+	return state
+}
+
+// Dir returns the checkout's path in a sandbox.
+func (r *Repo) Dir() string { return sandbox.Workspace + "/" + r.remote.Name }
+
+// Close removes the scratch repository. It is safe to call twice.
+func (r *Repo) Close() error { return os.RemoveAll(r.git.dir) }
+
+// fresh drops the notices that this Repo has given before.
+func (r *Repo) fresh(notices []string) []string {
+	return slices.DeleteFunc(notices, func(notice string) bool {
+		given := r.noticed[notice]
+		r.noticed[notice] = true
+		return given
+	})
+}

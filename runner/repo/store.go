@@ -1,0 +1,107 @@
+// Package repo moves a Session's commits between a remote, the runner and its sandboxes.
+//
+// A Store keeps a mirror of each base branch. Every Run works in a scratch repository of its own,
+// which shares the mirror's files. Commits enter and leave a sandbox as packs through the guest:
+// git never runs here in a folder that a sandbox can write, and every commit id, diff and path
+// that a Repo reports is computed here, from objects that git has checked.
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/devboxes/devboxes/internal/egress"
+)
+
+// Store holds a runner's mirrors and scratch repositories. It is safe for concurrent use.
+type Store struct {
+	mirrors, scratch string
+	policy           egress.Policy
+	machine          machine
+	turns            sync.Map // a mirror's folder to a channel that its one user fills
+}
+
+// NewStore takes over dir, which no other running Store may use. It removes the scratch
+// repositories left there, and mirrors that have long been idle.
+func NewStore(dir string, policy egress.Policy) (*Store, error) {
+	machine, err := inspectMachine()
+	if err != nil {
+		return nil, err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	s := &Store{mirrors: filepath.Join(dir, "mirrors"), scratch: filepath.Join(dir, "scratch"), policy: policy, machine: machine}
+	if err := errors.Join(os.RemoveAll(s.scratch), os.MkdirAll(s.scratch, 0o700), os.MkdirAll(s.mirrors, 0o700)); err != nil {
+		return nil, fmt.Errorf("prepare the folder for repositories: %w", err)
+	}
+	s.collect()
+	return s, nil
+}
+
+// Open fetches the base branch and restores state, which is nil for a new Session and may come
+// from any runner. The caller must Close the Repo.
+func (s *Store) Open(ctx context.Context, remote Remote, state *State) (*Repo, error) {
+	if state != nil {
+		if err := state.validate(); err != nil {
+			return nil, err
+		}
+		remote.BaseBranch = state.BaseBranch
+	}
+	if err := remote.validate(); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(s.scratch, "")
+	if err != nil {
+		return nil, err
+	}
+	r := &Repo{remote: remote, policy: s.policy, git: git{dir: dir, machine: s.machine}, noticed: map[string]bool{}}
+	if err := s.open(ctx, r, state); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+func (s *Store) open(ctx context.Context, r *Repo, state *State) error {
+	if err := r.git.reset(); err != nil {
+		return err
+	}
+	// Asking even when the mirror is warm also proves that this Run may read the repository.
+	branches, err := r.listBranches(ctx)
+	if err != nil {
+		return err
+	}
+	if r.remote.BaseBranch, err = r.remote.chooseBase(branches); err != nil {
+		return err
+	}
+	if r.history, err = s.borrow(ctx, r, branches.tips[r.remote.BaseBranch]); err != nil {
+		return err
+	}
+	r.baseTip = r.history.Tip
+	r.state = State{BaseBranch: r.remote.BaseBranch, Base: r.baseTip, Head: r.baseTip, Work: r.baseTip}
+	if state != nil {
+		if err := r.restore(ctx, *state); err != nil {
+			return err
+		}
+	}
+	if r.survey, err = r.git.survey(ctx, r.baseTip); err != nil {
+		return err
+	}
+	r.attributes, err = r.sandboxAttributes(ctx, r.state.Head)
+	return err
+}
+
+// reset makes the folder an empty bare repository, at a fraction of the cost of git init.
+func (g git) reset() error {
+	return errors.Join(
+		os.RemoveAll(g.dir),
+		os.MkdirAll(filepath.Join(g.dir, packDir), 0o700),
+		os.Mkdir(filepath.Join(g.dir, "refs"), 0o700),
+		os.WriteFile(filepath.Join(g.dir, "HEAD"), []byte("ref: refs/heads/unborn\n"), 0o600),
+		os.WriteFile(filepath.Join(g.dir, "config"), []byte("[core]\nbare = true\n"), 0o600),
+	)
+}
