@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 var machines = map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
@@ -34,17 +35,18 @@ func FindGuestIn(dir, arch string) (string, error) {
 	}
 
 	named := filepath.Join(dir, "devboxes-guest-linux-"+arch)
-	problem := fmt.Sprintf("%s has no devboxes-guest for linux/%s", dir, arch)
+	var unfit strings.Builder
 	for _, path := range []string{named, filepath.Join(dir, "devboxes-guest")} {
 		err := checkGuest(path, machine)
 		if err == nil {
 			return filepath.Abs(path)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
-			problem += fmt.Sprintf(" (%s: %v)", filepath.Base(path), err)
+			fmt.Fprintf(&unfit, " (%s: %v)", filepath.Base(path), err)
 		}
 	}
-	return "", fmt.Errorf("%s: reinstall devboxes, or run CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s ./cmd/devboxes-guest", problem, arch, named)
+	return "", fmt.Errorf("%s has no devboxes-guest for linux/%s%s: reinstall devboxes, or run CGO_ENABLED=0 GOOS=linux GOARCH=%s go build -o %s ./cmd/devboxes-guest",
+		dir, arch, unfit.String(), arch, named)
 }
 
 // checkGuest catches here what inside a sandbox would be a baffling "no such file or directory".
