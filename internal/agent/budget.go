@@ -98,7 +98,9 @@ func (m *meter) spend(tokens usage.Tokens) *usage.Money {
 
 // low reports whether only a few more calls like the last one are covered.
 func (m *meter) low() bool {
-	return m.budget.Turns-m.turns <= lowTurns ||
-		m.budget.Tokens-m.tokens <= (lowTurns+1)*m.last.Total() ||
-		m.budget.Money != nil && *m.budget.Money-m.money <= (lowTurns+1)*m.price.Cost(m.last)+m.price.Cost(usage.Tokens{Output: minReply})
+	if m.budget.Turns-m.turns <= lowTurns || m.budget.Tokens-m.tokens <= lowTurns*m.last.Total()+minReply {
+		return true
+	}
+	return m.budget.Money != nil &&
+		*m.budget.Money-m.money <= lowTurns*m.price.Cost(m.last)+m.price.Cost(usage.Tokens{Output: minReply})
 }

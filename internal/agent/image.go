@@ -71,14 +71,6 @@ func (l *loop) readImage(name, content string) (model.Result, bool) {
 	return result, true
 }
 
-// retryWithoutImages returns nil if a failed call is worth making again.
-func (l *loop) retryWithoutImages(ctx context.Context, cause error) error {
-	if l.dropImages(ctx, cause) {
-		return nil
-	}
-	return cause
-}
-
 // dropImages removes the images that a failed call was the first to send, and reports whether there
 // were any. A damaged image, or a model that cannot see, would otherwise fail every later call too.
 // No reply follows them, so no reasoning is bound to them.

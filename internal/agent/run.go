@@ -91,8 +91,10 @@ func (l *loop) turn(ctx context.Context) error {
 	switch {
 	case errors.Is(err, model.ErrOverflow):
 		return l.overflowed(ctx, err)
+	case err != nil && l.dropImages(ctx, err):
+		return nil
 	case err != nil:
-		return l.retryWithoutImages(ctx, err)
+		return err
 	case reply.Stop == model.Refused:
 		return ErrRefused
 	}

@@ -17,12 +17,13 @@ const maxRandomSteps = 5
 // randomSource wires up command steps at random, exhausted edges included.
 func randomSource(r *rand.Rand) string {
 	n := 1 + r.IntN(maxRandomSteps)
-	source := fmt.Sprintf("name: random\nfollow_up: s%d\nsteps:\n", r.IntN(n))
+	var source strings.Builder
+	fmt.Fprintf(&source, "name: random\nfollow_up: s%d\nsteps:\n", r.IntN(n))
 	for i := range n {
-		source += fmt.Sprintf("  s%d:\n    command: {run: make}\n", i)
+		fmt.Fprintf(&source, "  s%d:\n    command: {run: make}\n", i)
 		outcomes := []string{"passed", "failed"}
 		if r.IntN(3) > 0 {
-			source += fmt.Sprintf("    max_visits: %d\n", 1+r.IntN(2))
+			fmt.Fprintf(&source, "    max_visits: %d\n", 1+r.IntN(2))
 			outcomes = append(outcomes, "exhausted")
 		}
 		var edges []string
@@ -31,9 +32,9 @@ func randomSource(r *rand.Rand) string {
 				edges = append(edges, fmt.Sprintf("%s: s%d", outcome, r.IntN(n)))
 			}
 		}
-		source += "    next: {" + strings.Join(edges, ", ") + "}\n"
+		fmt.Fprintf(&source, "    next: {%s}\n", strings.Join(edges, ", "))
 	}
-	return source
+	return source.String()
 }
 
 // position is all that decides the rest of a Run.

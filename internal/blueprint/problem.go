@@ -12,7 +12,7 @@ type Problem struct {
 }
 
 // Problems is the error that [Parse] returns: everything wrong with a Blueprint, in line order.
-type Problems []Problem
+type Problems []Problem //nolint:errname // Callers range over it more often than they return it.
 
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))

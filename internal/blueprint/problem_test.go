@@ -41,7 +41,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"control character", "Why the", "Why\x00the", 12, "save the file as plain UTF-8"},
 		{"second document", "{draft: false}\n", "{draft: false}\n---\nname: b\n", 33, "one Blueprint to a file"},
 
-		{"unknown top key", "description", "descripton", 2, `unknown key "descripton"; did you mean "description"?`},
+		{"unknown top key", "description", "descriptiom", 2, `unknown key "descriptiom"; did you mean "description"?`},
 		{"misspelt entry", "start", "begin", 3, `use one of: name, description, start, follow_up, steps`},
 		{"misspelt steps", "steps:", "step:", 5, `did you mean "steps"?`},
 		{"misspelt name", "name:", "nme:", 1, `did you mean "name"?`},
@@ -90,7 +90,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"failure first", "[real,", "[failed, real,", 18, `cannot be "failed"`},
 		{"reserved outcome", "failed]", "exhausted]", 18, "choose another name"},
 		{"duplicate outcome", "failed]", "Real]", 18, `duplicate outcome "real"`},
-		{"unknown outcome", "passed:", "pased:", 29, `no outcome "pased"; did you mean "passed"?`},
+		{"unknown outcome", "passed:", "passes:", 29, `no outcome "passes"; did you mean "passed"?`},
 		{"another kind's outcome", "passed:", "done:", 29, "use one of: passed, failed, exhausted"},
 		{"exhausted without a limit", "not_a_bug: end", "exhausted: end", 19, "give it max_visits"},
 
