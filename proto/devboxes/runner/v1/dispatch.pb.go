@@ -728,9 +728,11 @@ type ProposeRequest struct {
 	BaseBranch string `protobuf:"bytes,4,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
 	Title      string `protobuf:"bytes,5,opt,name=title,proto3" json:"title,omitempty"`
 	// Markdown.
-	Summary       string   `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
-	Checks        []*Check `protobuf:"bytes,7,rep,name=checks,proto3" json:"checks,omitempty"`
-	Draft         bool     `protobuf:"varint,8,opt,name=draft,proto3" json:"draft,omitempty"`
+	Summary string   `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
+	Checks  []*Check `protobuf:"bytes,7,rep,name=checks,proto3" json:"checks,omitempty"`
+	Draft   bool     `protobuf:"varint,8,opt,name=draft,proto3" json:"draft,omitempty"`
+	// What people asked for: the task, then the latest follow-ups.
+	Messages      []string `protobuf:"bytes,9,rep,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -819,6 +821,13 @@ func (x *ProposeRequest) GetDraft() bool {
 		return x.Draft
 	}
 	return false
+}
+
+func (x *ProposeRequest) GetMessages() []string {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
 }
 
 // Check is a Gate that the Runner saw pass on the commit.
@@ -1086,7 +1095,7 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"repository\x120\n" +
 	"\x06commit\x18\x03 \x01(\tB\x18\xbaH\x15r\x132\x11^[0-9a-f]{40,64}$R\x06commit\x12>\n" +
 	"\fexpected_tip\x18\x04 \x01(\tB\x1b\xbaH\x18r\x162\x14^([0-9a-f]{40,64})?$R\vexpectedTip\"\x13\n" +
-	"\x11BeginPushResponse\"\xdd\x02\n" +
+	"\x11BeginPushResponse\"\x8a\x03\n" +
 	"\x0eProposeRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12*\n" +
 	"\n" +
@@ -1098,9 +1107,11 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\vbase_branch\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\n" +
 	"baseBranch\x12\x1e\n" +
 	"\x05title\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\x05title\x12#\n" +
-	"\asummary\x18\x06 \x01(\tB\t\xbaH\x06r\x04\x18І\x03R\asummary\x12<\n" +
+	"\asummary\x18\x06 \x01(\tB\t\xbaH\x06r\x04\x18\xb0\xea\x01R\asummary\x12<\n" +
 	"\x06checks\x18\a \x03(\v2\x19.devboxes.runner.v1.CheckB\t\xbaH\x06\x92\x01\x03\x10\xc8\x01R\x06checks\x12\x14\n" +
-	"\x05draft\x18\b \x01(\bR\x05draft\"H\n" +
+	"\x05draft\x18\b \x01(\bR\x05draft\x12+\n" +
+	"\bmessages\x18\t \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\n" +
+	"\"\x05r\x03\x18\xd0\x0fR\bmessages\"H\n" +
 	"\x05Check\x12\x1b\n" +
 	"\x04step\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\x04step\x12\"\n" +
 	"\acommand\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\acommand\"\x82\x01\n" +

@@ -1,0 +1,52 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"buf.build/go/protovalidate"
+	"connectrpc.com/connect"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/devboxes/devboxes/controlplane/refuse"
+)
+
+// public returns what the caller may know of an error, and logs what they may not.
+func (g *Guard) public(ctx context.Context, procedure string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*connect.Error](err); ok {
+		return refusal
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if invalid, ok := errors.AsType[*protovalidate.ValidationError](err); ok {
+		return refuse.Invalid("%s", violations(invalid))
+	}
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
+		switch pg.Code {
+		case "22021", "22P05": // in text, and in JSON
+			return refuse.Invalid("text cannot contain a NUL character; is it UTF-16 or binary?")
+		case "DB001": // raised by limit_rows
+			return refuse.TooMuch("%s", pg.Message)
+		}
+	}
+	reference := rand.Text()[:10]
+	g.Log.Error("an operation failed", "procedure", procedure, "reference", reference, "error", err)
+	return connect.NewError(connect.CodeInternal,
+		fmt.Errorf("the control plane failed; its log has the cause under the reference %s", reference))
+}
+
+func violations(invalid *protovalidate.ValidationError) string {
+	const most = 5
+	var parts []string
+	for _, v := range invalid.Violations[:min(len(invalid.Violations), most)] {
+		parts = append(parts, protovalidate.FieldPathString(v.Proto.GetField())+": "+v.Proto.GetMessage())
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,155 @@
+// Package blueprints keeps an Organization's Blueprints, as versions that never change.
+package blueprints
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/blueprint"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Service serves BlueprintService.
+type Service struct {
+	Store *db.Store
+}
+
+// CommitBlueprint implements blueprint.commit.
+func (s *Service) CommitBlueprint(ctx context.Context, req *v1.CommitBlueprintRequest) (*v1.CommitBlueprintResponse, error) {
+	row, err := draft(access.From(ctx).Organization, req.GetSource(), false)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Store.InTx(ctx, func(tx db.Tx) error {
+		row, err = commit(ctx, tx, row)
+		return err
+	})
+	return &v1.CommitBlueprintResponse{Blueprint: toProto(row)}, err
+}
+
+// GetBlueprint implements blueprint.get.
+func (s *Service) GetBlueprint(ctx context.Context, req *v1.GetBlueprintRequest) (*v1.GetBlueprintResponse, error) {
+	organization := access.From(ctx).Organization
+	row, err := Latest(ctx, s.Store.Queries, organization, req.GetName())
+	if err == nil && req.GetVersion() != 0 {
+		row, err = s.Store.GetBlueprint(ctx, organization, req.GetName(), req.GetVersion())
+		if db.Missing(err) {
+			err = refuse.NotFound("the Blueprint %q has no version %d", req.GetName(), req.GetVersion())
+		}
+	}
+	return &v1.GetBlueprintResponse{Blueprint: toProto(row)}, err
+}
+
+// ListBlueprints implements blueprint.list.
+func (s *Service) ListBlueprints(ctx context.Context, _ *v1.ListBlueprintsRequest) (*v1.ListBlueprintsResponse, error) {
+	organization := access.From(ctx).Organization
+	rows, err := s.Store.ListBlueprints(ctx, organization)
+	if err != nil {
+		return nil, err
+	}
+	var list []*v1.Blueprint
+	for _, row := range rows {
+		if !slices.Contains(blueprint.Builtins(), row.Name) {
+			list = append(list, toProto(db.Blueprint{Name: row.Name, Version: row.Version, Description: row.Description, CreatedAt: row.CreatedAt}))
+		}
+	}
+	for _, name := range blueprint.Builtins() {
+		row, err := Latest(ctx, s.Store.Queries, organization, name)
+		if err != nil {
+			return nil, err
+		}
+		row.Source = ""
+		list = append(list, toProto(row))
+	}
+	slices.SortFunc(list, func(a, b *v1.Blueprint) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return &v1.ListBlueprintsResponse{Blueprints: list}, nil
+}
+
+// Latest returns what a name means now: the Organization's own Blueprint, else the built-in one
+// of this release, whose Version is 0 until Pin stores it.
+func Latest(ctx context.Context, q *db.Queries, organization uuid.UUID, name string) (db.Blueprint, error) {
+	row, err := q.GetBlueprint(ctx, organization, name, 0)
+	if err != nil && !db.Missing(err) {
+		return row, err
+	}
+	stored := err == nil
+	source, ships := blueprint.Builtin(strings.ToLower(name))
+	switch {
+	case ships && (!stored || row.Builtin && row.Source != string(source)):
+		return draft(organization, string(source), true)
+	case !stored:
+		return row, refuse.NotFound("no Blueprint is named %q; `devboxes blueprint list` shows them", name)
+	}
+	return row, nil
+}
+
+// Pin returns the stored version that a new Session keeps for life. Built-in Blueprints are
+// stored too, so that an upgrade cannot change the graph under a Session.
+func Pin(ctx context.Context, tx db.Tx, organization uuid.UUID, name string) (db.Blueprint, error) {
+	row, err := Latest(ctx, tx.Queries, organization, name)
+	if err != nil || row.Version != 0 {
+		return row, err
+	}
+	return commit(ctx, tx, row)
+}
+
+// draft checks a source and returns it as a row with no version.
+func draft(organization uuid.UUID, source string, builtin bool) (db.Blueprint, error) {
+	parsed, err := blueprint.Parse([]byte(source))
+	if problems, ok := errors.AsType[blueprint.Problems](err); ok {
+		return db.Blueprint{}, refusal(problems)
+	} else if err != nil {
+		return db.Blueprint{}, err
+	}
+	return db.Blueprint{OrganizationID: organization, Name: parsed.Name, Description: parsed.Description, Source: source, Builtin: builtin}, nil
+}
+
+func refusal(problems blueprint.Problems) error {
+	check := &v1.BlueprintCheck{}
+	for _, p := range problems {
+		check.Problems = append(check.Problems, &v1.BlueprintProblem{Line: int32(p.Line), Message: p.Message})
+	}
+	detail, err := connect.NewErrorDetail(check)
+	if err != nil {
+		return err
+	}
+	refused := connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("the Blueprint has problems:\n%w", problems))
+	refused.AddDetail(detail)
+	return refused
+}
+
+func commit(ctx context.Context, tx db.Tx, next db.Blueprint) (db.Blueprint, error) {
+	if err := tx.LockOrganization(ctx, next.OrganizationID); err != nil {
+		return next, err
+	}
+	last, err := tx.GetBlueprint(ctx, next.OrganizationID, next.Name, 0)
+	switch {
+	case db.Missing(err):
+	case err != nil:
+		return next, err
+	case last.Source == next.Source && last.Builtin == next.Builtin, next.Builtin && !last.Builtin:
+		return last, nil
+	}
+	return tx.AddBlueprint(ctx, db.AddBlueprintParams{
+		OrganizationID: next.OrganizationID, Name: next.Name, Version: last.Version + 1,
+		Description: next.Description, Source: next.Source, Builtin: next.Builtin,
+	})
+}
+
+func toProto(row db.Blueprint) *v1.Blueprint {
+	b := &v1.Blueprint{Name: row.Name, Version: row.Version, Description: row.Description, Source: row.Source, Builtin: row.Builtin}
+	if row.Version != 0 {
+		b.CreateTime = timestamppb.New(row.CreatedAt)
+	}
+	return b
+}

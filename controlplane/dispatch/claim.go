@@ -1,0 +1,120 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/eventlog"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/session"
+	"github.com/devboxes/devboxes/db"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// The budget of a Run whose Project sets none. Money has no default, as a model may have no price.
+const (
+	defaultTurns  = 500
+	defaultTokens = 50_000_000
+	defaultTime   = 2 * time.Hour
+)
+
+// Claim implements dispatch.claim.
+func (s *Service) Claim(ctx context.Context, req *runnerv1.ClaimRequest) (*runnerv1.ClaimResponse, error) {
+	caller := access.From(ctx)
+	res := &runnerv1.ClaimResponse{}
+	if err := s.Store.SetRunnerProblem(ctx, caller.Runner.UUID, req.GetProblem()); err != nil || req.GetProblem() != "" {
+		return res, err
+	}
+	for res.GetAssignment() == nil {
+		empty := false
+		err := s.Store.InTx(ctx, func(tx db.Tx) error {
+			// An Organization's claims take turns, so that a limit on its Runs can be exact.
+			if err := tx.LockOrganization(ctx, caller.Organization); err != nil {
+				return err
+			}
+			run, err := tx.ClaimRun(ctx, caller.Runner.UUID, s.Lease, caller.Organization)
+			if empty = db.Missing(err); empty {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			res.Assignment, err = s.start(ctx, tx, run, caller.Name)
+			return err
+		})
+		if err != nil || empty {
+			return res, err
+		}
+	}
+	return res, nil
+}
+
+// start returns a claimed Run's Assignment. It fails a Run that has lost something that it needs
+// since it was queued, and returns nil, so that the Run does not block the queue.
+func (s *Service) start(ctx context.Context, tx db.Tx, run db.Run, runner string) (*runnerv1.Assignment, error) {
+	assignment, err := s.assign(ctx, tx.Queries, run)
+	if reason, refused := refuse.Reason(err); refused {
+		return nil, session.Move(ctx, tx, run, db.RunStateFailed, reason)
+	} else if err != nil {
+		return nil, err
+	}
+	return assignment, eventlog.Append(ctx, tx, run.OrganizationID, run.SessionID, &v1.Event{
+		Run: run.Number, Kind: &v1.Event_RunChanged{RunChanged: &v1.RunChanged{State: v1.RunState_RUN_STATE_RUNNING, Runner: runner}},
+	})
+}
+
+func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runnerv1.Assignment, error) {
+	organization := run.OrganizationID
+	task, err := q.GetSessionByID(ctx, organization, run.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	if task.EndedAt != nil && run.Attempt == 1 {
+		return nil, refuse.NotReady("the Session's pull requests were merged or closed before this Run began; start a new task with `devboxes create`")
+	}
+	plan, err := s.Sessions.Plan(ctx, q, task)
+	if err != nil {
+		return nil, err
+	}
+	a := &runnerv1.Assignment{
+		Lease: &runnerv1.Lease{RunId: run.ID.String(), Attempt: run.Attempt}, LeaseDuration: durationpb.New(s.Lease),
+		OrganizationId: organization.String(), SessionKey: task.Key, Title: task.Title, Branch: task.Branch, Run: run.Number,
+		Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
+		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
+	}
+	for _, r := range plan.Repositories {
+		home, err := s.Publisher.Forges.Home(ctx, q, organization, r.URL)
+		if err != nil {
+			return nil, err
+		}
+		a.Remotes = append(a.Remotes, &runnerv1.Remote{
+			Repository: &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}, Username: home.Username, Token: home.Token,
+		})
+	}
+	messages, err := q.ListMessages(ctx, organization, run.SessionID, run.Number)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range messages {
+		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text})
+	}
+	if a.Secrets, err = s.Secrets.Reveal(ctx, q, organization, task.ProjectID); err != nil {
+		return nil, err
+	}
+	if a.Spent, err = session.Spent(ctx, q, run); err != nil {
+		return nil, err
+	}
+	a.HasCheckpoint, err = q.HasCheckpoint(ctx, organization, run.SessionID)
+	return a, err
+}
+
+func withDefaults(b *v1.Budget) *v1.Budget {
+	return &v1.Budget{
+		Turns: cmp.Or(b.GetTurns(), defaultTurns), Tokens: cmp.Or(b.GetTokens(), defaultTokens), CostMicros: b.GetCostMicros(),
+		Time: durationpb.New(cmp.Or(b.GetTime().AsDuration(), defaultTime)),
+	}
+}

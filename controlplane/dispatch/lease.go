@@ -1,0 +1,89 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/session"
+	"github.com/devboxes/devboxes/db"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// maxLostLeases ends a Run that may itself be what kills its Runners.
+const maxLostLeases = 5
+
+var endings = map[v1.RunState]db.RunState{
+	v1.RunState_RUN_STATE_QUEUED:    db.RunStateQueued,
+	v1.RunState_RUN_STATE_SUCCEEDED: db.RunStateSucceeded,
+	v1.RunState_RUN_STATE_FAILED:    db.RunStateFailed,
+	v1.RunState_RUN_STATE_CANCELLED: db.RunStateCancelled,
+}
+
+// Renew implements dispatch.renew.
+func (s *Service) Renew(ctx context.Context, req *runnerv1.RenewRequest) (*runnerv1.RenewResponse, error) {
+	caller := access.From(ctx)
+	cancelled, err := s.Store.RenewLease(ctx, db.RenewLeaseParams{
+		OrganizationID: caller.Organization, RunnerID: caller.Runner, Lease: s.Lease,
+		ID: uuid.MustParse(req.GetLease().GetRunId()), Attempt: req.GetLease().GetAttempt(),
+	})
+	if db.Missing(err) {
+		return nil, leaseLost()
+	}
+	return &runnerv1.RenewResponse{Cancelled: cancelled}, err
+}
+
+// Finish implements dispatch.finish.
+func (s *Service) Finish(ctx context.Context, req *runnerv1.FinishRequest) (*runnerv1.FinishResponse, error) {
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error {
+		return session.Move(ctx, tx, run, endings[req.GetState()], req.GetReason())
+	})
+	return &runnerv1.FinishResponse{}, err
+}
+
+// Reap takes back the Runs of silent and deleted Runners until ctx ends. Every replica runs it.
+func (s *Service) Reap(ctx context.Context) {
+	ticker := time.NewTicker(s.Lease / 12)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		runs, err := s.Store.ListAbandonedRuns(ctx)
+		for _, run := range runs {
+			err = errors.Join(err, s.Store.InTx(ctx, func(tx db.Tx) error { return takeBack(ctx, tx, run) }))
+		}
+		if err != nil && ctx.Err() == nil {
+			s.Log.Error("could not take back abandoned Runs", "error", err)
+		}
+	}
+}
+
+// takeBack does nothing if the Run was renewed, finished or taken back since it was listed.
+func takeBack(ctx context.Context, tx db.Tx, listed db.Run) error {
+	run, err := tx.LockHeldRun(ctx, db.LockHeldRunParams{
+		OrganizationID: listed.OrganizationID, RunnerID: listed.RunnerID, ID: listed.ID, Attempt: listed.Attempt,
+	})
+	var lost db.CountLostLeaseRow
+	if err == nil {
+		lost, err = tx.CountLostLease(ctx, run.OrganizationID, run.ID)
+	}
+	switch {
+	case db.Missing(err):
+		return nil
+	case err != nil:
+		return err
+	case lost.LostLeases >= maxLostLeases:
+		return session.Move(ctx, tx, run, db.RunStateFailed, fmt.Sprintf(
+			"Runners went silent %d times during this Run, the last being %q; check that its host has the memory and disk, then send a follow-up to go on",
+			lost.LostLeases, lost.Runner))
+	}
+	return session.Move(ctx, tx, run, db.RunStateQueued, fmt.Sprintf("the Runner %q went silent; the Run goes on from its last checkpoint", lost.Runner))
+}

@@ -1,0 +1,65 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+)
+
+const (
+	// heartbeat is also the slow poll that covers a missed notification.
+	heartbeat = 20 * time.Second
+	// onlineFor is three heartbeats, since a replica that dies cannot mark its Runners offline.
+	onlineFor = 3 * heartbeat
+)
+
+// Listen implements dispatch.listen.
+func (s *Service) Listen(ctx context.Context, req *runnerv1.ListenRequest, stream *connect.ServerStream[runnerv1.ListenResponse]) error {
+	caller := access.From(ctx)
+	runner, listener := caller.Runner.UUID, uuid.New()
+	changes := s.Hub.Subscribe(wake.Work(caller.Organization), wake.Runner(runner))
+	defer changes.Close()
+
+	err := s.Store.ConnectRunner(ctx, db.ConnectRunnerParams{
+		ID: runner, ListenerID: listener, Address: caller.Address,
+		Version: req.GetVersion(), Sandbox: req.GetSandbox(), Slots: req.GetSlots(), AllowLocal: req.GetAllowLocal(),
+	})
+	if err != nil {
+		return err
+	}
+	defer s.disconnect(ctx, runner, listener)
+
+	for first := true; ; first = false {
+		if err := s.Store.TouchRunner(ctx, onlineFor, runner, heartbeat/2); err != nil {
+			return err
+		}
+		news, err := s.Store.GetRunnerNews(ctx, runner)
+		if db.Missing(err) {
+			return connect.NewError(connect.CodeUnauthenticated, errors.New("this Runner was deleted"))
+		} else if err != nil {
+			return err
+		}
+		if err := stream.Send(&runnerv1.ListenResponse{Work: news.Work || first, Cancelled: news.Cancelled}); err != nil {
+			return err
+		}
+		if err := changes.Wait(ctx, heartbeat); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Service) disconnect(ctx context.Context, runner, listener uuid.UUID) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if err := s.Store.DisconnectRunner(ctx, runner, listener); err != nil {
+		s.Log.Warn("could not mark a Runner offline", "runner", runner, "error", err)
+	}
+}

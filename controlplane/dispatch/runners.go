@@ -1,0 +1,61 @@
+package dispatch
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Runners serves RunnerService.
+type Runners struct {
+	Store  *db.Store
+	Signer *access.Signer
+}
+
+// CreateRunner implements runner.create.
+func (r *Runners) CreateRunner(ctx context.Context, req *v1.CreateRunnerRequest) (*v1.CreateRunnerResponse, error) {
+	row, err := r.Store.CreateRunner(ctx, access.From(ctx).Organization, req.GetName())
+	if db.Missing(err) {
+		return nil, refuse.Exists("the Runner %q already exists; for a new token, delete it first with `devboxes runner delete %[1]s`", req.GetName())
+	} else if err != nil {
+		return nil, err
+	}
+	token, err := r.Signer.RunnerToken(row.ID)
+	return &v1.CreateRunnerResponse{Runner: &v1.Runner{Name: row.Name}, Token: token}, err
+}
+
+// ListRunners implements runner.list.
+func (r *Runners) ListRunners(ctx context.Context, _ *v1.ListRunnersRequest) (*v1.ListRunnersResponse, error) {
+	rows, err := r.Store.ListRunners(ctx, access.From(ctx).Organization)
+	res := &v1.ListRunnersResponse{}
+	for _, row := range rows {
+		n := row.Runner
+		runner := &v1.Runner{
+			Name: n.Name, Online: row.Online, Version: n.Version, Sandbox: n.Sandbox, Slots: n.Slots, Running: row.Running, Problem: n.Problem,
+		}
+		if n.LastSeenAt != nil {
+			runner.LastSeenTime = timestamppb.New(*n.LastSeenAt)
+		}
+		res.Runners = append(res.Runners, runner)
+	}
+	return res, err
+}
+
+// DeleteRunner implements runner.delete. Reap takes back its Runs.
+func (r *Runners) DeleteRunner(ctx context.Context, req *v1.DeleteRunnerRequest) (*v1.DeleteRunnerResponse, error) {
+	return &v1.DeleteRunnerResponse{}, r.Store.InTx(ctx, func(tx db.Tx) error {
+		id, err := tx.DeleteRunner(ctx, access.From(ctx).Organization, req.GetName())
+		if db.Missing(err) {
+			return refuse.NotFound("no Runner is named %q; `devboxes runner list` shows them", req.GetName())
+		} else if err != nil {
+			return err
+		}
+		return wake.Runner(id).Notify(ctx, tx)
+	})
+}

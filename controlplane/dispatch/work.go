@@ -1,0 +1,60 @@
+package dispatch
+
+import (
+	"context"
+
+	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/db"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+)
+
+// LoadCheckpoint implements dispatch.load.
+func (s *Service) LoadCheckpoint(ctx context.Context, req *runnerv1.LoadCheckpointRequest) (*runnerv1.LoadCheckpointResponse, error) {
+	res := &runnerv1.LoadCheckpointResponse{}
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) (err error) {
+		res.Checkpoint, err = s.Sessions.Checkpoints.Load(ctx, tx.Queries, run)
+		return err
+	})
+	return res, err
+}
+
+// SaveCheckpoint implements dispatch.save.
+func (s *Service) SaveCheckpoint(ctx context.Context, req *runnerv1.SaveCheckpointRequest) (*runnerv1.SaveCheckpointResponse, error) {
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error {
+		if req.GetNumber() <= run.AttemptCheckpoints {
+			return nil
+		}
+		if err := tx.CountCheckpoint(ctx, run.OrganizationID, run.ID, req.GetNumber()); err != nil {
+			return err
+		}
+		return s.Sessions.Checkpoints.Save(ctx, tx, run, req.GetCheckpoint(), req.GetDiffs())
+	})
+	return &runnerv1.SaveCheckpointResponse{}, err
+}
+
+// BeginPush implements dispatch.push.
+func (s *Service) BeginPush(ctx context.Context, req *runnerv1.BeginPushRequest) (*runnerv1.BeginPushResponse, error) {
+	// Fenced twice, so that no lock is held while the forge is asked.
+	run, err := s.fenced(ctx, req.GetLease(), func(db.Tx, db.Run) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Publisher.Refresh(ctx, run.OrganizationID, run.SessionID); err != nil {
+		return nil, err
+	}
+	_, err = s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error { return publish.RecordPush(ctx, tx, run, req) })
+	return &runnerv1.BeginPushResponse{}, err
+}
+
+// Propose implements dispatch.propose.
+func (s *Service) Propose(ctx context.Context, req *runnerv1.ProposeRequest) (*runnerv1.ProposeResponse, error) {
+	var hasForge bool
+	run, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) (err error) {
+		hasForge, err = s.Publisher.Propose(ctx, tx, run, req)
+		return err
+	})
+	if err != nil || !hasForge {
+		return &runnerv1.ProposeResponse{}, err
+	}
+	return s.Publisher.Await(ctx, run, req.GetRepository())
+}

@@ -1,0 +1,52 @@
+// Package eventlog keeps each Session's log: an append-only sequence, numbered without gaps.
+package eventlog
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Append adds events, stamping those that have no time. Numbering them locks the Session's row
+// until tx ends, so readers never see a later number before an earlier one.
+func Append(ctx context.Context, tx db.Tx, organization, session uuid.UUID, events ...*v1.Event) error {
+	payloads := make([][]byte, len(events))
+	for i, event := range events {
+		event.Sequence = 0
+		if !event.GetTime().IsValid() {
+			event.Time = timestamppb.Now()
+		}
+		var err error
+		if payloads[i], err = proto.Marshal(event); err != nil {
+			return err
+		}
+	}
+	if err := tx.AppendEvents(ctx, organization, session, payloads); err != nil {
+		return err
+	}
+	return wake.Log(session).Notify(ctx, tx)
+}
+
+// Read returns one page of the events that follow a sequence number.
+func Read(ctx context.Context, q *db.Queries, organization, session uuid.UUID, after int64) ([]*v1.Event, error) {
+	rows, err := q.ListEvents(ctx, organization, session, after)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]*v1.Event, len(rows))
+	for i, row := range rows {
+		events[i] = &v1.Event{}
+		if err := proto.Unmarshal(row.Payload, events[i]); err != nil {
+			return nil, fmt.Errorf("read event %d of Session %s: %w", row.Sequence, session, err)
+		}
+		events[i].Sequence = row.Sequence
+	}
+	return events, nil
+}

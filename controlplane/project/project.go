@@ -1,0 +1,70 @@
+// Package project keeps Projects: repositories and the settings for working on them.
+package project
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Project is a stored Project.
+type Project struct {
+	*v1.Project
+	ID uuid.UUID
+}
+
+// Named returns a Project by its name.
+func Named(ctx context.Context, q *db.Queries, organization uuid.UUID, name string) (Project, error) {
+	row, err := q.GetProject(ctx, organization, name)
+	return found(name, row, err)
+}
+
+// ByID returns the Project that a Session belongs to.
+func ByID(ctx context.Context, q *db.Queries, organization, id uuid.UUID) (Project, error) {
+	row, err := q.GetProjectByID(ctx, organization, id)
+	return found(id.String(), row, err)
+}
+
+// Choose returns the named Project or, given no name, the Organization's only one.
+func Choose(ctx context.Context, q *db.Queries, organization uuid.UUID, name string) (Project, error) {
+	if name != "" {
+		return Named(ctx, q, organization, name)
+	}
+	names, err := q.ListProjectNames(ctx, organization)
+	switch {
+	case err != nil:
+		return Project{}, err
+	case len(names) == 0:
+		return Project{}, refuse.NotReady("there is no Project yet; make one with `devboxes project create NAME --repo URL`")
+	case len(names) > 1:
+		return Project{}, refuse.Invalid("there are several Projects (%s); choose one with --project", strings.Join(names, ", "))
+	}
+	return Named(ctx, q, organization, names[0])
+}
+
+func found(name string, row db.Project, err error) (Project, error) {
+	if db.Missing(err) {
+		return Project{}, refuse.NotFound("no Project is named %q; `devboxes project list` shows them", name)
+	} else if err != nil {
+		return Project{}, err
+	}
+	return decode(row)
+}
+
+func decode(row db.Project) (Project, error) {
+	p := Project{Project: &v1.Project{}, ID: row.ID}
+	// During an upgrade, a newer replica may have written fields that this one lacks.
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(row.Settings, p.Project); err != nil {
+		return Project{}, fmt.Errorf("read Project %s: %w", row.ID, err)
+	}
+	p.CreateTime = timestamppb.New(row.CreatedAt)
+	return p, nil
+}

@@ -1,0 +1,123 @@
+package project
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Service serves ProjectService.
+type Service struct {
+	Store *db.Store
+}
+
+// CreateProject implements project.create.
+func (s *Service) CreateProject(ctx context.Context, req *v1.CreateProjectRequest) (*v1.CreateProjectResponse, error) {
+	caller := access.From(ctx)
+	p := req.GetProject()
+	if err := tidy(ctx, s.Store.Queries, caller, p, nil); err != nil {
+		return nil, err
+	}
+	settings, err := protojson.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	row, err := s.Store.CreateProject(ctx, caller.Organization, p.GetName(), settings)
+	if db.Missing(err) {
+		return nil, refuse.Exists("the Project %q already exists; change it with `devboxes project update %[1]s`", p.GetName())
+	}
+	created, err := found(p.GetName(), row, err)
+	return &v1.CreateProjectResponse{Project: created.Project}, err
+}
+
+// GetProject implements project.get.
+func (s *Service) GetProject(ctx context.Context, req *v1.GetProjectRequest) (*v1.GetProjectResponse, error) {
+	p, err := Named(ctx, s.Store.Queries, access.From(ctx).Organization, req.GetName())
+	return &v1.GetProjectResponse{Project: p.Project}, err
+}
+
+// ListProjects implements project.list.
+func (s *Service) ListProjects(ctx context.Context, _ *v1.ListProjectsRequest) (*v1.ListProjectsResponse, error) {
+	rows, err := s.Store.ListProjects(ctx, access.From(ctx).Organization)
+	if err != nil {
+		return nil, err
+	}
+	res := &v1.ListProjectsResponse{}
+	for _, row := range rows {
+		p, err := decode(row)
+		if err != nil {
+			return nil, err
+		}
+		res.Projects = append(res.Projects, p.Project)
+	}
+	return res, nil
+}
+
+// UpdateProject implements project.update.
+func (s *Service) UpdateProject(ctx context.Context, req *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error) {
+	caller, name := access.From(ctx), req.GetProject().GetName()
+	if !req.GetUpdateMask().IsValid(req.GetProject()) {
+		return nil, refuse.Invalid("update_mask names a field that a Project does not have")
+	}
+	var after Project
+	err := s.Store.InTx(ctx, func(tx db.Tx) error {
+		row, err := tx.LockProject(ctx, caller.Organization, name)
+		before, err := found(name, row, err)
+		if err != nil {
+			return err
+		}
+		if after, err = decode(row); err != nil {
+			return err
+		}
+		for _, path := range req.GetUpdateMask().GetPaths() {
+			copyField(after.ProtoReflect(), req.GetProject().ProtoReflect(), path)
+		}
+		if err := tidy(ctx, tx.Queries, caller, after.Project, before.Project); err != nil {
+			return err
+		}
+		settings, err := protojson.Marshal(after.Project)
+		if err != nil {
+			return err
+		}
+		after.CreateTime = before.GetCreateTime()
+		if err := tx.UpdateProject(ctx, caller.Organization, row.ID, settings); err != nil {
+			return err
+		}
+		return wake.Work(caller.Organization).Notify(ctx, tx) // its queued Runs may have a new Runner
+	})
+	return &v1.UpdateProjectResponse{Project: after.Project}, err
+}
+
+func copyField(to, from protoreflect.Message, path string) {
+	name, rest, nested := strings.Cut(path, ".")
+	switch field := to.Descriptor().Fields().ByName(protoreflect.Name(name)); {
+	case nested:
+		copyField(to.Mutable(field).Message(), from.Get(field).Message(), rest)
+	case from.Has(field):
+		to.Set(field, from.Get(field))
+	default:
+		to.Clear(field)
+	}
+}
+
+// DeleteProject implements project.delete.
+func (s *Service) DeleteProject(ctx context.Context, req *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error) {
+	organization := access.From(ctx).Organization
+	p, err := Named(ctx, s.Store.Queries, organization, req.GetName())
+	if err != nil {
+		return nil, err
+	}
+	deleted, err := s.Store.DeleteUnusedProject(ctx, organization, p.ID)
+	if err == nil && deleted == 0 {
+		err = refuse.NotReady("the Project %q has Sessions, which would be lost with it; change it with `devboxes project update %[1]s`", p.GetName())
+	}
+	return &v1.DeleteProjectResponse{}, err
+}

@@ -1,0 +1,87 @@
+// Package provider keeps an Organization's model endpoints and prices, and decides which model
+// each agent step gets.
+package provider
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/google/uuid"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/seal"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Service serves ProviderService.
+type Service struct {
+	Store *db.Store
+	Key   seal.Key
+}
+
+// AddProvider implements provider.add.
+func (s *Service) AddProvider(ctx context.Context, req *v1.AddProviderRequest) (*v1.AddProviderResponse, error) {
+	caller, p, key := access.From(ctx), req.GetProvider(), strings.TrimSpace(req.GetKey())
+	p.Name = strings.ToLower(p.GetName())
+	if p.GetUrl() != "" {
+		base, err := giturl.ParseBase(p.GetUrl())
+		if err != nil {
+			return nil, refuse.Invalid("%v", err)
+		}
+		p.Url = base.String()
+	} else if key == "" {
+		return nil, refuse.Invalid("the provider needs a key, or a URL of its own if it takes none")
+	}
+	if !httpguts.ValidHeaderFieldValue(key) {
+		return nil, refuse.Invalid("the key has a line break or a control character inside it; give the key alone")
+	}
+	if err := caller.CheckLocal(IsLocal(p)); err != nil {
+		return nil, err
+	}
+	row, err := s.Store.SetProvider(ctx, db.SetProviderParams{
+		OrganizationID: caller.Organization, Name: p.GetName(), API: int32(p.GetApi()), URL: p.GetUrl(),
+		ContextWindow: p.GetContextWindow(), SealedKey: s.Key.Seal([]byte(key), place(caller.Organization, p.GetName(), p.GetUrl())),
+	})
+	return &v1.AddProviderResponse{Provider: toProto(row)}, err
+}
+
+// ListProviders implements provider.list.
+func (s *Service) ListProviders(ctx context.Context, _ *v1.ListProvidersRequest) (*v1.ListProvidersResponse, error) {
+	rows, err := s.Store.ListProviders(ctx, access.From(ctx).Organization)
+	res := &v1.ListProvidersResponse{}
+	for _, row := range rows {
+		res.Providers = append(res.Providers, toProto(row))
+	}
+	return res, err
+}
+
+// DeleteProvider implements provider.delete.
+func (s *Service) DeleteProvider(ctx context.Context, req *v1.DeleteProviderRequest) (*v1.DeleteProviderResponse, error) {
+	deleted, err := s.Store.DeleteProvider(ctx, access.From(ctx).Organization, req.GetName())
+	if err == nil && deleted == 0 {
+		err = refuse.NotFound("no provider is named %q; `devboxes provider list` shows them", req.GetName())
+	}
+	return &v1.DeleteProviderResponse{}, err
+}
+
+// IsLocal reports whether a provider is on a loopback address.
+func IsLocal(p *v1.Provider) bool {
+	base, err := url.Parse(p.GetUrl())
+	return err == nil && egress.IsLoopbackHost(base.Hostname())
+}
+
+func toProto(row db.Provider) *v1.Provider {
+	return &v1.Provider{Name: row.Name, Api: v1.ModelApi(row.API), Url: row.URL, ContextWindow: row.ContextWindow}
+}
+
+// place includes the URL, so that a key opens only for the endpoint that it was given for.
+func place(organization uuid.UUID, name, url string) string {
+	return fmt.Sprintf("provider %s %s %s", organization, name, url)
+}

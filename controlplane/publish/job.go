@@ -1,0 +1,116 @@
+package publish
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+	"github.com/riverqueue/river"
+
+	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+)
+
+// target is one repository of one Session, and the arguments of the job that syncs its pull request.
+type target struct {
+	Organization uuid.UUID `json:"organization"`
+	Session      uuid.UUID `json:"session"`
+	Repository   string    `json:"repository"`
+}
+
+func (target) Kind() string { return "publish.propose" }
+
+// InsertOpts gives a forge most of a day to come back, with River's backoff.
+func (target) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 13} }
+
+// Register adds the Publisher's job to a River client's workers.
+func (p *Publisher) Register(workers *river.Workers) {
+	river.AddWorker(workers, river.WorkFunc(p.work))
+}
+
+// work sends the latest revision, whichever one queued it, so jobs may repeat and come in any order.
+func (p *Publisher) work(ctx context.Context, job *river.Job[target]) error {
+	at := job.Args
+	publication, err := p.Store.GetPublication(ctx, at.Organization, at.Session, at.Repository)
+	if err != nil {
+		return err
+	}
+	pr, err := p.send(ctx, at, publication)
+	if err != nil {
+		return p.fail(ctx, job, publication.Revision, err)
+	}
+
+	var stale bool
+	err = p.Store.InTx(ctx, func(tx db.Tx) error {
+		if _, err := tx.LockSession(ctx, at.Organization, at.Session); err != nil {
+			return err
+		}
+		latest, err := tx.GetPublication(ctx, at.Organization, at.Session, at.Repository)
+		if err != nil {
+			return err
+		}
+		stale = latest.Revision != publication.Revision
+		if err := observe(ctx, tx, at, pr, !stale && latest.SettledRevision < latest.Revision); err != nil {
+			return err
+		}
+		return settle(ctx, tx, at, publication.Revision, true, "")
+	})
+	if err == nil && stale {
+		return river.JobSnooze(0) // it may have overwritten a newer description
+	}
+	return err
+}
+
+func (p *Publisher) send(ctx context.Context, at target, publication db.GetPublicationRow) (forge.PullRequest, error) {
+	home, err := p.Forges.withPullRequests(ctx, at.Organization, publication.URL)
+	if err != nil {
+		return forge.PullRequest{}, err
+	}
+	session, err := p.Store.GetSessionByID(ctx, at.Organization, at.Session)
+	if err != nil {
+		return forge.PullRequest{}, err
+	}
+	known, err := p.Store.GetPullRequest(ctx, at.Organization, at.Session, at.Repository)
+	if err != nil && !db.Missing(err) {
+		return forge.PullRequest{}, err
+	}
+	return home.forge.Propose(ctx, forge.Proposal{
+		Repository: home.repository, Head: session.Branch, Base: publication.BaseBranch, Number: known.Number,
+		Title: publication.Title, Body: publication.Body, Draft: publication.Draft,
+	})
+}
+
+// fail tells the waiting Run what went wrong, and River whether and when to try again.
+func (p *Publisher) fail(ctx context.Context, job *river.Job[target], revision int32, cause error) error {
+	failure, ok := errors.AsType[*forge.Error](cause)
+	if reason, refused := refuse.Reason(cause); refused {
+		failure = &forge.Error{Message: reason, Permanent: true}
+	} else if !ok {
+		return cause
+	}
+	final := failure.Permanent || job.Attempt >= job.MaxAttempts
+	err := p.Store.InTx(ctx, func(tx db.Tx) error { return settle(ctx, tx, job.Args, revision, final, failure.Message) })
+	switch {
+	case err != nil:
+		return err
+	case final:
+		return river.JobCancel(cause)
+	case failure.RetryAfter > 0:
+		return river.JobSnooze(failure.RetryAfter)
+	}
+	return cause
+}
+
+// settle records the result of a try, unless its revision is settled or replaced already.
+func settle(ctx context.Context, tx db.Tx, at target, revision int32, final bool, problem string) error {
+	err := tx.SettlePublication(ctx, db.SettlePublicationParams{
+		OrganizationID: at.Organization, SessionID: at.Session, Repository: at.Repository,
+		Revision: revision, Final: final, Problem: problem,
+	})
+	if err != nil {
+		return err
+	}
+	return wake.Session(at.Session).Notify(ctx, tx)
+}

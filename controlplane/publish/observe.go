@@ -1,0 +1,100 @@
+package publish
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/devboxes/devboxes/controlplane/eventlog"
+	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// refreshLimit is how long a person or a push waits to hear from a slow forge.
+const refreshLimit = 5 * time.Second
+
+var states = map[db.PullRequestState]v1.PullRequestState{
+	db.PullRequestStateOpen:   v1.PullRequestState_PULL_REQUEST_STATE_OPEN,
+	db.PullRequestStateMerged: v1.PullRequestState_PULL_REQUEST_STATE_MERGED,
+	db.PullRequestStateClosed: v1.PullRequestState_PULL_REQUEST_STATE_CLOSED,
+}
+
+// ToProto returns a stored pull request as the API shows it.
+func ToProto(pr db.PullRequest) *v1.PullRequest {
+	return &v1.PullRequest{Repository: pr.Repository, Number: pr.Number, Url: pr.URL, State: states[pr.State], Draft: pr.Draft}
+}
+
+// Refresh asks the forges what became of a Session's pull requests, so that no work is done or
+// pushed for one that is gone. A forge that does not answer leaves the last known state.
+func (p *Publisher) Refresh(ctx context.Context, organization, session uuid.UUID) error {
+	known, err := p.Store.ListPullRequests(ctx, organization, []uuid.UUID{session})
+	if err != nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, refreshLimit)
+	defer cancel()
+	for _, was := range slices.DeleteFunc(known, func(pr db.PullRequest) bool { return pr.State == db.PullRequestStateMerged }) {
+		at := target{Organization: organization, Session: session, Repository: was.Repository}
+		pr, err := p.ask(asking, at, was.Number)
+		if err != nil {
+			p.Log.Warn("could not read a pull request", "session", session, "repository", was.Repository, "error", err)
+			continue
+		}
+		err = p.Store.InTx(ctx, func(tx db.Tx) error {
+			if _, err := tx.LockSession(ctx, organization, session); err != nil {
+				return err
+			}
+			return observe(ctx, tx, at, pr, false)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Publisher) ask(ctx context.Context, at target, number int64) (forge.PullRequest, error) {
+	publication, err := p.Store.GetPublication(ctx, at.Organization, at.Session, at.Repository)
+	if err != nil {
+		return forge.PullRequest{}, err
+	}
+	home, err := p.Forges.withPullRequests(ctx, at.Organization, publication.URL)
+	if err != nil {
+		return forge.PullRequest{}, err
+	}
+	return home.forge.PullRequest(ctx, home.repository, number)
+}
+
+// observe stores what a forge said of a pull request, and logs it if it is news. The caller has
+// locked the Session.
+func observe(ctx context.Context, tx db.Tx, at target, seen forge.PullRequest, described bool) error {
+	was, err := tx.GetPullRequest(ctx, at.Organization, at.Session, at.Repository)
+	opened := db.Missing(err)
+	if err != nil && !opened {
+		return err
+	}
+	if was.State == db.PullRequestStateMerged {
+		return nil // final, so this answer is an older one
+	}
+	pr, err := tx.SetPullRequest(ctx, db.SetPullRequestParams{
+		OrganizationID: at.Organization, SessionID: at.Session, Repository: at.Repository,
+		Number: seen.Number, URL: seen.URL, State: db.PullRequestState(seen.State), Draft: seen.Draft,
+	})
+	if err != nil || !described && pr.State == was.State {
+		return err
+	}
+	if err := tx.SetSessionEnd(ctx, at.Organization, at.Session); err != nil {
+		return err
+	}
+	current, err := tx.ListCurrentRuns(ctx, at.Organization, []uuid.UUID{at.Session})
+	if err != nil {
+		return err
+	}
+	return eventlog.Append(ctx, tx, at.Organization, at.Session, &v1.Event{
+		Run:  current[0].Number,
+		Kind: &v1.Event_PullRequestChanged{PullRequestChanged: &v1.PullRequestChanged{PullRequest: ToProto(pr), Opened: opened}},
+	})
+}

@@ -1,0 +1,139 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/eventlog"
+	"github.com/devboxes/devboxes/controlplane/project"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+const (
+	defaultPageSize = 50
+	// poll covers a missed notification, and keeps proxies from closing a quiet stream.
+	poll = 15 * time.Second
+)
+
+// GetSession implements session.get.
+func (s *Service) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
+	session, err := s.find(ctx, req.GetKey())
+	if err != nil {
+		return nil, err
+	}
+	changes := s.Hub.Subscribe(wake.Session(session.ID))
+	defer changes.Close()
+	for deadline := time.Now().Add(req.GetWait().AsDuration()); time.Now().Before(deadline); {
+		if busy, err := s.busy(ctx, session); err != nil {
+			return nil, err
+		} else if !busy {
+			break
+		}
+		if err := changes.Wait(ctx, min(poll, time.Until(deadline))); err != nil {
+			return nil, err
+		}
+	}
+	view, err := s.view(ctx, session)
+	return &v1.GetSessionResponse{Session: view}, err
+}
+
+// ListSessions implements session.list.
+func (s *Service) ListSessions(ctx context.Context, req *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
+	size := int(cmp.Or(req.GetPageSize(), defaultPageSize))
+	rows, err := s.page(ctx, req, int32(size)+1)
+	if err != nil {
+		return nil, err
+	}
+	res := &v1.ListSessionsResponse{}
+	if len(rows) > size {
+		rows = rows[:size]
+		res.NextPageToken = rows[size-1].Key
+	}
+	res.Sessions, _, err = summarize(ctx, s.Store.Queries, access.From(ctx).Organization, rows)
+	return res, err
+}
+
+func (s *Service) page(ctx context.Context, req *v1.ListSessionsRequest, most int32) ([]db.Session, error) {
+	organization := access.From(ctx).Organization
+	before := int64(math.MaxInt64)
+	// The token is a key, not a position, which would tell how busy other Organizations are.
+	if req.GetPageToken() != "" {
+		last, err := s.Store.GetSession(ctx, organization, req.GetPageToken())
+		if db.Missing(err) {
+			return nil, refuse.Invalid("page_token is not one that session.list returned")
+		} else if err != nil {
+			return nil, err
+		}
+		before = last.Position
+	}
+	if req.GetProject() == "" {
+		return s.Store.ListSessions(ctx, organization, before, most)
+	}
+	p, err := project.Named(ctx, s.Store.Queries, organization, req.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	return s.Store.ListProjectSessions(ctx, db.ListProjectSessionsParams{OrganizationID: organization, ProjectID: p.ID, Before: before, Most: most})
+}
+
+// GetDiff implements session.diff.
+func (s *Service) GetDiff(ctx context.Context, req *v1.GetDiffRequest) (*v1.GetDiffResponse, error) {
+	session, err := s.find(ctx, req.GetKey())
+	if err != nil {
+		return nil, err
+	}
+	return s.Checkpoints.diffs(ctx, s.Store.Queries, session)
+}
+
+// StreamEvents implements session.logs. It holds no connection to Postgres while it writes, so a
+// stalled reader slows nobody else.
+func (s *Service) StreamEvents(ctx context.Context, req *v1.StreamEventsRequest, stream *connect.ServerStream[v1.StreamEventsResponse]) error {
+	session, err := s.find(ctx, req.GetKey())
+	if err != nil {
+		return err
+	}
+	growth := s.Hub.Subscribe(wake.Log(session.ID))
+	defer growth.Close()
+	for after := req.GetAfter(); ; {
+		// Asked before reading: a Run's last event commits with its end, so the read will have it.
+		busy, err := s.busy(ctx, session)
+		if err != nil {
+			return err
+		}
+		if after, err = s.sendLog(ctx, session, after, stream); err != nil || !busy || !req.GetFollow() {
+			return err
+		}
+		if err := growth.Wait(ctx, poll); err != nil {
+			return err
+		}
+	}
+}
+
+// sendLog sends what follows a sequence number, or a heartbeat, and returns the last number sent.
+func (s *Service) sendLog(ctx context.Context, session db.Session, after int64, stream *connect.ServerStream[v1.StreamEventsResponse]) (int64, error) {
+	for first := true; ; first = false {
+		events, err := eventlog.Read(ctx, s.Store.Queries, session.OrganizationID, session.ID, after)
+		if err != nil || len(events) == 0 && !first {
+			return after, err
+		}
+		if err := stream.Send(&v1.StreamEventsResponse{Events: events}); err != nil || len(events) == 0 {
+			return after, err
+		}
+		after = events[len(events)-1].GetSequence()
+	}
+}
+
+// busy reports whether a Session is moving without anyone's help.
+func (s *Service) busy(ctx context.Context, session db.Session) (bool, error) {
+	current, err := s.Store.ListCurrentRuns(ctx, session.OrganizationID, []uuid.UUID{session.ID})
+	return len(current) > 0 && (current[0].State == db.RunStateQueued || current[0].State == db.RunStateRunning), err
+}

@@ -1,0 +1,31 @@
+// Package session starts tasks, queues their Runs, and shows what became of them.
+package session
+
+import (
+	"context"
+	"strings"
+
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/provider"
+	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/db"
+)
+
+// Service serves SessionService.
+type Service struct {
+	Store       *db.Store
+	Hub         *wake.Hub
+	Providers   *provider.Service
+	Publisher   *publish.Publisher
+	Checkpoints Checkpoints
+}
+
+func (s *Service) find(ctx context.Context, key string) (db.Session, error) {
+	session, err := s.Store.GetSession(ctx, access.From(ctx).Organization, strings.TrimSpace(key))
+	if db.Missing(err) {
+		err = refuse.NotFound("no Session has the key %q; `devboxes list` shows them", key)
+	}
+	return session, err
+}

@@ -1,0 +1,138 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/devboxes/devboxes/controlplane/project"
+	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/db"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// view returns a Session in full, as of one moment.
+func (s *Service) view(ctx context.Context, session db.Session) (view *v1.Session, err error) {
+	snapshot := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+	err = pgx.BeginTxFunc(ctx, s.Store.Pool, snapshot, func(tx pgx.Tx) error {
+		q := db.New(tx)
+		if session, err = q.GetSessionByID(ctx, session.OrganizationID, session.ID); err != nil {
+			return err
+		}
+		views, usages, err := summarize(ctx, q, session.OrganizationID, []db.Session{session})
+		if err != nil {
+			return err
+		}
+		view = views[0]
+		if view.Task, err = q.GetTask(ctx, session.OrganizationID, session.ID); err != nil {
+			return err
+		}
+		view.Runs, err = viewRuns(ctx, q, session, usages)
+		return err
+	})
+	return view, err
+}
+
+// summarize returns Sessions as a list shows them, in the same few queries however many they are.
+func summarize(ctx context.Context, q *db.Queries, organization uuid.UUID, sessions []db.Session) ([]*v1.Session, []db.StepUsage, error) {
+	views, ids, byID := make([]*v1.Session, len(sessions)), make([]uuid.UUID, len(sessions)), map[uuid.UUID]*v1.Session{}
+	for i, s := range sessions {
+		views[i] = &v1.Session{
+			Key: s.Key, Title: s.Title, Branch: s.Branch, Blueprint: s.Blueprint, BlueprintVersion: s.BlueprintVersion,
+			Usage: &v1.Usage{}, CreateTime: timestamppb.New(s.CreatedAt), EndTime: timestamp(s.EndedAt),
+		}
+		ids[i], byID[s.ID] = s.ID, views[i]
+	}
+	current, err := q.ListCurrentRuns(ctx, organization, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, run := range current {
+		byID[run.SessionID].State, byID[run.SessionID].Project = States[run.State], run.Project
+	}
+	prs, err := q.ListPullRequests(ctx, organization, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, pr := range prs {
+		byID[pr.SessionID].PullRequests = append(byID[pr.SessionID].PullRequests, publish.ToProto(pr))
+	}
+	usages, err := q.ListStepUsages(ctx, organization, ids)
+	for _, row := range usages {
+		byID[row.SessionID].Usage.Add(usageOf(row))
+	}
+	return views, usages, err
+}
+
+func viewRuns(ctx context.Context, q *db.Queries, session db.Session, usages []db.StepUsage) ([]*v1.Run, error) {
+	rows, err := q.ListRuns(ctx, session.OrganizationID, session.ID)
+	if err != nil {
+		return nil, err
+	}
+	var runs []*v1.Run
+	var ahead int32 // the unfinished Run that later ones wait for
+	byNumber := map[int32]*v1.Run{}
+	for _, row := range slices.Backward(rows) {
+		r := row.Run
+		run := &v1.Run{
+			Number: r.Number, State: States[r.State], Step: r.Step, Runner: row.Runner, Reason: r.Reason, Usage: &v1.Usage{},
+			CreateTime: timestamppb.New(r.CreatedAt), StartTime: timestamp(r.StartedAt), FinishTime: timestamp(r.FinishedAt),
+		}
+		if r.State == db.RunStateQueued && ahead != 0 {
+			run.Reason = fmt.Sprintf("waiting for Run %d to end", ahead)
+		} else if r.State == db.RunStateQueued {
+			if run.Reason, err = whyQueued(ctx, q, session, r); err != nil {
+				return nil, err
+			}
+		}
+		if r.FinishedAt == nil {
+			ahead = r.Number
+		}
+		runs, byNumber[r.Number] = append(runs, run), run
+	}
+	for _, row := range usages {
+		if run := byNumber[row.RunNumber]; run != nil {
+			run.StepUsage = append(run.StepUsage, &v1.StepUsage{Step: row.Step, Model: row.Model, Usage: usageOf(row)})
+			run.Usage.Add(usageOf(row))
+		}
+	}
+	return runs, nil
+}
+
+// whyQueued names the first thing that keeps a Run from every Runner.
+func whyQueued(ctx context.Context, q *db.Queries, session db.Session, run db.Run) (string, error) {
+	p, err := project.ByID(ctx, q, session.OrganizationID, session.ProjectID)
+	if err != nil {
+		return "", err
+	}
+	best, err := q.GetLikeliestRunner(ctx, run.Local, session.OrganizationID, p.GetRunner())
+	switch {
+	case db.Missing(err) && p.GetRunner() != "":
+		return fmt.Sprintf("the Project's Runner %q does not exist; make it with `devboxes runner create %[1]s`", p.GetRunner()), nil
+	case db.Missing(err):
+		return "there is no Runner; make one with `devboxes runner create NAME`", nil
+	case err != nil:
+		return "", err
+	case !best.Online && p.GetRunner() != "":
+		return fmt.Sprintf("the Project's Runner %q is offline; start it with `devboxes-runner run`", best.Name), nil
+	case !best.Online:
+		return "no Runner is online; start one with `devboxes-runner run`", nil
+	case !best.Allowed:
+		return "it uses a local path or address, and no online Runner was started with --allow-local", nil
+	case best.Problem != "":
+		return fmt.Sprintf("the Runner %q takes no work: %s", best.Name, best.Problem), nil
+	}
+	return "waiting for a Runner to have a free slot", nil
+}
+
+func timestamp(t *time.Time) *timestamppb.Timestamp {
+	if t == nil {
+		return nil
+	}
+	return timestamppb.New(*t)
+}

@@ -1,0 +1,114 @@
+-- name: CreateRunner :one
+INSERT INTO runners (organization_id, name) VALUES ($1, lower(@name)) ON CONFLICT DO NOTHING RETURNING *;
+
+-- name: RunnerExists :one
+SELECT EXISTS (SELECT FROM runners WHERE organization_id = $1 AND name = $2 AND deleted_at IS NULL);
+
+-- name: ListRunners :many
+SELECT sqlc.embed(n), coalesce(n.online_until > now(), false)::boolean AS online,
+       (SELECT count(*) FROM runs r WHERE r.runner_id = n.id AND r.state = 'running')::integer AS running
+FROM runners n WHERE n.organization_id = $1 AND n.deleted_at IS NULL ORDER BY n.name;
+
+-- name: GetLikeliestRunner :one
+-- The Runner that is closest to taking a Run. An empty name means any.
+SELECT name, problem, coalesce(online_until > now(), false)::boolean AS online, (allow_local OR NOT @local::boolean)::boolean AS allowed
+FROM runners WHERE organization_id = @organization_id AND deleted_at IS NULL AND @name::text IN ('', name)
+ORDER BY online DESC, allowed DESC, problem <> '' LIMIT 1;
+
+-- name: DeleteRunner :one
+UPDATE runners SET deleted_at = now() WHERE organization_id = $1 AND name = lower(@name) AND deleted_at IS NULL RETURNING id;
+
+-- name: ConnectRunner :exec
+UPDATE runners
+SET listener_id = @listener_id::uuid, version = @version, sandbox = @sandbox, slots = @slots,
+    allow_local = @allow_local, address = @address
+WHERE id = @id;
+
+-- name: TouchRunner :exec
+-- It writes no more often than it must, since every queued Run wakes every Runner.
+UPDATE runners SET last_seen_at = now(), online_until = now() + @online_for::interval
+WHERE id = @id AND (online_until IS NULL OR last_seen_at < now() - @every::interval);
+
+-- name: GetRunnerNews :one
+SELECT EXISTS (SELECT FROM runs r WHERE r.organization_id = n.organization_id AND r.state = 'queued')::boolean AS work,
+    ARRAY(SELECT r.id::text FROM runs r WHERE r.runner_id = n.id AND r.state = 'running' AND r.cancel_requested)::text[] AS cancelled
+FROM runners n WHERE n.id = $1 AND n.deleted_at IS NULL;
+
+-- name: DisconnectRunner :exec
+UPDATE runners SET online_until = NULL, last_seen_at = now() WHERE id = @id AND listener_id = @listener_id::uuid;
+
+-- name: SetRunnerProblem :exec
+UPDATE runners SET problem = $2 WHERE id = $1 AND problem <> $2;
+
+-- name: ClaimRun :one
+WITH next AS (
+    SELECT r.id
+    FROM runs r
+    JOIN sessions s ON s.id = r.session_id
+    JOIN projects p ON p.id = s.project_id
+    JOIN runners n ON n.id = @runner_id::uuid
+    WHERE r.organization_id = @organization_id AND r.state = 'queued'
+      AND coalesce(p.settings ->> 'runner', n.name) = n.name
+      AND (n.allow_local OR NOT r.local)
+      AND NOT EXISTS (
+          SELECT FROM runs earlier
+          WHERE earlier.organization_id = r.organization_id AND earlier.session_id = r.session_id
+            AND earlier.number < r.number AND earlier.finished_at IS NULL)
+    ORDER BY r.created_at LIMIT 1
+    FOR NO KEY UPDATE OF s, r SKIP LOCKED
+)
+UPDATE runs
+SET state = 'running', runner_id = @runner_id::uuid, attempt = attempt + 1, attempt_events = 0, attempt_checkpoints = 0,
+    reason = '', claimed_at = now(), lease_expires_at = now() + @lease::interval, started_at = coalesce(started_at, now())
+FROM next WHERE runs.id = next.id
+RETURNING runs.*;
+
+-- name: LockHeldRun :one
+-- The fence: it finds a Run only under its current attempt. The Session is locked first.
+WITH session AS (
+    SELECT s.id FROM sessions s WHERE s.id = (SELECT o.session_id FROM runs o WHERE o.id = @id) AND s.organization_id = @organization_id
+    FOR NO KEY UPDATE
+)
+SELECT r.* FROM runs r JOIN session ON session.id = r.session_id
+WHERE r.id = @id AND r.runner_id = @runner_id AND r.attempt = @attempt AND r.state = 'running'
+FOR NO KEY UPDATE OF r;
+
+-- name: RenewLease :one
+UPDATE runs SET lease_expires_at = now() + @lease::interval
+WHERE organization_id = @organization_id AND id = @id AND runner_id = @runner_id AND attempt = @attempt AND state = 'running'
+RETURNING cancel_requested;
+
+-- name: ListAbandonedRuns :many
+SELECT r.* FROM runs r JOIN runners n ON n.id = r.runner_id
+WHERE r.state = 'running' AND (r.lease_expires_at < now() OR n.deleted_at IS NOT NULL) LIMIT 1000;
+
+-- name: CountLostLease :one
+UPDATE runs r SET lost_leases = lost_leases + 1
+FROM runners n
+WHERE r.organization_id = $1 AND r.id = $2 AND n.id = r.runner_id AND (r.lease_expires_at < now() OR n.deleted_at IS NOT NULL)
+RETURNING r.lost_leases, n.name AS runner;
+
+-- name: MoveRun :exec
+-- It ends any attempt: the Run goes back to the queue or is finished.
+UPDATE runs
+SET state = @state, reason = @reason, lease_expires_at = NULL, claimed_at = NULL,
+    elapsed = elapsed + coalesce(now() - claimed_at, '0'),
+    finished_at = CASE WHEN @state::run_state NOT IN ('queued', 'paused') THEN now() END
+WHERE organization_id = @organization_id AND id = @id;
+
+-- name: CountEvents :exec
+UPDATE runs SET attempt_events = $3, log_bytes = $4, step = $5 WHERE organization_id = $1 AND id = $2;
+
+-- name: CountCheckpoint :exec
+UPDATE runs SET attempt_checkpoints = $3 WHERE organization_id = $1 AND id = $2;
+
+-- name: SaveCheckpoint :exec
+INSERT INTO checkpoints (organization_id, session_id, sealed_checkpoint, sealed_diffs) VALUES ($1, $2, $3, $4)
+ON CONFLICT (organization_id, session_id) DO UPDATE
+SET sealed_checkpoint = excluded.sealed_checkpoint, sealed_diffs = excluded.sealed_diffs;
+
+-- name: HasCheckpoint :one
+SELECT EXISTS (SELECT FROM checkpoints WHERE organization_id = $1 AND session_id = $2);
+
+-- name: GetCheckpoint :one
+SELECT sealed_checkpoint FROM checkpoints WHERE organization_id = $1 AND session_id = $2;

@@ -1,0 +1,26 @@
+-- name: CreateProject :one
+INSERT INTO projects (organization_id, name, settings) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING *;
+
+-- name: GetProject :one
+SELECT * FROM projects WHERE organization_id = $1 AND name = lower(@name);
+
+-- name: GetProjectByID :one
+SELECT * FROM projects WHERE organization_id = $1 AND id = $2;
+
+-- name: LockProject :one
+SELECT * FROM projects WHERE organization_id = $1 AND name = lower(@name) FOR NO KEY UPDATE;
+
+-- name: ListProjects :many
+SELECT * FROM projects WHERE organization_id = $1 ORDER BY name;
+
+-- name: ListProjectNames :many
+SELECT name FROM projects WHERE organization_id = $1 ORDER BY name LIMIT 20;
+
+-- name: UpdateProject :exec
+UPDATE projects SET settings = $3 WHERE organization_id = $1 AND id = $2;
+
+-- name: DeleteUnusedProject :execrows
+DELETE FROM projects WHERE organization_id = $1 AND id = $2 AND last_session = 0;
+
+-- name: NextSessionNumber :one
+UPDATE projects SET last_session = last_session + 1 WHERE organization_id = $1 AND id = $2 RETURNING last_session;

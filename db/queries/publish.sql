@@ -1,0 +1,55 @@
+-- name: SetForge :exec
+INSERT INTO forges (organization_id, url, kind, username, sealed_token) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (organization_id, url) DO UPDATE
+SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token;
+
+-- name: ListForges :many
+SELECT * FROM forges WHERE organization_id = $1 ORDER BY url;
+
+-- name: DeleteForge :execrows
+DELETE FROM forges WHERE organization_id = $1 AND url = $2;
+
+-- name: RecordPush :execrows
+INSERT INTO publications (organization_id, session_id, repository, commit, expected_tip)
+SELECT r.organization_id, r.session_id, r.name, @commit, @expected_tip
+FROM session_repositories r WHERE r.organization_id = @organization_id AND r.session_id = @session_id AND r.name = @repository
+ON CONFLICT (organization_id, session_id, repository) DO UPDATE
+SET commit = excluded.commit, expected_tip = excluded.expected_tip;
+
+-- name: GetPublication :one
+SELECT p.*, r.url
+FROM publications p JOIN session_repositories r
+  ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
+WHERE p.organization_id = $1 AND p.session_id = $2 AND p.repository = $3;
+
+-- name: RevisePublication :execrows
+UPDATE publications
+SET proposed_by_run = @run, base_branch = @base_branch, title = @title, body = @body, draft = @draft,
+    revision = revision + 1, problem = ''
+WHERE organization_id = @organization_id AND session_id = @session_id AND repository = @repository
+  AND (proposed_by_run <> @run OR body <> @body);
+
+-- name: SettlePublication :exec
+UPDATE publications SET settled_revision = CASE WHEN @final::boolean THEN revision ELSE settled_revision END, problem = @problem
+WHERE organization_id = @organization_id AND session_id = @session_id AND repository = @repository
+  AND revision = @revision AND settled_revision < revision;
+
+-- name: SetPullRequest :one
+INSERT INTO pull_requests (organization_id, session_id, repository, number, url, state, draft)
+VALUES ($1, $2, $3, $4, $5, $6, $7)
+ON CONFLICT (organization_id, session_id, repository) DO UPDATE
+SET number = excluded.number, url = excluded.url, state = excluded.state, draft = excluded.draft
+RETURNING *;
+
+-- name: GetPullRequest :one
+SELECT * FROM pull_requests WHERE organization_id = $1 AND session_id = $2 AND repository = $3;
+
+-- name: ListPullRequests :many
+SELECT * FROM pull_requests WHERE organization_id = $1 AND session_id = ANY(@session_ids::uuid[]) ORDER BY repository;
+
+-- name: SetSessionEnd :exec
+-- A Session is ended exactly while none of its pull requests is open.
+UPDATE sessions s SET ended_at = CASE
+    WHEN EXISTS (SELECT FROM pull_requests p WHERE p.organization_id = s.organization_id AND p.session_id = s.id AND p.state = 'open') THEN NULL
+    ELSE coalesce(s.ended_at, now()) END
+WHERE s.organization_id = $1 AND s.id = $2;

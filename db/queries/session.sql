@@ -1,0 +1,100 @@
+-- Whoever changes a Session's Runs, log or publications locks the Session's row first.
+
+-- name: CreateSession :one
+INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version)
+VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *;
+
+-- name: AddSessionRepository :exec
+INSERT INTO session_repositories (organization_id, session_id, name, url, base_branch) VALUES ($1, $2, $3, $4, $5);
+
+-- name: ListSessionRepositories :many
+SELECT * FROM session_repositories WHERE organization_id = $1 AND session_id = $2 ORDER BY name;
+
+-- name: GetSession :one
+SELECT * FROM sessions WHERE organization_id = $1 AND key = upper(@key::text);
+
+-- name: GetSessionByID :one
+SELECT * FROM sessions WHERE organization_id = $1 AND id = $2;
+
+-- name: LockSession :one
+SELECT * FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE;
+
+-- name: ListSessions :many
+SELECT * FROM sessions WHERE organization_id = $1 AND position < @before ORDER BY position DESC LIMIT @most;
+
+-- name: ListProjectSessions :many
+SELECT * FROM sessions WHERE organization_id = $1 AND project_id = $2 AND position < @before ORDER BY position DESC LIMIT @most;
+
+-- name: ListCurrentRuns :many
+-- A Session's current Run is its first unfinished one, else its last.
+SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, p.name AS project
+FROM runs r JOIN sessions s ON s.id = r.session_id JOIN projects p ON p.id = s.project_id
+WHERE r.organization_id = $1 AND r.session_id = ANY(@session_ids::uuid[])
+ORDER BY r.session_id, CASE WHEN r.finished_at IS NULL THEN r.number END NULLS LAST, r.number DESC;
+
+-- name: ListRuns :many
+SELECT sqlc.embed(r), coalesce(n.name, '')::text AS runner
+FROM runs r LEFT JOIN runners n ON n.id = r.runner_id
+WHERE r.organization_id = $1 AND r.session_id = $2 ORDER BY r.number DESC LIMIT 100;
+
+-- name: GetLastRun :one
+SELECT * FROM runs WHERE organization_id = $1 AND session_id = $2 ORDER BY number DESC LIMIT 1;
+
+-- name: LockUnfinishedRuns :many
+SELECT * FROM runs WHERE organization_id = $1 AND session_id = $2 AND finished_at IS NULL ORDER BY number FOR NO KEY UPDATE;
+
+-- name: CreateRun :exec
+INSERT INTO runs (organization_id, session_id, number, local) VALUES ($1, $2, $3, $4);
+
+-- name: RequestCancel :exec
+UPDATE runs SET cancel_requested = true, reason = $3 WHERE organization_id = $1 AND id = $2;
+
+-- name: AddMessage :exec
+INSERT INTO messages (organization_id, session_id, run_number, person_id, text) VALUES ($1, $2, $3, $4, $5);
+
+-- name: GetTask :one
+SELECT text FROM messages WHERE organization_id = $1 AND session_id = $2 ORDER BY id LIMIT 1;
+
+-- name: ListMessages :many
+SELECT run_number, text FROM messages WHERE organization_id = $1 AND session_id = $2 AND run_number <= @through ORDER BY id;
+
+-- name: MeasureMessages :one
+SELECT count(*) AS messages,
+       coalesce(sum(octet_length(text)), 0)::bigint AS bytes,
+       coalesce(sum(octet_length(text)) FILTER (WHERE run_number = @run), 0)::bigint AS run_bytes
+FROM messages WHERE organization_id = @organization_id AND session_id = @session_id;
+
+-- name: AppendEvents :exec
+WITH counter AS (
+    UPDATE sessions s SET last_event = last_event + cardinality(@payloads::bytea[])
+    WHERE s.organization_id = @organization_id AND s.id = @session_id
+    RETURNING last_event - cardinality(@payloads::bytea[]) AS before
+)
+INSERT INTO events (organization_id, session_id, sequence, payload)
+SELECT @organization_id, @session_id, counter.before + e.place, e.payload
+FROM counter, unnest(@payloads::bytea[]) WITH ORDINALITY AS e (payload, place);
+
+-- name: ListEvents :many
+-- A page ends at 500 events, or with the one that takes it past a megabyte.
+SELECT sequence, payload FROM (
+    SELECT sequence, payload, sum(length(payload)) OVER (ORDER BY sequence) - length(payload) AS bytes_before
+    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > @after ORDER BY sequence LIMIT 500
+) page WHERE bytes_before < 1000000 ORDER BY sequence;
+
+-- name: AddStepUsage :exec
+INSERT INTO step_usages AS u (organization_id, session_id, run_number, step, model, turns,
+    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_micros)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+ON CONFLICT (organization_id, session_id, run_number, step, model) DO UPDATE
+SET turns = u.turns + excluded.turns,
+    input_tokens = u.input_tokens + excluded.input_tokens,
+    output_tokens = u.output_tokens + excluded.output_tokens,
+    cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
+    cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens,
+    cost_micros = u.cost_micros + excluded.cost_micros;
+
+-- name: ListStepUsages :many
+SELECT * FROM step_usages WHERE organization_id = $1 AND session_id = ANY(@session_ids::uuid[]) ORDER BY created_at;
+
+-- name: GetDiffs :one
+SELECT sealed_diffs FROM checkpoints WHERE organization_id = $1 AND session_id = $2;
