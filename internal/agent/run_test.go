@@ -201,7 +201,8 @@ func TestSecretsReachNeitherTheModelNorTheLog(t *testing.T) {
 	r.put("config", config)
 	r.brief.Task = "Use the key " + secret
 	r.brief.EarlierSteps = []agent.EarlierStep{{Name: "test", Outcome: blueprint.Failed, Output: secret}}
-	r.config.Mask = mask.New(secret).String
+	// This knows only the whole secret, so it misses any that is cut or numbered first.
+	r.config.Mask = strings.NewReplacer(secret, "***").Replace
 	r.finish()
 
 	assert.Equal(t, strings.Replace(config, "80", "81", 1), r.get("config"), "edit works on the real file")
