@@ -83,7 +83,7 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 	a := &runnerv1.Assignment{
 		Lease: &runnerv1.Lease{RunId: run.ID.String(), Attempt: run.Attempt}, LeaseDuration: durationpb.New(s.Lease),
 		OrganizationId: organization.String(), SessionKey: task.Key, Title: task.Title, Branch: task.Branch, Run: run.Number,
-		Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
+		Project: plan.Project.GetName(), Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
 	}
 	for _, r := range plan.Repositories {

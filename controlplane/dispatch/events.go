@@ -21,19 +21,20 @@ const (
 // AppendEvents implements dispatch.append.
 func (s *Service) AppendEvents(ctx context.Context, req *runnerv1.AppendEventsRequest) (*runnerv1.AppendEventsResponse, error) {
 	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error {
-		stored := run.AttemptEvents - req.GetOffset()
-		if stored < 0 {
-			return refuse.Invalid("the next event's offset is %d, not %d", run.AttemptEvents, req.GetOffset())
-		}
-		if stored >= int64(len(req.GetEvents())) {
-			return nil
-		}
-		return record(ctx, tx, run, req.GetEvents()[stored:])
+		return record(ctx, tx, run, req.GetOffset(), req.GetEvents())
 	})
 	return &runnerv1.AppendEventsResponse{}, err
 }
 
-func record(ctx context.Context, tx db.Tx, run db.Run, events []*v1.Event) error {
+// record stores those of a Runner's events that it has not sent before.
+func record(ctx context.Context, tx db.Tx, run db.Run, offset int64, events []*v1.Event) error {
+	if len(events) == 0 || offset <= run.AttemptEvents-int64(len(events)) {
+		return nil
+	}
+	if offset > run.AttemptEvents {
+		return refuse.Invalid("the next event's offset is %d, not %d", run.AttemptEvents, offset)
+	}
+	events = events[run.AttemptEvents-offset:]
 	for _, event := range events {
 		if err := checkEvent(event); err != nil {
 			return err

@@ -27,6 +27,9 @@ func (s *Service) SaveCheckpoint(ctx context.Context, req *runnerv1.SaveCheckpoi
 		if err := tx.CountCheckpoint(ctx, run.OrganizationID, run.ID, req.GetNumber()); err != nil {
 			return err
 		}
+		if err := record(ctx, tx, run, req.GetOffset(), req.GetEvents()); err != nil {
+			return err
+		}
 		return s.Sessions.Checkpoints.Save(ctx, tx, run, req.GetCheckpoint(), req.GetDiffs())
 	})
 	return &runnerv1.SaveCheckpointResponse{}, err

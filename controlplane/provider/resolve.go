@@ -20,7 +20,7 @@ import (
 // defaults are the models of a Project that names none, from the first provider that exists.
 var defaults = []struct{ provider, strong, fast string }{
 	{"anthropic", "claude-opus-5-5", "claude-haiku-5-5"},
-	{"openai", "gpt-6.1-sol", "gpt-6-luna"},
+	{"openai", "gpt-6.2-sol", "gpt-6-luna"},
 }
 
 // ModelName is PROVIDER/MODEL. The model's id may have slashes of its own.

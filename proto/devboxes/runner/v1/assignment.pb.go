@@ -104,6 +104,8 @@ type Assignment struct {
 	Spent         *v1.Usage            `protobuf:"bytes,15,opt,name=spent,proto3" json:"spent,omitempty"`
 	Elapsed       *durationpb.Duration `protobuf:"bytes,16,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
 	HasCheckpoint bool                 `protobuf:"varint,17,opt,name=has_checkpoint,json=hasCheckpoint,proto3" json:"has_checkpoint,omitempty"`
+	// The Project's name.
+	Project       string `protobuf:"bytes,18,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -255,6 +257,13 @@ func (x *Assignment) GetHasCheckpoint() bool {
 		return x.HasCheckpoint
 	}
 	return false
+}
+
+func (x *Assignment) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
 }
 
 // Message is the task or a follow-up.
@@ -502,7 +511,7 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
 	"\x05Lease\x12\x1f\n" +
 	"\x06run_id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x05runId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xcf\x06\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe9\x06\n" +
 	"\n" +
 	"Assignment\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseR\x05lease\x12@\n" +
@@ -523,7 +532,8 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\x06budget\x18\x0e \x01(\v2\x13.devboxes.v1.BudgetR\x06budget\x12(\n" +
 	"\x05spent\x18\x0f \x01(\v2\x12.devboxes.v1.UsageR\x05spent\x123\n" +
 	"\aelapsed\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\aelapsed\x12%\n" +
-	"\x0ehas_checkpoint\x18\x11 \x01(\bR\rhasCheckpoint\x1aT\n" +
+	"\x0ehas_checkpoint\x18\x11 \x01(\bR\rhasCheckpoint\x12\x18\n" +
+	"\aproject\x18\x12 \x01(\tR\aproject\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"/\n" +

@@ -30,8 +30,10 @@ type Checkpoint struct {
 	// The latest result of each step, oldest first. They outlast their Run.
 	Results []*StepResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
 	// What the agents have written for the pull request.
-	Description   *Description `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
-	Progress      *Progress    `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	Description *Description `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	Progress    *Progress    `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
+	// By step, a digest of the command and the commits on which a Gate last passed.
+	PassedGates   map[string]string `protobuf:"bytes,5,rep,name=passed_gates,json=passedGates,proto3" json:"passed_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -90,6 +92,13 @@ func (x *Checkpoint) GetDescription() *Description {
 func (x *Checkpoint) GetProgress() *Progress {
 	if x != nil {
 		return x.Progress
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetPassedGates() map[string]string {
+	if x != nil {
+		return x.PassedGates
 	}
 	return nil
 }
@@ -358,12 +367,10 @@ type Progress struct {
 	Step string `protobuf:"bytes,2,opt,name=step,proto3" json:"step,omitempty"`
 	// Finished visits, by step.
 	Visits map[string]int32 `protobuf:"bytes,3,rep,name=visits,proto3" json:"visits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// The transcript of an unfinished agent step, in that agent's own format.
-	Transcript []byte `protobuf:"bytes,4,opt,name=transcript,proto3" json:"transcript,omitempty"`
-	// By step, the commits on which a Gate last passed.
-	PassedGates map[string]string `protobuf:"bytes,5,rep,name=passed_gates,json=passedGates,proto3" json:"passed_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set while an agent step is unfinished.
+	Transcript *Transcript `protobuf:"bytes,4,opt,name=transcript,proto3" json:"transcript,omitempty"`
 	// Why the Run failed, when it ended that way.
-	Failure       string `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure       string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -419,16 +426,9 @@ func (x *Progress) GetVisits() map[string]int32 {
 	return nil
 }
 
-func (x *Progress) GetTranscript() []byte {
+func (x *Progress) GetTranscript() *Transcript {
 	if x != nil {
 		return x.Transcript
-	}
-	return nil
-}
-
-func (x *Progress) GetPassedGates() map[string]string {
-	if x != nil {
-		return x.PassedGates
 	}
 	return nil
 }
@@ -440,17 +440,76 @@ func (x *Progress) GetFailure() string {
 	return ""
 }
 
+// Transcript is an agent's conversation so far.
+type Transcript struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As PROVIDER/MODEL. No other model can carry it on.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// In the agent's own format.
+	State         []byte `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transcript) Reset() {
+	*x = Transcript{}
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transcript) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transcript) ProtoMessage() {}
+
+func (x *Transcript) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transcript.ProtoReflect.Descriptor instead.
+func (*Transcript) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Transcript) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Transcript) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
 var File_devboxes_runner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"#devboxes/runner/v1/checkpoint.proto\x12\x12devboxes.runner.v1\x1a\x17devboxes/v1/event.proto\"\x8c\x02\n" +
+	"#devboxes/runner/v1/checkpoint.proto\x12\x12devboxes.runner.v1\x1a\x17devboxes/v1/event.proto\"\xa0\x03\n" +
 	"\n" +
 	"Checkpoint\x12G\n" +
 	"\frepositories\x18\x01 \x03(\v2#.devboxes.runner.v1.RepositoryStateR\frepositories\x128\n" +
 	"\aresults\x18\x02 \x03(\v2\x1e.devboxes.runner.v1.StepResultR\aresults\x12A\n" +
 	"\vdescription\x18\x03 \x01(\v2\x1f.devboxes.runner.v1.DescriptionR\vdescription\x128\n" +
-	"\bprogress\x18\x04 \x01(\v2\x1c.devboxes.runner.v1.ProgressR\bprogress\"\xd0\x01\n" +
+	"\bprogress\x18\x04 \x01(\v2\x1c.devboxes.runner.v1.ProgressR\bprogress\x12R\n" +
+	"\fpassed_gates\x18\x05 \x03(\v2/.devboxes.runner.v1.Checkpoint.PassedGatesEntryR\vpassedGates\x1a>\n" +
+	"\x10PassedGatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
 	"\x0fRepositoryState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vbase_branch\x18\x02 \x01(\tR\n" +
@@ -472,22 +531,22 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\vDescription\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12%\n" +
-	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\xf9\x02\n" +
+	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\x87\x02\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12@\n" +
-	"\x06visits\x18\x03 \x03(\v2(.devboxes.runner.v1.Progress.VisitsEntryR\x06visits\x12\x1e\n" +
+	"\x06visits\x18\x03 \x03(\v2(.devboxes.runner.v1.Progress.VisitsEntryR\x06visits\x12>\n" +
 	"\n" +
-	"transcript\x18\x04 \x01(\fR\n" +
-	"transcript\x12P\n" +
-	"\fpassed_gates\x18\x05 \x03(\v2-.devboxes.runner.v1.Progress.PassedGatesEntryR\vpassedGates\x12\x18\n" +
-	"\afailure\x18\x06 \x01(\tR\afailure\x1a9\n" +
+	"transcript\x18\x04 \x01(\v2\x1e.devboxes.runner.v1.TranscriptR\n" +
+	"transcript\x12\x18\n" +
+	"\afailure\x18\x05 \x01(\tR\afailure\x1a9\n" +
 	"\vVisitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a>\n" +
-	"\x10PassedGatesEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"8\n" +
+	"\n" +
+	"Transcript\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\fR\x05stateB@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
 
 var (
 	file_devboxes_runner_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -501,30 +560,32 @@ func file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_checkpoint_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_devboxes_runner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_devboxes_runner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),      // 0: devboxes.runner.v1.Checkpoint
 	(*RepositoryState)(nil), // 1: devboxes.runner.v1.RepositoryState
 	(*StepResult)(nil),      // 2: devboxes.runner.v1.StepResult
 	(*Description)(nil),     // 3: devboxes.runner.v1.Description
 	(*Progress)(nil),        // 4: devboxes.runner.v1.Progress
-	nil,                     // 5: devboxes.runner.v1.Progress.VisitsEntry
-	nil,                     // 6: devboxes.runner.v1.Progress.PassedGatesEntry
-	(*v1.Result)(nil),       // 7: devboxes.v1.Result
+	(*Transcript)(nil),      // 5: devboxes.runner.v1.Transcript
+	nil,                     // 6: devboxes.runner.v1.Checkpoint.PassedGatesEntry
+	nil,                     // 7: devboxes.runner.v1.Progress.VisitsEntry
+	(*v1.Result)(nil),       // 8: devboxes.v1.Result
 }
 var file_devboxes_runner_v1_checkpoint_proto_depIdxs = []int32{
 	1, // 0: devboxes.runner.v1.Checkpoint.repositories:type_name -> devboxes.runner.v1.RepositoryState
 	2, // 1: devboxes.runner.v1.Checkpoint.results:type_name -> devboxes.runner.v1.StepResult
 	3, // 2: devboxes.runner.v1.Checkpoint.description:type_name -> devboxes.runner.v1.Description
 	4, // 3: devboxes.runner.v1.Checkpoint.progress:type_name -> devboxes.runner.v1.Progress
-	7, // 4: devboxes.runner.v1.StepResult.results:type_name -> devboxes.v1.Result
-	5, // 5: devboxes.runner.v1.Progress.visits:type_name -> devboxes.runner.v1.Progress.VisitsEntry
-	6, // 6: devboxes.runner.v1.Progress.passed_gates:type_name -> devboxes.runner.v1.Progress.PassedGatesEntry
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 4: devboxes.runner.v1.Checkpoint.passed_gates:type_name -> devboxes.runner.v1.Checkpoint.PassedGatesEntry
+	8, // 5: devboxes.runner.v1.StepResult.results:type_name -> devboxes.v1.Result
+	7, // 6: devboxes.runner.v1.Progress.visits:type_name -> devboxes.runner.v1.Progress.VisitsEntry
+	5, // 7: devboxes.runner.v1.Progress.transcript:type_name -> devboxes.runner.v1.Transcript
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_checkpoint_proto_init() }
@@ -538,7 +599,7 @@ func file_devboxes_runner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_checkpoint_proto_rawDesc), len(file_devboxes_runner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

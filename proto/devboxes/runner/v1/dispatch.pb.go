@@ -513,9 +513,13 @@ type SaveCheckpointRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// Counts from 1 in the attempt, so that a delayed save cannot replace a later one.
-	Number        int64       `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	Checkpoint    *Checkpoint `protobuf:"bytes,3,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	Diffs         []*v1.Diff  `protobuf:"bytes,4,rep,name=diffs,proto3" json:"diffs,omitempty"`
+	Number     int64       `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Checkpoint *Checkpoint `protobuf:"bytes,3,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Diffs      []*v1.Diff  `protobuf:"bytes,4,rep,name=diffs,proto3" json:"diffs,omitempty"`
+	// Stored in the same transaction, so that the log shows a step as finished exactly when the
+	// checkpoint does. As in AppendEventsRequest.
+	Offset        int64       `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
+	Events        []*v1.Event `protobuf:"bytes,6,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +578,20 @@ func (x *SaveCheckpointRequest) GetCheckpoint() *Checkpoint {
 func (x *SaveCheckpointRequest) GetDiffs() []*v1.Diff {
 	if x != nil {
 		return x.Diffs
+	}
+	return nil
+}
+
+func (x *SaveCheckpointRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *SaveCheckpointRequest) GetEvents() []*v1.Event {
+	if x != nil {
+		return x.Events
 	}
 	return nil
 }
@@ -1078,14 +1096,16 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x16LoadCheckpointResponse\x12>\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\v2\x1e.devboxes.runner.v1.CheckpointR\n" +
-	"checkpoint\"\xe3\x01\n" +
+	"checkpoint\"\xbb\x02\n" +
 	"\x15SaveCheckpointRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x03R\x06number\x12F\n" +
 	"\n" +
 	"checkpoint\x18\x03 \x01(\v2\x1e.devboxes.runner.v1.CheckpointB\x06\xbaH\x03\xc8\x01\x01R\n" +
 	"checkpoint\x121\n" +
-	"\x05diffs\x18\x04 \x03(\v2\x11.devboxes.v1.DiffB\b\xbaH\x05\x92\x01\x02\x10dR\x05diffs\"\x18\n" +
+	"\x05diffs\x18\x04 \x03(\v2\x11.devboxes.v1.DiffB\b\xbaH\x05\x92\x01\x02\x10dR\x05diffs\x12\x1f\n" +
+	"\x06offset\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06offset\x125\n" +
+	"\x06events\x18\x06 \x03(\v2\x12.devboxes.v1.EventB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x06events\"\x18\n" +
 	"\x16SaveCheckpointResponse\"\xe9\x01\n" +
 	"\x10BeginPushRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12*\n" +
@@ -1195,35 +1215,36 @@ var file_devboxes_runner_v1_dispatch_proto_depIdxs = []int32{
 	20, // 6: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
 	22, // 7: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
 	23, // 8: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
-	20, // 9: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
-	20, // 10: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	15, // 11: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
-	24, // 12: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
-	20, // 13: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
-	25, // 14: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
-	0,  // 15: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
-	2,  // 16: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
-	4,  // 17: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
-	6,  // 18: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
-	8,  // 19: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
-	10, // 20: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
-	12, // 21: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
-	14, // 22: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
-	17, // 23: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
-	1,  // 24: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
-	3,  // 25: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
-	5,  // 26: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
-	7,  // 27: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
-	9,  // 28: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
-	11, // 29: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
-	13, // 30: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
-	16, // 31: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
-	18, // 32: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
-	24, // [24:33] is the sub-list for method output_type
-	15, // [15:24] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	21, // 9: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
+	20, // 10: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
+	20, // 11: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	15, // 12: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
+	24, // 13: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
+	20, // 14: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
+	25, // 15: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
+	0,  // 16: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
+	2,  // 17: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
+	4,  // 18: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
+	6,  // 19: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
+	8,  // 20: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
+	10, // 21: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
+	12, // 22: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
+	14, // 23: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
+	17, // 24: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
+	1,  // 25: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
+	3,  // 26: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
+	5,  // 27: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
+	7,  // 28: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
+	9,  // 29: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
+	11, // 30: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
+	13, // 31: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
+	16, // 32: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
+	18, // 33: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
+	25, // [25:34] is the sub-list for method output_type
+	16, // [16:25] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_dispatch_proto_init() }

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/netip"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/devboxes/devboxes/runner"
+)
+
+const (
+	maxSlots      = 1000
+	maxTokenBytes = 16 << 10
+)
+
+type runOptions struct {
+	config    runner.Config
+	tokenFile string
+	networks  []string
+	drain     time.Duration
+	json      bool
+}
+
+func runCommand() *cobra.Command {
+	var o runOptions
+	command := &cobra.Command{
+		Use:   "run --url URL --token-file FILE",
+		Short: "Connect to a control plane and take Runs until stopped",
+		Long: `Connect to a control plane and take Runs until stopped.
+
+SIGTERM or Ctrl-C drains: Runs in progress finish and no more are taken. A second
+signal, or --drain-timeout, saves their work and hands them to another Runner.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := o.check(); err != nil {
+				return err
+			}
+			if err := o.run(command.Context()); err != nil {
+				return runError{err}
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.config.URL, "url", "", "the control plane's `URL`")
+	flags.StringVar(&o.tokenFile, "token-file", "", "the `FILE` that holds the token from \"devboxes runner create\"")
+	flags.StringVar(&o.config.DataDir, "data", "", "the `DIR` for git mirrors (default: devboxes-runner in the user's cache folder)")
+	flags.StringVar(&o.config.Sandbox, "sandbox", runner.Docker, "the sandbox `DRIVER`: docker or bubblewrap")
+	flags.IntVar(&o.config.Slots, "slots", runner.DefaultSlots, "how many Runs to take at once")
+	flags.BoolVar(&o.config.Egress.Local, "allow-local", false, "take Runs that use this machine's paths, loopback addresses and private networks")
+	flags.StringSliceVar(&o.networks, "allow-network", nil, "a private `CIDR` that repositories and model endpoints may be in")
+	flags.DurationVar(&o.drain, "drain-timeout", 10*time.Minute, "how long Runs get to finish after a signal")
+	flags.BoolVar(&o.json, "json", false, "write the log as JSON")
+	cobra.CheckErr(command.MarkFlagRequired("url"))
+	cobra.CheckErr(command.MarkFlagRequired("token-file"))
+	return command
+}
+
+func (o *runOptions) check() error {
+	if o.config.Sandbox = strings.ToLower(o.config.Sandbox); o.config.Sandbox != runner.Docker && o.config.Sandbox != runner.Bubblewrap {
+		return fmt.Errorf("--sandbox must be %s or %s", runner.Docker, runner.Bubblewrap)
+	}
+	if o.config.Slots < 1 || o.config.Slots > maxSlots {
+		return fmt.Errorf("--slots must be from 1 to %d", maxSlots)
+	}
+	for _, text := range o.networks {
+		network, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			return fmt.Errorf("--allow-network takes a range such as 10.0.0.0/8, not %q", text)
+		}
+		o.config.Egress.Networks = append(o.config.Egress.Networks, network)
+	}
+	if o.config.DataDir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return fmt.Errorf("give a folder with --data, as there is no default: %w", err)
+		}
+		o.config.DataDir = filepath.Join(cache, "devboxes-runner")
+	}
+	return nil
+}
+
+func (o *runOptions) run(ctx context.Context) (err error) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if o.json {
+		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	o.config.Logger = log
+	if o.config.Token, err = readToken(o.tokenFile); err != nil {
+		return err
+	}
+	r, err := runner.New(ctx, o.config)
+	if err != nil {
+		return err
+	}
+
+	ctx, handBack := context.WithCancel(ctx)
+	defer handBack()
+	go func() {
+		<-signals
+		log.Info("draining; signal again to hand the Runs back now", "timeout", o.drain)
+		r.Drain()
+		select {
+		case <-signals:
+		case <-time.After(o.drain):
+		}
+		handBack()
+	}()
+	return r.Run(ctx)
+}
+
+func readToken(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("read the token: %w", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxTokenBytes), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return "", fmt.Errorf("read the token: %w", err)
+	}
+	words := strings.Fields(string(text))
+	if len(words) != 1 {
+		return "", fmt.Errorf("%s must hold just the token that `devboxes runner create NAME` printed", path)
+	}
+	return words[0], nil
+}

@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/lease"
+	"github.com/devboxes/devboxes/runner/pipeline"
+)
+
+const (
+	claimLimit = 20 * time.Second
+	// maxProblem is the most characters that the control plane takes.
+	maxProblem = 2000
+)
+
+// poke has the Runner look again at whether to claim.
+func (r *Runner) poke() {
+	select {
+	case r.poked <- struct{}{}:
+	default:
+	}
+}
+
+// work claims Runs until ctx or life ends or the Runner has drained, then waits for those it holds.
+func (r *Runner) work(ctx, life context.Context) {
+	var runs sync.WaitGroup
+	defer runs.Wait()
+	defer r.handBack()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-life.Done():
+			return
+		case <-r.poked:
+		}
+		held, problem, draining := r.state()
+		if draining && held == 0 {
+			return
+		}
+		if held >= r.config.Slots && problem == "" {
+			continue
+		}
+		// Under life, not ctx: a claim that is cut short would strand its Run for a whole lease.
+		if l := r.claim(life, problem); l != nil {
+			runs.Go(func() { r.execute(life, l) })
+			r.poke()
+		}
+	}
+}
+
+func (r *Runner) state() (held int, problem string, draining bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.draining {
+		return len(r.held), "it is draining", true
+	}
+	return len(r.held), fmt.Sprintf("%.*s", maxProblem, r.problem), false
+}
+
+// claim returns nil if there is no Run, or the call failed. The control plane then says when to ask again.
+func (r *Runner) claim(life context.Context, problem string) *lease.Lease {
+	ctx, cancel := context.WithTimeout(life, claimLimit)
+	defer cancel()
+	sent := time.Now()
+	res, err := r.client.Claim(ctx, &runnerv1.ClaimRequest{Problem: problem})
+	if err != nil {
+		r.log.Debug("could not claim", "error", err)
+	}
+	if res.GetAssignment() == nil {
+		return nil
+	}
+	l := lease.Hold(life, r.client, res.GetAssignment(), sent)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.held[l] = struct{}{}
+	r.cancelLocked() // word of a cancel can overtake the claim's answer
+	return l
+}
+
+func (r *Runner) execute(life context.Context, l *lease.Lease) {
+	log := r.log.With("session", l.GetSessionKey(), "run", l.GetRun())
+	log.Info("started a Run")
+	state, reason := pipeline.Execute(l, r.host)
+	if state == v1.RunState_RUN_STATE_FAILED {
+		r.recheckHost(life) // before the next claim, in case the host was the cause
+	}
+	if err := l.Finish(state, reason); err != nil {
+		log.Warn("gave up a Run", "error", err)
+	} else {
+		log.Info("ended a Run", "state", state, "reason", reason)
+	}
+	l.Release()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.held, l)
+	r.poke()
+}
+
+// cancel stops the Runs with those ids.
+func (r *Runner) cancel(ids []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cancelled = ids
+	r.cancelLocked()
+}
+
+func (r *Runner) cancelLocked() {
+	for l := range r.held {
+		if slices.Contains(r.cancelled, l.GetLease().GetRunId()) {
+			l.Stop(lease.ErrCancelled)
+		}
+	}
+}
+
+func (r *Runner) handBack() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for l := range r.held {
+		l.Stop(lease.ErrHandedBack)
+	}
+}

@@ -1,0 +1,118 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/devboxes/devboxes/runner/sandbox"
+	"github.com/devboxes/devboxes/runner/sandbox/bubblewrap"
+	"github.com/devboxes/devboxes/runner/sandbox/docker"
+)
+
+// The sandbox drivers.
+const (
+	Docker     = "docker"
+	Bubblewrap = "bubblewrap"
+)
+
+// checkEvery keeps the host's check off the path of a claim.
+const checkEvery = 10 * time.Second
+
+// CheckHost says why this machine cannot execute Runs with that driver, and the fix.
+func CheckHost(ctx context.Context, driverName, dataDir string) error {
+	driver, err := newDriver(driverName, "check", dataDir)
+	if err != nil {
+		return err
+	}
+	defer closeDriver(driver)
+	return checkHost(ctx, driver)
+}
+
+func checkHost(ctx context.Context, driver sandbox.Driver) error {
+	if _, err := exec.LookPath("git"); err != nil {
+		return errors.New("git is not installed; install it with this system's package manager")
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkEvery)
+	defer cancel()
+	return driver.Check(ctx)
+}
+
+// watchHost keeps a host that has lost its daemon or its disk from claiming Runs only to fail them.
+func (r *Runner) watchHost(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(checkEvery):
+			r.recheckHost(ctx)
+		}
+	}
+}
+
+func (r *Runner) recheckHost(ctx context.Context) {
+	var problem string
+	if err := checkHost(ctx, r.host.Driver); ctx.Err() != nil {
+		return
+	} else if err != nil {
+		problem = err.Error()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if problem != r.problem {
+		if problem != "" && r.problem == "" {
+			r.log.Warn("taking no work until this is fixed", "problem", problem)
+		}
+		r.problem = problem
+		r.poke()
+	}
+}
+
+func newDriver(name, owner, dataDir string) (sandbox.Driver, error) {
+	switch name {
+	case Docker:
+		return docker.New(docker.Config{Owner: owner})
+	case Bubblewrap:
+		return bubblewrap.New(bubblewrap.Config{Owner: owner, DataDir: filepath.Join(dataDir, "sandboxes")})
+	}
+	return nil, fmt.Errorf("no sandbox driver is named %q; use %s or %s", name, Docker, Bubblewrap)
+}
+
+func closeDriver(driver sandbox.Driver) {
+	if closer, ok := driver.(io.Closer); ok {
+		_ = closer.Close()
+	}
+}
+
+// takeDataDir locks the folder and returns the name that its runner's sandboxes are labelled with.
+// Sweeping at start is safe only because no other living runner has that name.
+func takeDataDir(dir string) (lock *flock.Flock, owner string, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, "", fmt.Errorf("make the data folder: %w; choose another with --data", err)
+	}
+	lock = flock.New(filepath.Join(dir, "lock"))
+	if taken, err := lock.TryLock(); err != nil {
+		return nil, "", fmt.Errorf("lock the data folder: %w", err)
+	} else if !taken {
+		return nil, "", fmt.Errorf("another runner is using %s; give this one its own folder with --data", dir)
+	}
+	file := filepath.Join(dir, "owner")
+	name, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(name) == 0 {
+		name = []byte(rand.Text())
+		err = os.WriteFile(file, name, 0o600)
+	}
+	if err != nil {
+		return nil, "", errors.Join(err, lock.Unlock())
+	}
+	return lock, string(name), nil
+}

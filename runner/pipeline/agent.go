@@ -1,0 +1,191 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/devboxes/devboxes/internal/agent"
+	"github.com/devboxes/devboxes/internal/blueprint"
+	"github.com/devboxes/devboxes/internal/model"
+	"github.com/devboxes/devboxes/internal/usage"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+const (
+	// saveEvery is about the most of an agent's work that a crash can lose.
+	saveEvery = 30 * time.Second
+	// maxTranscript leaves room in a checkpoint for the work. Past it, a resumed step starts a new
+	// conversation on the files as they were.
+	maxTranscript = 32 << 20
+	// maxToolOutput is how many characters of a tool's result the log keeps.
+	maxToolOutput = 8000
+)
+
+var apis = map[v1.ModelApi]model.API{
+	v1.ModelApi_MODEL_API_MESSAGES:  model.Messages,
+	v1.ModelApi_MODEL_API_RESPONSES: model.Responses,
+	v1.ModelApi_MODEL_API_CHAT:      model.Chat,
+}
+
+func modelName(m *runnerv1.Model) string { return m.GetProvider().GetName() + "/" + m.GetId() }
+
+func (v *visit) agent(ctx context.Context) (result, error) {
+	m := v.lease.GetModels()[v.step.Agent.Model]
+	config, err := v.agentConfig(ctx, m)
+	if err != nil {
+		return result{}, err
+	}
+	brief, err := v.brief(ctx)
+	if err != nil {
+		return result{}, err
+	}
+
+	var snapshot func() agent.State
+	saved := time.Now()
+	config.Hooks.OnTurn = func(latest func() agent.State) {
+		snapshot = latest
+		if time.Since(saved) >= saveEvery && ctx.Err() == nil {
+			v.saveMidway(ctx, m, latest())
+			saved = time.Now()
+		}
+	}
+	report, err := agent.Run(ctx, config, brief, v.resumable(m))
+	v.notes = nil
+	if err != nil {
+		if snapshot != nil {
+			v.keepTranscript(m, snapshot())
+		}
+		return v.agentFailure(ctx, err)
+	}
+	// The step has been paid for, so its work is read out even if the Run was stopped just now.
+	if err := v.capture(v.lease.Held()); err != nil {
+		return result{}, err
+	}
+	return v.accept(report), nil
+}
+
+func (v *visit) agentConfig(ctx context.Context, m *runnerv1.Model) (agent.Config, error) {
+	box, err := v.sandbox(ctx)
+	if err != nil {
+		return agent.Config{}, err
+	}
+	client, err := model.New(model.Endpoint{API: apis[m.GetProvider().GetApi()], URL: m.GetProvider().GetUrl(), Key: m.GetKey(), HTTP: v.host.Models})
+	if err != nil {
+		return agent.Config{}, err
+	}
+	budget := v.lease.GetBudget()
+	config := agent.Config{
+		Client: client, Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
+		CacheKey: v.lease.GetLease().GetRunId(), Sandbox: agentSandbox{run: v.run, box: box}, Mask: v.log.masker.String,
+		Budget: agent.Budget{Turns: int(budget.GetTurns() - v.spent.GetTurns()), Tokens: budget.GetTokens() - v.spent.Tokens()},
+		Hooks:  v.agentHooks(m),
+	}
+	if budget.GetCostMicros() > 0 {
+		config.Budget.Money = new(usage.Money(budget.GetCostMicros() - v.spent.GetCostMicros()))
+	}
+	if p := m.GetPrice(); p != nil {
+		config.Price = &usage.Price{
+			Input: usage.Money(p.GetInputMicros()), Output: usage.Money(p.GetOutputMicros()),
+			CacheRead: usage.Money(p.GetCacheReadMicros()), CacheWrite: usage.Money(p.GetCacheWriteMicros()),
+		}
+	}
+	return config, nil
+}
+
+func (v *visit) agentHooks(m *runnerv1.Model) agent.Hooks {
+	return agent.Hooks{
+		OnReply: func(reply agent.Reply) {
+			used := &v1.Usage{
+				Turns: 1, InputTokens: reply.Tokens.Input, OutputTokens: reply.Tokens.Output,
+				CacheReadTokens: reply.Tokens.CacheRead, CacheWriteTokens: reply.Tokens.CacheWrite, CostMicros: (*int64)(reply.Cost),
+			}
+			v.usage.Add(used)
+			v.spent.Add(used)
+			v.log.add(&v1.Event{Kind: &v1.Event_AgentTurn{AgentTurn: &v1.AgentTurn{Model: modelName(m), Text: reply.Text, Reasoning: reply.Reasoning, Usage: used}}})
+		},
+		OnCall: func(call agent.Call) {
+			v.log.add(&v1.Event{Kind: &v1.Event_ToolCalled{ToolCalled: &v1.ToolCalled{Id: call.ID, Tool: call.Tool, Detail: call.Detail}}})
+		},
+		OnResult: func(res agent.Result) {
+			ends := agent.NewOutput(maxToolOutput)
+			fmt.Fprint(ends, res.Text)
+			v.log.add(&v1.Event{Kind: &v1.Event_ToolReturned{ToolReturned: &v1.ToolReturned{Id: res.ID, Output: ends.String(), Failed: res.Failed}}})
+		},
+		OnNotice: func(text string) { v.log.note("%s", text) },
+	}
+}
+
+// agentFailure tells what the model did, which ends the step, from what ends the Run.
+func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
+	switch budget := v.lease.GetBudget(); {
+	case errors.Is(err, agent.ErrTurnBudget):
+		return result{}, v.overBudget("turns", strconv.Itoa(int(budget.GetTurns())))
+	case errors.Is(err, agent.ErrTokenBudget):
+		return result{}, v.overBudget("tokens", strconv.FormatInt(budget.GetTokens(), 10))
+	case errors.Is(err, agent.ErrMoneyBudget):
+		return result{}, v.overBudget("cost", usage.Money(budget.GetCostMicros()).String())
+	case errors.Is(err, sandbox.ErrOutOfMemory):
+		v.discard(v.box)
+		return failed("%v, and work since the last checkpoint is lost; raise the limit with `devboxes project update %s --memory`", err, v.lease.GetProject()), nil
+	case errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
+		return failed("%v", err), v.capture(ctx)
+	}
+	return result{}, err
+}
+
+// accept takes an agent's report. Its words become the pull request's only if there is work to
+// describe, so that the answer to a question does not replace a description.
+func (v *visit) accept(report agent.Report) result {
+	if report.Outcome != blueprint.Failed && slices.ContainsFunc(v.repos, repository.unpublished) {
+		was := v.state.GetDescription()
+		v.state.Description = &runnerv1.Description{
+			Title:         cmp.Or(v.log.clean(report.Title, maxTitle), was.GetTitle()),
+			Summary:       cmp.Or(v.log.clean(report.Summary, maxSummary), was.GetSummary()),
+			CommitMessage: cmp.Or(v.log.clean(report.CommitMessage, maxSummary), was.GetCommitMessage()),
+		}
+	}
+	res := result{outcome: report.Outcome, summary: report.Summary}
+	for _, value := range report.Results {
+		res.values = append(res.values, &v1.Result{Name: value.Name, Text: value.Text, List: value.List})
+	}
+	return res
+}
+
+// saveMidway only warns if it fails: the agent may yet remove what is in the way.
+func (v *visit) saveMidway(ctx context.Context, m *runnerv1.Model, state agent.State) {
+	err := v.capture(ctx)
+	if err == nil {
+		v.keepTranscript(m, state)
+		err = v.save()
+	}
+	if err != nil && ctx.Err() == nil {
+		v.log.warn("No checkpoint was saved: %v", err)
+	}
+}
+
+func (v *visit) keepTranscript(m *runnerv1.Model, state agent.State) {
+	progress := v.state.GetProgress()
+	progress.Transcript = nil
+	if raw, err := json.Marshal(state); err == nil && len(raw) <= maxTranscript {
+		progress.Transcript = &runnerv1.Transcript{Model: modelName(m), State: raw}
+	}
+}
+
+// resumable returns the conversation that an earlier attempt left, if this model can carry it on.
+func (v *visit) resumable(m *runnerv1.Model) *agent.State {
+	var state agent.State
+	transcript := v.state.GetProgress().GetTranscript()
+	if transcript.GetModel() != modelName(m) || json.Unmarshal(transcript.GetState(), &state) != nil {
+		return nil
+	}
+	v.log.note("The agent goes on from its last checkpoint, in a new sandbox")
+	return &state
+}

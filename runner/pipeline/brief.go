@@ -1,0 +1,99 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/devboxes/devboxes/internal/agent"
+	"github.com/devboxes/devboxes/internal/blueprint"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+// brief gathers what an agent is told.
+func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
+	step, messages := v.step.Agent, v.lease.GetMessages()
+	brief := agent.Brief{
+		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results,
+		WorkDir: v.workDir(), TestCommand: v.lease.GetWorkspace().GetTestCommand(), Task: messages[0].GetText(),
+		Title: v.state.GetDescription().GetTitle(), Description: v.state.GetDescription().GetSummary(),
+		Notes: slices.Clone(v.notes), EarlierSteps: v.earlierSteps(),
+	}
+	for _, m := range messages[1:] {
+		if m.GetRun() == v.lease.GetRun() {
+			brief.FollowUps = append(brief.FollowUps, m.GetText())
+		} else {
+			brief.EarlierFollowUps = append(brief.EarlierFollowUps, m.GetText())
+		}
+	}
+	for _, repository := range v.repos {
+		root, nested, err := repository.Instructions(ctx)
+		if err != nil {
+			return brief, err
+		}
+		s := repository.State()
+		described := agent.Repository{Name: repository.name, Path: repository.Dir(), BaseBranch: s.BaseBranch, BaseCommit: s.Base, NestedInstructions: nested}
+		for _, file := range root {
+			described.Instructions = append(described.Instructions, agent.File{Path: file.Path, Content: []byte(file.Text)})
+		}
+		brief.Repositories = append(brief.Repositories, described)
+
+		if conflicts, err := repository.Unresolved(ctx); err != nil {
+			return brief, err
+		} else if len(conflicts) > 0 {
+			brief.Notes = append(brief.Notes, fmt.Sprintf(
+				"Work that was not yet published conflicts with what people pushed. These files in %s hold conflict markers, and nothing can be published until you resolve them, keeping the intent of both sides: %s",
+				repository.Dir(), strings.Join(conflicts, ", ")))
+		}
+	}
+	return brief, nil
+}
+
+func (r *run) earlierSteps() []agent.EarlierStep {
+	var steps []agent.EarlierStep
+	for _, result := range r.state.GetResults() {
+		step := agent.EarlierStep{
+			Name: result.GetStep(), Outcome: blueprint.Outcome(result.GetOutcome()), EarlierRun: result.GetRun() != r.lease.GetRun(),
+			Summary: result.GetSummary(), Output: result.GetOutput(),
+		}
+		for _, value := range result.GetResults() {
+			step.Results = append(step.Results, agent.Value{Name: value.GetName(), Text: value.GetText(), List: value.GetList()})
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// workDir is where an agent's commands start.
+func (r *run) workDir() string {
+	if len(r.repos) == 1 {
+		return r.repos[0].Dir()
+	}
+	return sandbox.Workspace
+}
+
+// agentSandbox is a sandbox as an agent's tools use it.
+type agentSandbox struct {
+	run *run
+	box *sandbox.Sandbox
+}
+
+func (s agentSandbox) Shell(ctx context.Context, command string, timeout time.Duration, output io.Writer) (agent.Exit, error) {
+	exit, err := s.run.shell(ctx, s.box, sandbox.Command{Args: []string{"sh", "-c", command}, Dir: s.run.workDir(), Timeout: timeout, Stdout: output})
+	if exit.Limit != sandbox.LimitNone {
+		return agent.Exit{Code: exit.Code, Limit: "The command " + exit.String()}, err
+	}
+	return agent.Exit{Code: exit.Code}, err
+}
+
+func (s agentSandbox) ReadFile(ctx context.Context, path string, limit int64) ([]byte, error) {
+	return s.box.ReadFile(ctx, path, limit)
+}
+
+func (s agentSandbox) WriteFile(ctx context.Context, path string, content []byte) error {
+	return s.box.WriteFile(ctx, path, bytes.NewReader(content))
+}

@@ -1,0 +1,97 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/repo"
+)
+
+// maxSubject is the most characters in a commit message that is made from a person's words.
+const maxSubject = 72
+
+// capture reads the work out of the Run's sandbox.
+func (v *visit) capture(ctx context.Context) error {
+	if v.box == nil {
+		return nil
+	}
+	for _, repository := range v.repos {
+		notices, err := repository.Capture(ctx, v.box)
+		if err != nil {
+			return err
+		}
+		v.log.warnAll(notices)
+	}
+	return nil
+}
+
+// commit commits what the steps so far have left changed.
+func (v *visit) commit(ctx context.Context) error {
+	box, err := v.sandbox(ctx)
+	if err != nil {
+		return err
+	}
+	subject := v.lease.GetTitle()
+	if v.lease.GetRun() > 1 {
+		subject, _, _ = strings.Cut(v.message(), "\n")
+	}
+	message := cmp.Or(v.state.GetDescription().GetCommitMessage(), v.log.clean(subject, maxSubject))
+	for _, repository := range v.repos {
+		notices, err := repository.Commit(ctx, box, message)
+		if err != nil {
+			return err
+		}
+		v.log.warnAll(notices)
+	}
+	if description := v.state.GetDescription(); description != nil {
+		description.CommitMessage = ""
+	}
+	return nil
+}
+
+// save stores the work as last captured, the Run's position and the events, all or none.
+func (r *run) save(events ...*v1.Event) error {
+	var diffs []*v1.Diff
+	r.state.Repositories = nil
+	for _, repository := range r.repos {
+		s := repository.State()
+		r.state.Repositories = append(r.state.Repositories, &runnerv1.RepositoryState{
+			Name: repository.name, BaseBranch: s.BaseBranch, Base: s.Base, Head: s.Head, Work: s.Work, Pushed: s.Pushed,
+			Bundle: s.Bundle, Conflicts: s.Conflicts,
+		})
+		patch, err := repository.Diff(r.lease.Held())
+		if err != nil {
+			return err
+		}
+		if len(patch) > 0 {
+			diffs = append(diffs, &v1.Diff{Repository: repository.name, Base: s.Base, Patch: []byte(r.log.masker.String(string(patch)))})
+		}
+	}
+	if err := r.lease.Save(r.state, diffs, events...); err != nil {
+		return fmt.Errorf("the checkpoint was not stored: %w", err)
+	}
+	return nil
+}
+
+// savedState returns a repository as the loaded checkpoint has it, or nil.
+func (r *run) savedState(name string) *repo.State {
+	for _, s := range r.state.GetRepositories() {
+		if s.GetName() == name {
+			return &repo.State{
+				BaseBranch: s.GetBaseBranch(), Base: s.GetBase(), Head: s.GetHead(), Work: s.GetWork(), Pushed: s.GetPushed(),
+				Bundle: s.GetBundle(), Conflicts: s.GetConflicts(),
+			}
+		}
+	}
+	return nil
+}
+
+// unpublished reports whether a repository holds work that its remote does not.
+func (r repository) unpublished() bool {
+	s := r.State()
+	return s.Work != cmp.Or(s.Pushed, s.Base)
+}

@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/devboxes/devboxes/internal/mask"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/lease"
+)
+
+// maxText is the most characters in any one text of an event or a step's result.
+const maxText = 100_000
+
+// journal writes a Run's log. All text passes through it, and leaves masked, valid and bounded.
+type journal struct {
+	lease  *lease.Lease
+	masker *mask.Masker
+	step   string
+}
+
+// in returns the journal of a step.
+func (j journal) in(step string) journal {
+	j.step = step
+	return j
+}
+
+func (j journal) add(event *v1.Event) { j.lease.Log(j.event(event)) }
+
+func (j journal) note(format string, args ...any) {
+	j.add(&v1.Event{Kind: &v1.Event_Notice{Notice: &v1.Notice{Text: fmt.Sprintf(format, args...)}}})
+}
+
+func (j journal) warn(format string, args ...any) {
+	j.add(&v1.Event{Kind: &v1.Event_Notice{Notice: &v1.Notice{Text: fmt.Sprintf(format, args...), Warning: true}}})
+}
+
+func (j journal) warnAll(notices []string) {
+	for _, notice := range notices {
+		j.warn("%s", notice)
+	}
+}
+
+// event readies an event for the log. It cleans every string field, so a new one cannot be forgotten.
+func (j journal) event(event *v1.Event) *v1.Event {
+	_ = protorange.Range(event.ProtoReflect(), func(path protopath.Values) error { // never fails
+		field := path.Index(-1)
+		text, ok := field.Value.Interface().(string)
+		if !ok {
+			return nil
+		}
+		cleaned := protoreflect.ValueOfString(j.clean(text, maxText))
+		if parent := path.Index(-2).Value; field.Step.Kind() == protopath.ListIndexStep {
+			parent.List().Set(field.Step.ListIndex(), cleaned)
+		} else {
+			parent.Message().Set(field.Step.FieldDescriptor(), cleaned)
+		}
+		return nil
+	})
+	event.Step, event.Time = j.step, timestamppb.Now()
+	return event
+}
+
+// clean masks text, makes it fit for protobuf and Postgres, and cuts it visibly to most characters.
+func (j journal) clean(text string, most int) string {
+	text = strings.ToValidUTF8(strings.ReplaceAll(j.masker.String(text), "\x00", "\uFFFD"), "\uFFFD")
+	if len(text) <= most {
+		return text
+	}
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
+}
+
+// paragraphs joins the texts that are not empty.
+func paragraphs(texts ...string) string {
+	return strings.Join(slices.DeleteFunc(texts, func(text string) bool { return text == "" }), "\n\n")
+}

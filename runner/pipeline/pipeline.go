@@ -1,0 +1,149 @@
+// Package pipeline walks a Run through its Blueprint. The graph, the budgets and the Gates are
+// decided here, outside the sandbox, so nothing in a sandbox can change them.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/devboxes/devboxes/internal/blueprint"
+	"github.com/devboxes/devboxes/internal/mask"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/lease"
+	"github.com/devboxes/devboxes/runner/repo"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+// maxReason is the most characters of a Run's last word.
+const maxReason = 4000
+
+// Host is what the runner's machine lends to every Run.
+type Host struct {
+	Driver       sandbox.Driver
+	Repositories *repo.Store
+	// Models reaches only the endpoints that the machine allows.
+	Models *http.Client
+}
+
+// run is one attempt at a Run.
+type run struct {
+	lease *lease.Lease
+	host  Host
+	graph *blueprint.Blueprint
+	// log is for what happens outside any step.
+	log journal
+
+	// state is the next checkpoint, less its repositories, which repos hold.
+	state *runnerv1.Checkpoint
+	repos []repository
+	// box is where the work goes on. It is nil before it is needed, and after it has died.
+	box   *sandbox.Sandbox
+	spent *v1.Usage
+	// notes are for the next agent.
+	notes []string
+}
+
+// Execute does a Run's work and says how the attempt ended. Its sandboxes are gone when it returns.
+func Execute(l *lease.Lease, host Host) (state v1.RunState, reason string) {
+	r := &run{lease: l, host: host, log: journal{lease: l, masker: maskerFor(l.Assignment)}, spent: cmp.Or(l.GetSpent(), &v1.Usage{})}
+	defer func() {
+		// One Run's bug must not take down the others on this machine.
+		if cause := recover(); cause != nil {
+			state, reason = v1.RunState_RUN_STATE_FAILED, fmt.Sprintf("the runner has a bug; please report it: %v\n%s", cause, debug.Stack())
+		}
+		reason = r.log.clean(reason, maxReason)
+	}()
+	defer r.close()
+
+	limit := l.GetBudget().GetTime().AsDuration()
+	ctx, cancel := context.WithTimeoutCause(l.Work(), limit-l.GetElapsed().AsDuration(), r.overBudget("time", limit.String()))
+	defer cancel()
+
+	switch err := r.walk(ctx); {
+	case err == nil:
+		return v1.RunState_RUN_STATE_SUCCEEDED, r.conclusion()
+	case errors.Is(err, lease.ErrCancelled):
+		return v1.RunState_RUN_STATE_CANCELLED, err.Error()
+	case errors.Is(err, lease.ErrHandedBack):
+		return v1.RunState_RUN_STATE_QUEUED, "its Runner stopped; the Run goes on from its last checkpoint"
+	default:
+		return v1.RunState_RUN_STATE_FAILED, err.Error()
+	}
+}
+
+func (r *run) walk(ctx context.Context) (err error) {
+	if r.graph, err = blueprint.Parse([]byte(r.lease.GetBlueprint())); err != nil {
+		return fmt.Errorf("this Runner cannot read the Blueprint, and may need an upgrade: %w", err)
+	}
+	if r.state, err = r.lease.Load(ctx); err != nil {
+		return causeOr(ctx, err)
+	}
+	fresh := r.state.GetProgress().GetRun() != r.lease.GetRun()
+	if fresh {
+		r.state.Progress = &runnerv1.Progress{Run: r.lease.GetRun(), Step: r.graph.FollowUp}
+		if r.lease.GetRun() == 1 {
+			r.state.Progress.Step = r.graph.Start
+		}
+	}
+	progress := r.state.GetProgress()
+	if progress.GetStep() != blueprint.End {
+		if err := r.prepare(ctx, fresh); err != nil {
+			return causeOr(ctx, err)
+		}
+	}
+	for progress.GetStep() != blueprint.End {
+		if err := r.visit(ctx, r.graph.Step(progress.GetStep())); err != nil {
+			return err
+		}
+	}
+	if progress.GetFailure() != "" {
+		return errors.New(progress.GetFailure())
+	}
+	return nil
+}
+
+// conclusion is what a Run that went well has to tell: what it published, and else the agent's answer.
+func (r *run) conclusion() string {
+	var answer, published string
+	for _, result := range r.state.GetResults() {
+		switch step := r.graph.Step(result.GetStep()); {
+		case result.GetRun() != r.lease.GetRun():
+		case step.Agent != nil:
+			answer = result.GetSummary()
+		case step.Publish != nil && result.GetOutcome() == string(blueprint.Published):
+			return result.GetSummary()
+		case step.Publish != nil:
+			published = result.GetSummary()
+		}
+	}
+	return paragraphs(published, answer)
+}
+
+// overBudget is the error of a Run that has used up one of its budgets. flag completes --max-.
+func (r *run) overBudget(flag, limit string) error {
+	return fmt.Errorf("the Run reached its limit on %s (%s). Its work is kept: go on with `devboxes send %s`, or raise the limit with `devboxes project update %s --max-%[1]s`",
+		flag, limit, r.lease.GetSessionKey(), r.lease.GetProject())
+}
+
+// maskerFor hides every credential that the Run holds, also those that never enter a sandbox.
+func maskerFor(a *runnerv1.Assignment) *mask.Masker {
+	var values []string
+	for _, secret := range a.GetSecrets() {
+		values = append(values, secret.GetValue())
+	}
+	for _, model := range a.GetModels() {
+		values = append(values, model.GetKey())
+	}
+	for _, remote := range a.GetRemotes() {
+		values = append(values, remote.GetToken())
+	}
+	return mask.New(values...)
+}
+
+// causeOr prefers why ctx ended to whatever error that led to.
+func causeOr(ctx context.Context, err error) error { return cmp.Or(context.Cause(ctx), err) }

@@ -1,0 +1,188 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/devboxes/devboxes/internal/blueprint"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/repo"
+)
+
+const (
+	// maxRaces is how often people may push first before a publish gives up.
+	maxRaces = 3
+	// forgePatience is how long a Run holds its slot for a forge that does not answer.
+	forgePatience = 2 * time.Minute
+
+	// What the control plane takes for a pull request, in characters.
+	maxTitle, maxSummary, maxCommand, maxQuoted = 250, 30_000, 1000, 2000
+	maxFollowUpsQuoted                          = 9
+)
+
+// publish pushes the Session's commits and has their pull requests opened. Whatever goes wrong
+// ends it `failed`, with the work kept, so that an edge or a follow-up can mend it.
+func (v *visit) publish(ctx context.Context) (result, error) {
+	res, err := v.tryPublish(ctx)
+	if err != nil && ctx.Err() == nil {
+		return failed("%v", err), nil
+	}
+	return res, err
+}
+
+func (v *visit) tryPublish(ctx context.Context) (result, error) {
+	if err := v.commit(ctx); err != nil {
+		return result{}, err
+	}
+	// Judged before the remote is read, so that a push made just before a crash still counts.
+	news := slices.ContainsFunc(v.repos, repository.unpublished)
+	for race := 1; ; race++ {
+		changed, err := v.catchUp(ctx)
+		if err != nil {
+			return result{}, err
+		}
+		if len(changed) == 0 {
+			return result{outcome: blueprint.Unchanged, summary: "nothing changed, so nothing was pushed and no pull request was opened"}, nil
+		}
+		if res, err := v.passGates(ctx); err != nil || res.outcome == blueprint.Failed {
+			return res, err
+		}
+		if err := v.push(ctx, changed); errors.Is(err, repo.ErrMoved) && race < maxRaces {
+			continue
+		} else if err != nil {
+			return result{}, err
+		}
+		return v.proposeAll(ctx, changed, news)
+	}
+}
+
+// catchUp builds on what people have pushed, and returns the repositories that have a change.
+func (v *visit) catchUp(ctx context.Context) (changed []repository, err error) {
+	for _, repository := range v.repos {
+		if stat, err := repository.Stat(ctx); err != nil {
+			return nil, err
+		} else if stat.Files == 0 && repository.State().Pushed == "" {
+			continue
+		}
+		synced, err := repository.Sync(ctx, v.box)
+		if err != nil {
+			return nil, err
+		}
+		v.tellOfPushes(v.log, repository, synced)
+		if len(synced.Conflicts) > 0 {
+			return nil, fmt.Errorf("what people pushed conflicts with this work in %s; have it resolved with `devboxes send %s \"Resolve the conflicts\"`",
+				strings.Join(synced.Conflicts, ", "), v.lease.GetSessionKey())
+		}
+		if err := repository.Inspect(ctx, v.log.masker); err != nil {
+			return nil, err
+		}
+		changed = append(changed, repository)
+	}
+	return changed, nil
+}
+
+// passGates runs each Gate that has not passed on the commits as they now are.
+func (v *visit) passGates(ctx context.Context) (result, error) {
+	for _, step := range v.gates() {
+		if v.state.GetPassedGates()[step.Name] == v.gateDigest(step) {
+			continue
+		}
+		v.log.note("Running the Gate %q, which has not passed on this commit", step.Name)
+		if res, err := v.gate(ctx, step); err != nil || res.outcome != blueprint.Passed {
+			res.summary = fmt.Sprintf("nothing was pushed, as the Gate %q failed: %s", step.Name, res.summary)
+			return res, err
+		}
+	}
+	return result{outcome: blueprint.Passed}, nil
+}
+
+func (r *run) gates() []*blueprint.Step {
+	return slices.DeleteFunc(slices.Clone(r.graph.Steps), func(step *blueprint.Step) bool { return step.Command == nil || !step.Command.Gate })
+}
+
+func (v *visit) push(ctx context.Context, changed []repository) error {
+	// Saved first, so that a refused push loses nothing and a repeat pushes these same commits.
+	if err := v.save(); err != nil {
+		return err
+	}
+	for _, repository := range changed {
+		s := repository.State()
+		if err := v.lease.BeginPush(ctx, repository.name, s.Head, s.Pushed); err != nil {
+			return err
+		}
+		if s.Head == s.Pushed {
+			continue
+		}
+		if err := repository.Push(ctx); err != nil {
+			return err
+		}
+		v.log.add(&v1.Event{Kind: &v1.Event_Pushed{Pushed: &v1.Pushed{Repository: repository.name, Branch: v.lease.GetBranch(), Commit: s.Head}}})
+	}
+	return nil
+}
+
+// proposeAll also covers commits that were pushed before, whose pull request may have failed to open.
+func (v *visit) proposeAll(ctx context.Context, changed []repository, news bool) (result, error) {
+	var sizes []string
+	for _, repository := range changed {
+		if err := v.propose(ctx, repository); err != nil {
+			return result{}, err
+		}
+		stat, err := repository.Stat(ctx)
+		if err != nil {
+			return result{}, err
+		}
+		sizes = append(sizes, fmt.Sprintf("%s in %s (+%d -%d)", count(stat.Files, "file"), repository.name, stat.Added, stat.Removed))
+	}
+	summary := fmt.Sprintf("%s changes %s", v.lease.GetBranch(), strings.Join(sizes, ", "))
+	if !news {
+		return result{outcome: blueprint.Unchanged, summary: "nothing new to push; " + summary}, nil
+	}
+	return result{outcome: blueprint.Published, summary: summary}, nil
+}
+
+func (v *visit) propose(ctx context.Context, in repository) error {
+	req := v.proposal(in)
+	for deadline := time.Now().Add(forgePatience); ; {
+		res, err := v.lease.Propose(ctx, req)
+		switch pr := res.GetPullRequest(); {
+		case err != nil:
+			return err
+		case res.GetPending() && time.Now().Before(deadline):
+			v.log.note("Waiting for the forge: %s", cmp.Or(res.GetProblem(), "no answer yet"))
+		case res.GetPending():
+			return fmt.Errorf("the branch is pushed, and devboxes keeps trying to open its pull request: %s", cmp.Or(res.GetProblem(), "the forge has not answered"))
+		case res.GetProblem() != "":
+			return fmt.Errorf("the branch is pushed, but not its pull request: %s. Once that is fixed, any `devboxes send %s` tries again", res.GetProblem(), v.lease.GetSessionKey())
+		case pr != nil && pr.GetState() != v1.PullRequestState_PULL_REQUEST_STATE_OPEN:
+			return fmt.Errorf("%s is no longer open, so the commits pushed to %s are not merged; start a new task for them", pr.GetUrl(), v.lease.GetBranch())
+		default:
+			return nil
+		}
+	}
+}
+
+func (v *visit) proposal(in repository) *runnerv1.ProposeRequest {
+	s, description := in.State(), v.state.GetDescription()
+	req := &runnerv1.ProposeRequest{
+		Repository: in.name, Commit: s.Head, BaseBranch: s.BaseBranch, Draft: v.step.Publish.Draft,
+		Title:   v.log.clean(cmp.Or(description.GetTitle(), v.lease.GetTitle()), maxTitle),
+		Summary: v.log.clean(description.GetSummary(), maxSummary),
+	}
+	for _, step := range v.gates() {
+		req.Checks = append(req.Checks, &runnerv1.Check{Step: step.Name, Command: v.log.clean(v.commandText(step.Command), maxCommand)})
+	}
+	messages := v.lease.GetMessages()
+	for i, m := range messages {
+		if i == 0 || i >= len(messages)-maxFollowUpsQuoted {
+			req.Messages = append(req.Messages, v.log.clean(m.GetText(), maxQuoted))
+		}
+	}
+	return req
+}

@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/devboxes/devboxes/internal/blueprint"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/lease"
+)
+
+// salvageLimit is how long reading the work out of a stopped Run's sandbox may take.
+const salvageLimit = time.Minute
+
+// visit is one entry into a step.
+type visit struct {
+	*run
+	step  *blueprint.Step
+	log   journal
+	usage *v1.Usage
+}
+
+// result is how a step ended. A step that cannot end at all returns an error, which ends the Run
+// and follows no edge.
+type result struct {
+	outcome blueprint.Outcome
+	summary string
+	values  []*v1.Result
+	// output is what a failed command printed.
+	output string
+}
+
+func failed(format string, args ...any) result {
+	return result{outcome: blueprint.Failed, summary: fmt.Sprintf(format, args...)}
+}
+
+// visit does a step, moves along its edge and saves a checkpoint.
+func (r *run) visit(ctx context.Context, step *blueprint.Step) error {
+	v := &visit{run: r, step: step, log: r.log.in(step.Name), usage: &v1.Usage{}}
+	started := time.Now()
+	res, err := v.perform(ctx)
+	finished := func(res result) *v1.Event {
+		return v.log.event(&v1.Event{Kind: &v1.Event_StepFinished{StepFinished: &v1.StepFinished{
+			Outcome: string(res.outcome), Succeeded: step.Succeeded(res.outcome), Summary: res.summary, Results: res.values,
+			Usage: v.usage, Duration: durationpb.New(time.Since(started)),
+		}}})
+	}
+	if err != nil {
+		err = causeOr(ctx, err)
+		v.salvage(err)
+		if !errors.Is(err, lease.ErrHandedBack) && !errors.Is(err, lease.ErrCancelled) {
+			r.lease.Log(finished(result{outcome: blueprint.Failed}))
+		}
+		return err
+	}
+	v.advance(res)
+	return r.save(finished(res))
+}
+
+func (v *visit) perform(ctx context.Context) (result, error) {
+	if ctx.Err() != nil {
+		return result{}, context.Cause(ctx)
+	}
+	visits := v.state.GetProgress().GetVisits()[v.step.Name]
+	if v.step.MaxVisits > 0 && int(visits) >= v.step.MaxVisits {
+		return result{outcome: blueprint.Exhausted, summary: fmt.Sprintf("it has reached its max_visits of %d", v.step.MaxVisits)}, nil
+	}
+	start := func(kind, detail string) {
+		v.log.add(&v1.Event{Kind: &v1.Event_StepStarted{StepStarted: &v1.StepStarted{Kind: kind, Visit: visits + 1, Detail: detail}}})
+	}
+	switch step := v.step; {
+	case step.Agent != nil:
+		start("agent", modelName(v.lease.GetModels()[step.Agent.Model]))
+		return v.agent(ctx)
+	case step.Command != nil:
+		start("command", v.commandText(step.Command))
+		return v.command(ctx)
+	default:
+		start("publish", v.lease.GetBranch())
+		return v.publish(ctx)
+	}
+}
+
+// advance records a step's result and points the Run at what follows.
+func (v *visit) advance(res result) {
+	progress, name := v.state.GetProgress(), v.step.Name
+	progress.Transcript = nil
+	failure := fmt.Sprintf("the step %q ended %s", name, res.outcome)
+	if res.outcome == blueprint.Exhausted {
+		// Its own last result stays, and the step that sent the Run back here is the news.
+		failure += ": " + res.summary
+		if last := v.state.GetResults(); len(last) > 0 {
+			failure += fmt.Sprintf("; before that, %q ended %s", last[len(last)-1].GetStep(), last[len(last)-1].GetOutcome())
+		}
+	} else {
+		if res.summary != "" {
+			failure += ": " + res.summary
+		}
+		if progress.Visits == nil {
+			progress.Visits = map[string]int32{}
+		}
+		progress.Visits[name]++
+		earlier := slices.DeleteFunc(v.state.GetResults(), func(r *runnerv1.StepResult) bool { return r.GetStep() == name })
+		v.state.Results = append(earlier, &runnerv1.StepResult{
+			Run: v.lease.GetRun(), Step: name, Outcome: string(res.outcome), Results: res.values,
+			Summary: v.log.clean(res.summary, maxText), Output: v.log.clean(res.output, maxText),
+		})
+	}
+	next, ok := v.step.Next(res.outcome)
+	if !ok {
+		next, progress.Failure = blueprint.End, v.log.clean(failure, maxReason)
+	}
+	progress.Step = next
+}
+
+// salvage keeps the work of a step that was cut short.
+func (v *visit) salvage(cause error) {
+	// A command that is handed back starts over, so half of its effects must not be there already.
+	if v.lease.Held().Err() != nil || errors.Is(cause, lease.ErrHandedBack) && v.step.Agent == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(v.lease.Held(), salvageLimit)
+	defer cancel()
+	if err := v.capture(ctx); err != nil {
+		// The files are older than the transcript now, so the last checkpoint is the better one.
+		v.log.warn("Work since the last checkpoint could not be kept: %v", err)
+	} else if err := v.save(); err != nil {
+		v.log.warn("Work since the last checkpoint could not be stored: %v", err)
+	}
+}

@@ -1,0 +1,169 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/devboxes/devboxes/internal/blueprint"
+	"github.com/devboxes/devboxes/internal/giturl"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	"github.com/devboxes/devboxes/runner/repo"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+// maxFetches is how many of a Project's repositories are fetched at once.
+const maxFetches = 4
+
+// repository is one of the Session's repositories, open for this Run.
+type repository struct {
+	*repo.Repo
+	name string
+}
+
+// prepare fetches the repositories while the sandbox starts. What can be found wrong without a
+// model is found here, before one is paid.
+func (r *run) prepare(ctx context.Context, fresh bool) error {
+	r.repos = make([]repository, len(r.lease.GetRemotes()))
+	pushed := make([]repo.Synced, len(r.repos))
+	group, starting := errgroup.WithContext(ctx)
+	group.SetLimit(1 + maxFetches)
+	group.Go(func() (err error) {
+		r.box, err = r.startSandbox(starting)
+		return err
+	})
+	for i, remote := range r.lease.GetRemotes() {
+		group.Go(func() (err error) {
+			if r.repos[i], err = r.openRepository(starting, remote); err != nil {
+				return err
+			}
+			// Within a Run, files must not shift under a step; its publish brings in the rest.
+			if fresh && r.lease.GetHasCheckpoint() {
+				pushed[i], err = r.repos[i].Sync(starting, nil)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, repository := range r.repos {
+		r.tellOfPushes(r.log, repository, pushed[i])
+		if fresh {
+			r.log.warnAll(repository.Unsupported())
+			r.notes = append(r.notes, repository.Unsupported()...)
+		}
+	}
+	return r.checkout(ctx, r.box, true)
+}
+
+func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (repository, error) {
+	name := remote.GetRepository().GetName()
+	url, err := giturl.Parse(remote.GetRepository().GetUrl())
+	if err != nil {
+		return repository{}, err
+	}
+	opened, err := r.host.Repositories.Open(ctx, repo.Remote{
+		Tenant: r.lease.GetOrganizationId(), Project: r.lease.GetProject(), Name: name, URL: url,
+		Username: remote.GetUsername(), Token: remote.GetToken(),
+		BaseBranch: remote.GetRepository().GetBaseBranch(), Branch: r.lease.GetBranch(),
+	}, r.savedState(name))
+	if err != nil {
+		return repository{}, err
+	}
+	// With several repositories, some may be there only to be read.
+	publishes := slices.ContainsFunc(r.graph.Steps, func(step *blueprint.Step) bool { return step.Publish != nil })
+	if publishes && len(r.lease.GetModels()) > 0 {
+		if err = opened.CheckPush(ctx); err != nil && len(r.repos) > 1 && ctx.Err() == nil {
+			r.log.warn("A change to %s could not be published: %v", name, err)
+			err = nil
+		}
+	}
+	return repository{Repo: opened, name: name}, err
+}
+
+func (r *run) tellOfPushes(log journal, in repository, synced repo.Synced) {
+	log.warnAll(synced.Notices)
+	if synced.Commits > 0 {
+		note := fmt.Sprintf("People pushed %s to the branch in %s; the work goes on from there.", count(synced.Commits, "commit"), in.name)
+		log.note("%s", note)
+		r.notes = append(r.notes, note)
+	}
+	if len(synced.Conflicts) > 0 {
+		log.warn("Their commits conflict with unpublished work in: %s", strings.Join(synced.Conflicts, ", "))
+	}
+}
+
+func (r *run) startSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
+	w := r.lease.GetWorkspace()
+	box, err := sandbox.Open(ctx, r.host.Driver, sandbox.Spec{
+		Image:    w.GetImage(),
+		Limits:   sandbox.Limits{Memory: w.GetMemoryBytes(), CPUs: w.GetCpus(), Processes: int(w.GetProcesses())},
+		Progress: func(line string) { r.log.note("%s", line) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the sandbox did not start: %w", err)
+	}
+	return box, nil
+}
+
+func (r *run) checkout(ctx context.Context, box *sandbox.Sandbox, withWork bool) error {
+	for _, repository := range r.repos {
+		if err := repository.Checkout(ctx, box, withWork); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// newSandbox returns a sandbox that holds the Session's commits and, withWork, what is uncommitted.
+func (r *run) newSandbox(ctx context.Context, withWork bool) (*sandbox.Sandbox, error) {
+	box, err := r.startSandbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkout(ctx, box, withWork); err != nil {
+		r.discard(box)
+		return nil, err
+	}
+	return box, nil
+}
+
+// sandbox returns the Run's own sandbox, replacing one that has died.
+func (r *run) sandbox(ctx context.Context) (_ *sandbox.Sandbox, err error) {
+	if r.box == nil {
+		r.box, err = r.newSandbox(ctx, true)
+	}
+	return r.box, err
+}
+
+func (r *run) discard(box *sandbox.Sandbox) {
+	if box == nil {
+		return
+	}
+	if box == r.box {
+		r.box = nil
+	}
+	if err := box.Close(); err != nil {
+		r.log.warn("A sandbox could not be removed; the Runner sweeps it when it next starts: %v", err)
+	}
+}
+
+func (r *run) close() {
+	r.discard(r.box)
+	for _, repository := range r.repos {
+		if repository.Repo != nil {
+			_ = repository.Close() // what stays is swept at the next start
+		}
+	}
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

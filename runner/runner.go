@@ -1,0 +1,155 @@
+// Package runner executes Runs on a customer's machine. It dials out to the control plane, and
+// listens on no port.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/gofrs/flock"
+
+	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
+	"github.com/devboxes/devboxes/runner/lease"
+	"github.com/devboxes/devboxes/runner/pipeline"
+	"github.com/devboxes/devboxes/runner/repo"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+const (
+	// DefaultSlots is how many Runs a Runner takes at once, unless it is told otherwise.
+	DefaultSlots = 3
+	// handBackLimit is how long a stopping Runner tries to save its Runs and hand them back.
+	handBackLimit = 25 * time.Second
+)
+
+// Config is the machine's own configuration, which the control plane cannot change.
+type Config struct {
+	// URL is the control plane's.
+	URL   string
+	Token string
+	// DataDir holds git mirrors. One Runner uses it at a time.
+	DataDir string
+	// Sandbox is Docker, the default, or Bubblewrap.
+	Sandbox string
+	Slots   int
+	// Egress limits the repositories and model endpoints that Runs reach.
+	Egress egress.Policy
+	// Logger defaults to slog's.
+	Logger *slog.Logger
+}
+
+// Runner claims Runs and executes them.
+type Runner struct {
+	config Config
+	log    *slog.Logger
+	lock   *flock.Flock
+	host   pipeline.Host
+	link   *link
+	client runnerv1connect.DispatchServiceClient
+
+	online     chan struct{}
+	wentOnline func()
+	poked      chan struct{}
+
+	mu        sync.Mutex
+	held      map[*lease.Lease]struct{}
+	cancelled []string
+	problem   string
+	draining  bool
+}
+
+// New checks the host and removes what an earlier process left behind. Call Run once.
+func New(ctx context.Context, config Config) (_ *Runner, err error) {
+	config.Sandbox, config.Slots = cmp.Or(config.Sandbox, Docker), cmp.Or(config.Slots, DefaultSlots)
+	base, err := giturl.ParseBase(config.URL)
+	if err != nil {
+		return nil, fmt.Errorf("the control plane's URL: %w", err)
+	}
+	config.URL = base.String()
+	if config.DataDir, err = filepath.Abs(config.DataDir); err != nil {
+		return nil, err
+	}
+	r := &Runner{
+		config: config, log: cmp.Or(config.Logger, slog.Default()), link: &link{token: config.Token},
+		online: make(chan struct{}), poked: make(chan struct{}, 1), held: map[*lease.Lease]struct{}{},
+	}
+	r.wentOnline = sync.OnceFunc(func() { close(r.online) })
+	r.client = runnerv1connect.NewDispatchServiceClient(r.link, "http://tunnel", connect.WithReadMaxBytes(maxResponseBytes))
+
+	var owner string
+	if r.lock, owner, err = takeDataDir(config.DataDir); err != nil {
+		return nil, err
+	}
+	if err := r.prepare(ctx, owner); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Runner) prepare(ctx context.Context, owner string) error {
+	driver, err := newDriver(r.config.Sandbox, owner, r.config.DataDir)
+	if err != nil {
+		return err
+	}
+	r.host = pipeline.Host{Driver: driver, Models: r.config.Egress.HTTPClient()}
+	// Leftovers go first, as they may be what has filled the disk.
+	swept := sandbox.Sweep(ctx, driver)
+	if r.host.Repositories, err = repo.NewStore(filepath.Join(r.config.DataDir, "git"), r.config.Egress); err != nil {
+		return err
+	}
+	return cmp.Or(checkHost(ctx, driver), swept)
+}
+
+func (r *Runner) close() {
+	closeDriver(r.host.Driver)
+	_ = r.lock.Unlock()
+}
+
+// Run works until Drain has finished or ctx ends. In that case its Runs stop, save their work and
+// go back to the queue. It returns an error only if the control plane refuses the token.
+func (r *Runner) Run(ctx context.Context) error {
+	defer r.close()
+	defer r.host.Models.CloseIdleConnections()
+
+	// The tunnel and the leases outlive ctx, so that Runs can be handed back.
+	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-life.Done():
+		case <-time.After(handBackLimit):
+			end(lease.ErrLost)
+		}
+	})()
+
+	var refused error
+	var loops sync.WaitGroup
+	loops.Go(func() {
+		refused = r.stayConnected(life)
+		end(lease.ErrLost)
+	})
+	loops.Go(func() { r.watchHost(life) })
+	r.work(ctx, life)
+	end(lease.ErrLost)
+	loops.Wait()
+	return refused
+}
+
+// Drain stops the claiming of Runs. Run returns when those in progress have ended.
+func (r *Runner) Drain() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.draining = true
+	r.poke()
+}
+
+// Online is closed once the control plane has first accepted the Runner.
+func (r *Runner) Online() <-chan struct{} { return r.online }
