@@ -40,7 +40,9 @@ func TestFindGuest(t *testing.T) {
 	}
 	refused(map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH], "built for another processor")
 
-	self, err := filepath.EvalSymlinks(os.Args[0])
+	self, err := os.Executable()
+	require.NoError(t, err)
+	self, err = filepath.EvalSymlinks(self)
 	require.NoError(t, err)
 	_, err = sandbox.FindGuest(runtime.GOARCH)
 	assert.ErrorContains(t, err, filepath.Dir(self)+" has no devboxes-guest")

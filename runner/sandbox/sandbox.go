@@ -65,7 +65,9 @@ func Open(ctx context.Context, driver Driver, spec Spec) (*Sandbox, error) {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("start a sandbox: %w", ctx.Err())
 		}
-		return nil, errors.Join(err, s.Close())
+		// A removal that fails too has the same cause, such as a stopped daemon, and is left to Sweep.
+		_ = s.Close()
+		return nil, err
 	}
 	return s, nil
 }

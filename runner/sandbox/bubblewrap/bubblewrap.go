@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,7 +87,8 @@ func (d *Driver) probe(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, "bwrap", append(isolation(d.dir), "sh", "-c", "command -v git || echo no git")...).CombinedOutput()
+	args := slices.Concat([]string{"bwrap"}, isolation(d.dir), []string{"sh", "-c", "command -v git || echo no git"})
+	output, err := command(ctx, args).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("bwrap cannot make a sandbox (%w: %s): allow it to create user namespaces (on Ubuntu, with an AppArmor profile), or use --sandbox docker",
 			err, guest.Printable(string(output)))

@@ -2,10 +2,13 @@ package bubblewrap_test
 
 import (
 	"bytes"
+	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -93,6 +96,40 @@ func TestCheckNamesTheFix(t *testing.T) {
 
 	t.Setenv("PATH", path)
 	require.NoError(t, driver.Check(t.Context()))
+}
+
+// A bwrap that is stuck in its set-up, with a child, is played by a script that holds a FIFO open.
+func TestCancelledSetUpLeavesNoProcess(t *testing.T) {
+	for _, stage := range []string{"probe", "start"} {
+		t.Run(stage, func(t *testing.T) {
+			driver, programs := testenv.Bubblewrap(t), t.TempDir()
+			driver.(*bubblewrap.Driver).ForgoCgroups()
+			if stage == "start" {
+				require.NoError(t, driver.Check(t.Context()))
+			}
+			fifo := filepath.Join(programs, "fifo")
+			require.NoError(t, syscall.Mkfifo(fifo, 0o600))
+			require.NoError(t, os.WriteFile(filepath.Join(programs, "bwrap"), []byte("#!/bin/sh\nsleep 120 3>"+fifo+" & wait\n"), 0o755))
+			t.Setenv("PATH", programs+":"+os.Getenv("PATH"))
+
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			opened := make(chan error)
+			go func() {
+				_, err := sandbox.Open(ctx, driver, sandbox.Spec{})
+				opened <- err
+			}()
+			child, err := os.Open(fifo)
+			require.NoError(t, err)
+			defer child.Close()
+			cancel()
+
+			require.NoError(t, child.SetReadDeadline(time.Now().Add(30*time.Second)))
+			_, err = io.ReadAll(child)
+			require.NoError(t, err, "the child still holds the FIFO")
+			require.ErrorIs(t, <-opened, context.Canceled)
+		})
+	}
 }
 
 // BenchmarkOpen times a sandbox's whole life, beside that of a bare bwrap.

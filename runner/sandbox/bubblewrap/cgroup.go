@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -128,12 +129,25 @@ func killedForMemory(cgroup string) bool {
 	})
 }
 
+// removeCgroups fails while a cgroup has members, and succeeds when tried again later.
 func removeCgroups(dir string) error {
 	list, _ := os.ReadFile(filepath.Join(dir, cgroupList))
 	for line := range strings.Lines(string(list)) {
-		if err := os.Remove(strings.TrimSuffix(line, "\n")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		cgroup := strings.TrimSuffix(line, "\n")
+		if err := os.Remove(cgroup); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			killMembers(cgroup)
 			return err
 		}
 	}
 	return nil
+}
+
+// killMembers is for the half-made sandbox of a Runner that died while bwrap was setting it up.
+func killMembers(cgroup string) {
+	members, _ := os.ReadFile(filepath.Join(cgroup, "cgroup.procs"))
+	for member := range strings.FieldsSeq(string(members)) {
+		if pid, _ := strconv.Atoi(member); pid > 1 {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os/exec"
 	"slices"
 	"strconv"
 
@@ -44,7 +43,7 @@ type userScope struct{}
 // ownCgroup is shell text for the folder of the shell's cgroup.
 const ownCgroup = cgroupRoot + `"$(sed -n 's/^0:://p' /proc/self/cgroup)"`
 
-func (userScope) command(limits sandbox.Limits, script string) []string {
+func (userScope) wrap(limits sandbox.Limits, script string) []string {
 	return []string{
 		"systemd-run", "--user", "--scope", "--quiet", "--collect",
 		// Without this, systemd stops the whole scope when one process is killed for memory.
@@ -62,14 +61,14 @@ func (u userScope) works() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
 	limits := sandbox.Limits{Memory: sandbox.DefaultMemory, CPUs: sandbox.DefaultCPUs, Processes: sandbox.DefaultProcesses}
-	command := u.command(limits, "cd "+ownCgroup+" && test -f memory.max && test -f pids.max && test -f cpu.max")
-	return exec.CommandContext(ctx, command[0], command[1:]...).Run() == nil
+	args := u.wrap(limits, "cd "+ownCgroup+" && test -f memory.max && test -f pids.max && test -f cpu.max")
+	return command(ctx, args).Run() == nil
 }
 
 func (u userScope) confine(_ string, limits sandbox.Limits, bwrapArgs []string) (confined, error) {
 	script := "exec bwrap --ro-bind " + ownCgroup + " " + cgroupRoot + ` "$@"`
 	return confined{
-		command: slices.Concat(u.command(limits, script), bwrapArgs, lastArgs),
+		command: slices.Concat(u.wrap(limits, script), bwrapArgs, lastArgs),
 		// The scope's counters go with it. Nothing inside can kill process 1, which leaves the kernel.
 		outOfMemory: func() bool { return true },
 	}, nil

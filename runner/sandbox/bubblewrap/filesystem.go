@@ -43,7 +43,7 @@ func isolation(dataDir string) []string {
 			args = append(args, "--ro-bind-try", path, path)
 		}
 	}
-	// Some systems keep settings, homes or data under /usr.
+	// Some systems keep settings, homes or data under /usr. A system user's home can be /usr/sbin.
 	for _, private := range []string{dataDir, os.Getenv("HOME"), "/usr/local/etc", "/usr/local/var"} {
 		if path, err := filepath.EvalSymlinks(private); err == nil && strings.HasPrefix(path, "/usr/") && !strings.HasSuffix(path, "bin") {
 			args = append(args, "--tmpfs", path)

@@ -27,13 +27,21 @@ type process struct {
 	exited      chan struct{}
 }
 
+// command runs args in a session of their own, out of reach of Ctrl-C in a Runner that wants to
+// drain. Cancelling kills the whole group: a bwrap that dies during its set-up leaves a child that
+// waits for it for ever.
+func command(ctx context.Context, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = exitGrace
+	return cmd
+}
+
 func launch(c confined) (*process, error) {
 	p := &process{outOfMemory: c.outOfMemory, exited: make(chan struct{})}
-	p.cmd = exec.CommandContext(context.Background(), c.command[0], c.command[1:]...)
+	p.cmd = command(context.Background(), c.command)
 	p.cmd.Stderr = &p.stderr
-	p.cmd.WaitDelay = exitGrace
-	// Ctrl-C in the Runner's terminal must not reach sandboxes that it wants to drain.
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var err error
 	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -82,6 +90,6 @@ func (p *process) kill() {
 	select {
 	case <-p.exited:
 	case <-time.After(exitGrace):
-		_ = p.cmd.Process.Kill()
+		_ = p.cmd.Cancel()
 	}
 }
