@@ -51,6 +51,12 @@ func openCluster(ctx context.Context, dir string) (*cluster, error) {
 	return c, c.acquire(ctx)
 }
 
+// HasData reports whether dir may hold a database already.
+func HasData(dir string) bool {
+	_, err := os.Stat((&cluster{dir: dir}).data())
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // Remove deletes the server kept in dir, stopping it first if it was left running.
 func Remove(ctx context.Context, dir string) error {
 	c := &cluster{dir: dir}
@@ -107,8 +113,8 @@ func (c *cluster) scratch() string { return c.data() + ".partial" }
 
 // initialize creates the data folder under another name, so that it exists only when whole.
 func (c *cluster) initialize(ctx context.Context) error {
-	if _, err := os.Stat(c.data()); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if HasData(c.dir) {
+		return nil
 	}
 	if err := os.RemoveAll(c.scratch()); err != nil {
 		return err

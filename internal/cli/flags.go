@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devboxes/devboxes/internal/cli/human"
+)
+
+// parsedFlag is a flag whose value is checked as the command line is read.
+type parsedFlag struct {
+	placeholder string
+	set         func(string) error
+}
+
+func (f parsedFlag) String() string        { return "" }
+func (f parsedFlag) Type() string          { return f.placeholder }
+func (f parsedFlag) Set(text string) error { return f.set(text) }
+
+func parsed[T any](target *T, placeholder string, parse func(string) (T, error)) parsedFlag {
+	return parsedFlag{placeholder, func(text string) (err error) {
+		*target, err = parse(text)
+		return err
+	}}
+}
+
+// choices are the words that a flag or argument accepts, in any letter case.
+type choices[T any] map[string]T
+
+func (c choices[T]) words() []string { return slices.Sorted(maps.Keys(c)) }
+
+func (c choices[T]) parse(word string) (T, error) {
+	value, ok := c[strings.ToLower(strings.TrimSpace(word))]
+	if !ok {
+		return value, fmt.Errorf("give one of %s", strings.Join(c.words(), ", "))
+	}
+	return value, nil
+}
+
+func (c choices[T]) flag(cmd *cobra.Command, target *T, name, help string) {
+	cmd.Flags().Var(parsed(target, strings.Join(c.words(), "|"), c.parse), name, help)
+	completeFlag(cmd, name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func requireFlags(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		if err := cmd.MarkFlagRequired(name); err != nil {
+			panic(err)
+		}
+	}
+}
+
+func parseSmallCount(text string) (int32, error) {
+	count, err := human.ParseCount(text)
+	if count > math.MaxInt32 {
+		return 0, errors.New("give a smaller number")
+	}
+	return int32(count), err
+}
+
+func parsePositive(text string) (int32, error) {
+	count, err := parseSmallCount(text)
+	if err == nil && count == 0 {
+		return 0, errors.New("give at least 1")
+	}
+	return count, err
+}
+
+func parseMicros(text string) (int64, error) {
+	money, err := human.ParseMoney(text)
+	return int64(money), err
+}
+
+func parseCPUs(text string) (float64, error) {
+	cpus, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || cpus < 0 || math.IsNaN(cpus) || math.IsInf(cpus, 0) {
+		return 0, errors.New("give a number of CPUs, such as 2 or 0.5")
+	}
+	return cpus, nil
+}
+
+// parseListen reads HOST:PORT or :PORT. A port alone is on loopback.
+func parseListen(text string) (string, error) {
+	text = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "http://"), "/")
+	if !strings.Contains(text, ":") {
+		text = "127.0.0.1:" + text
+	}
+	_, port, err := net.SplitHostPort(text)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return "", errors.New("give HOST:PORT, such as 127.0.0.1:7420")
+	}
+	return text, nil
+}

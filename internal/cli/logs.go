@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"github.com/spf13/cobra"
+
+	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/cli/logview"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+func (a *app) logs() *cobra.Command {
+	request := &v1.StreamEventsRequest{}
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:               "logs KEY",
+		Short:             "Print a Session's log",
+		Example:           "  devboxes logs -f API-1",
+		ValidArgsFunction: a.firstArgument(sessionKeys),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			request.Key = args[0]
+			reader := &logReader{link: a.link(client), request: request, view: logview.New(a.out, verbose)}
+			for {
+				err := reader.read(ctx)
+				if err == nil {
+					return nil
+				}
+				if err := reader.reconnect(ctx, err); err != nil {
+					return err
+				}
+			}
+		}),
+	}
+	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on until no Run is queued or running")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the model's reasoning, and tools' output in full")
+	return cmd
+}
+
+// logReader prints each event once, over any number of streams.
+type logReader struct {
+	*link
+	request *v1.StreamEventsRequest
+	view    *logview.View
+	// running is the number of the Run that the log shows as running, or 0.
+	running int32
+}
+
+var errSilent = connect.NewError(connect.CodeUnavailable, errors.New("it stopped sending the log"))
+
+// read prints one stream, from where the last one broke off.
+func (r *logReader) read(ctx context.Context) error {
+	var receiver sync.WaitGroup
+	defer receiver.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := r.client.Sessions.StreamEvents(ctx, r.request)
+	if err != nil {
+		return err
+	}
+	batches := make(chan []*v1.Event)
+	receiver.Go(func() {
+		defer stream.Close()
+		defer close(batches)
+		for stream.Receive() {
+			select {
+			case batches <- stream.Msg().GetEvents():
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+
+	for quiet := time.Duration(0); quiet < api.Silence; {
+		select {
+		case events, more := <-batches:
+			if !more {
+				return r.ended(stream.Err())
+			}
+			r.answered()
+			quiet = 0
+			if err := r.show(events); err != nil {
+				return err
+			}
+		case <-time.After(queuedMoment):
+			quiet += queuedMoment
+			r.checkQueue(ctx)
+		}
+	}
+	return errSilent
+}
+
+func (r *logReader) ended(err error) error {
+	// A line stays open across a reconnection, so that a file gets the same log as without one.
+	if err == nil || r.app.out.Terminal {
+		r.view.Flush()
+	}
+	return err
+}
+
+func (r *logReader) show(events []*v1.Event) error {
+	for _, event := range events {
+		if change := event.GetRunChanged(); change.GetState() == v1.RunState_RUN_STATE_RUNNING {
+			r.running, r.reason = event.GetRun(), ""
+		} else if change != nil && event.GetRun() == r.running {
+			r.running = 0
+		}
+		if err := r.app.report(event, func() { r.view.Show(event) }); err != nil {
+			return err
+		}
+		r.request.After = event.GetSequence()
+	}
+	return r.app.out.Err()
+}
+
+func (r *logReader) checkQueue(ctx context.Context) {
+	if r.running != 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, queuedMoment)
+	defer cancel()
+	// The log goes on without the reason, which a token may not be allowed to read.
+	if response, err := r.client.Sessions.GetSession(ctx, &v1.GetSessionRequest{Key: r.request.GetKey()}); err == nil {
+		r.explainQueue(response.GetSession())
+	}
+}

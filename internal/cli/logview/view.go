@@ -1,0 +1,191 @@
+// Package logview writes a Session's events as a log for people.
+package logview
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+const shortCommit = 7
+
+// View prints events in order. It only ever appends, so a log reads the same live and afterwards.
+type View struct {
+	page
+	verbose bool
+
+	run      int32
+	calls    map[string]*v1.ToolCalled // unanswered, by id
+	lastCall string
+	// By repository. They outlast a Run, since a follow-up adds to the same ones.
+	pullRequests map[string]*v1.PullRequest
+	// summary is the last step's, and branch is where this Run pushed.
+	summary, branch string
+}
+
+// New returns a View. With verbose it shows the model's reasoning and folds nothing.
+func New(out *screen.Screen, verbose bool) *View {
+	return &View{
+		page: page{out: out}, verbose: verbose,
+		calls: map[string]*v1.ToolCalled{}, pullRequests: map[string]*v1.PullRequest{},
+	}
+}
+
+// Show prints one event, or nothing for a kind that it does not know.
+func (v *View) Show(event *v1.Event) {
+	v.now = event.GetTime().AsTime()
+	switch kind := event.GetKind().(type) {
+	case *v1.Event_MessageSent:
+		v.message(event.GetSequence(), kind.MessageSent)
+	case *v1.Event_RunChanged:
+		v.runChanged(event.GetRun(), kind.RunChanged)
+	case *v1.Event_StepStarted:
+		v.stepStarted(event.GetStep(), kind.StepStarted)
+	case *v1.Event_StepFinished:
+		v.stepFinished(event.GetStep(), kind.StepFinished)
+	case *v1.Event_Output:
+		v.stream(kind.Output.GetText())
+	case *v1.Event_AgentTurn:
+		if v.verbose {
+			v.prose(screen.Faint, "  ", kind.AgentTurn.GetReasoning())
+		}
+		v.prose(screen.Plain, "  ", kind.AgentTurn.GetText())
+	case *v1.Event_ToolCalled:
+		v.toolCalled(kind.ToolCalled)
+	case *v1.Event_ToolReturned:
+		v.toolReturned(kind.ToolReturned)
+	case *v1.Event_Notice:
+		if kind.Notice.GetWarning() {
+			v.prose(screen.Warning, "! ", kind.Notice.GetText())
+		} else {
+			v.prose(screen.Faint, "  ", kind.Notice.GetText())
+		}
+	case *v1.Event_Pushed:
+		v.pushed(kind.Pushed)
+	case *v1.Event_PullRequestChanged:
+		v.pullRequestChanged(kind.PullRequestChanged)
+	}
+}
+
+func (v *View) message(sequence int64, message *v1.MessageSent) {
+	heading := "Follow-up"
+	if sequence == 1 {
+		heading = "Task"
+	}
+	v.gap()
+	v.heading(screen.Strong.Of(heading), Aside(message.GetAuthor()))
+	v.paragraph(screen.Plain, message.GetText())
+	v.gap()
+}
+
+func (v *View) runChanged(run int32, change *v1.RunChanged) {
+	name := fmt.Sprintf("Run %d", run)
+	switch state := change.GetState(); state {
+	case v1.RunState_RUN_STATE_RUNNING:
+		verb := " resumed"
+		if run != v.run {
+			v.run, v.start, v.branch, verb = run, v.now, "", " started"
+		}
+		v.gap()
+		v.heading(screen.Strong.Of(name+verb), Aside("Runner "+change.GetRunner()))
+	case v1.RunState_RUN_STATE_QUEUED:
+		if run == v.run {
+			v.gap()
+			v.heading(screen.Warning.Of(name + " is back in the queue"))
+			v.paragraph(screen.Plain, change.GetReason())
+		}
+	default:
+		var took time.Duration
+		if run == v.run {
+			took = v.now.Sub(v.start)
+		}
+		v.gap()
+		v.heading(Verdict(name, state, took, change.GetUsage())...)
+		if change.GetReason() != v.summary {
+			v.paragraph(screen.Plain, change.GetReason())
+		}
+		if run == v.run {
+			v.links()
+		}
+	}
+	v.summary = ""
+}
+
+// links ends a Run with where its work is.
+func (v *View) links() {
+	for _, repository := range slices.Sorted(maps.Keys(v.pullRequests)) {
+		v.heading(screen.Plain.Of("  "), screen.Accent.Of(screen.Line(v.pullRequests[repository].GetUrl())))
+	}
+	if len(v.pullRequests) == 0 && v.branch != "" {
+		v.heading(screen.Plain.Of("  Branch "), screen.Accent.Of(v.branch))
+	}
+}
+
+func (v *View) stepStarted(step string, started *v1.StepStarted) {
+	clear(v.calls)
+	v.output = screen.Filter{}
+	name := screen.Line(step)
+	if started.GetVisit() > 1 {
+		name += fmt.Sprintf(" (visit %d)", started.GetVisit())
+	}
+	v.gap()
+	v.command([]screen.Span{screen.Accent.Of("▸ "), screen.Strong.Of(name)}, screen.Faint.Of(" · "), started.GetDetail())
+}
+
+func (v *View) stepFinished(step string, finished *v1.StepFinished) {
+	tone, mark := screen.Good, "✓ "
+	if !finished.GetSucceeded() {
+		tone, mark = screen.Bad, "✗ "
+	}
+	var took string
+	if finished.GetDuration() != nil {
+		took = human.Duration(finished.GetDuration().AsDuration())
+	}
+	v.line(tone.Of(mark+screen.Line(step+": "+finished.GetOutcome())), Aside(took, human.Usage(finished.GetUsage())))
+	v.summary = finished.GetSummary()
+	v.prose(screen.Plain, "  ", v.summary)
+	for _, result := range finished.GetResults() {
+		value := " " + result.GetText()
+		if len(result.GetList()) > 0 {
+			value = "\n- " + strings.Join(result.GetList(), "\n- ")
+		}
+		v.prose(screen.Faint, "  ", result.GetName()+":"+value)
+	}
+}
+
+func (v *View) pushed(pushed *v1.Pushed) {
+	v.branch = screen.Line(pushed.GetBranch())
+	commit := pushed.GetCommit()[:min(shortCommit, len(pushed.GetCommit()))]
+	v.prose(screen.Plain, "  ", fmt.Sprintf("Pushed %s to %s", commit, pushed.GetRepository()))
+}
+
+func (v *View) pullRequestChanged(change *v1.PullRequestChanged) {
+	pull := change.GetPullRequest()
+	v.pullRequests[pull.GetRepository()] = pull
+	name := fmt.Sprintf("pull request #%d", pull.GetNumber())
+	switch {
+	case pull.GetState() == v1.PullRequestState_PULL_REQUEST_STATE_MERGED, pull.GetState() == v1.PullRequestState_PULL_REQUEST_STATE_CLOSED:
+		v.prose(screen.Plain, "  ", fmt.Sprintf("Found %s %s", name, human.Word(pull.GetState())))
+	case change.GetOpened() && pull.GetDraft():
+		v.prose(screen.Plain, "  ", "Opened draft "+name)
+	case change.GetOpened():
+		v.prose(screen.Plain, "  ", "Opened "+name)
+	default:
+		v.prose(screen.Plain, "  ", "Updated "+name)
+	}
+}
+
+// Aside is the quiet facts after a heading.
+func Aside(facts ...string) screen.Span {
+	text := screen.Line(human.Join(facts...))
+	if text == "" {
+		return screen.Span{}
+	}
+	return screen.Faint.Of(" · " + text)
+}

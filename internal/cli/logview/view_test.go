@@ -1,0 +1,63 @@
+package logview_test
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/devboxes/devboxes/internal/cli/logview"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected logs")
+
+func render(t *testing.T, verbose, colour bool, width int) string {
+	t.Helper()
+	events, err := os.ReadFile("testdata/events.jsonl")
+	require.NoError(t, err)
+	var out strings.Builder
+	to := screen.New(&out, os.Getenv)
+	to.Colour, to.Width = colour, width
+	view := logview.New(to, verbose)
+	for line := range bytes.Lines(events) {
+		var event v1.Event
+		require.NoError(t, protojson.Unmarshal(line, &event))
+		view.Show(&event)
+	}
+	return out.String()
+}
+
+func TestLog(t *testing.T) {
+	for file, verbose := range map[string]bool{"testdata/plain.log": false, "testdata/verbose.log": true} {
+		got := render(t, verbose, false, 0)
+		if *update {
+			require.NoError(t, os.WriteFile(file, []byte(got), 0o600))
+		}
+		want, err := os.ReadFile(file)
+		require.NoError(t, err)
+		assert.Equal(t, string(want), got)
+	}
+}
+
+func TestColourChangesNoWord(t *testing.T) {
+	coloured := render(t, false, true, 0)
+	assert.Contains(t, coloured, "\x1b[32m✓ Run 1 succeeded")
+	assert.Equal(t, render(t, false, false, 0), ansi.Strip(coloured))
+}
+
+func TestProseAndToolsFitTheTerminal(t *testing.T) {
+	const width = 56
+	log := render(t, false, false, width)
+	for line := range strings.Lines(log) {
+		assert.LessOrEqual(t, ansi.StringWidth(line), width, line)
+	}
+	assert.Contains(t, log, "add one.")
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+func (a *app) runner() *cobra.Command {
+	return group("runner", "Manage the machines that execute Runs", a.runnerCreate(), a.runnerList(), a.runnerDelete())
+}
+
+func (a *app) runnerCreate() *cobra.Command {
+	return &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Create a Runner and print its token, this once",
+		Example: "  devboxes runner create build-1 > runner.token",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Runners.CreateRunner(ctx, &v1.CreateRunnerRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			a.log.Printf("Created Runner %s. On its machine, save its token in a private file and run:\n  %s\n",
+				response.GetRunner().GetName(), screen.Accent.Of("devboxes-runner run --url "+client.URL+" --token-file FILE"))
+			return a.report(response, func() { a.out.Printf("%s\n", response.GetToken()) })
+		}),
+	}
+}
+
+func (a *app) runnerList() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List Runners",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, _ []string) error {
+			response, err := client.Runners.ListRunners(ctx, &v1.ListRunnersRequest{})
+			if err != nil {
+				return err
+			}
+			table := screen.NewTable("NAME", "RUNS", "SANDBOX", "VERSION", "STATE")
+			for _, r := range response.GetRunners() {
+				table.AddSpans(screen.Plain.Of(r.GetName()), screen.Plain.Of(fmt.Sprintf("%d/%d", r.GetRunning(), r.GetSlots())),
+					screen.Plain.Of(cmp.Or(r.GetSandbox(), "-")), screen.Plain.Of(cmp.Or(r.GetVersion(), "-")), runnerState(r))
+			}
+			return a.reportList(response, table, len(response.GetRunners()), "No Runners yet. Add one with `devboxes runner create NAME`.")
+		}),
+	}
+}
+
+func (a *app) runnerDelete() *cobra.Command {
+	return &cobra.Command{
+		Use:               "delete NAME",
+		Short:             "Delete a Runner, whose token then stops working",
+		ValidArgsFunction: a.firstArgument(runnerNames),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Runners.DeleteRunner(ctx, &v1.DeleteRunnerRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "Deleted Runner %s.", args[0])
+		}),
+	}
+}
+
+func runnerState(runner *v1.Runner) screen.Span {
+	switch {
+	case runner.GetOnline() && runner.GetProblem() != "":
+		return screen.Bad.Of("takes no work: " + runner.GetProblem())
+	case runner.GetOnline():
+		return screen.Good.Of("online")
+	case runner.GetLastSeenTime() == nil:
+		return screen.Warning.Of("never connected")
+	}
+	return screen.Warning.Of("offline, last seen " + human.Ago(runner.GetLastSeenTime().AsTime()))
+}

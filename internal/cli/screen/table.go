@@ -1,0 +1,81 @@
+package screen
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// minLastColumn is the least room for which cutting the last column is better than wrapping it.
+const minLastColumn = 20
+
+// Table lines up rows of one-line cells.
+type Table struct {
+	rows [][]Span
+	// cut shortens the last column to fit a terminal.
+	cut bool
+}
+
+// NewTable starts a list under headings. With none, it is a set of labelled values.
+func NewTable(headings ...string) *Table {
+	t := &Table{cut: len(headings) > 0}
+	if len(headings) > 0 {
+		t.rows = append(t.rows, spans(Faint, headings))
+	}
+	return t
+}
+
+// Add appends a row of plain cells.
+func (t *Table) Add(cells ...string) { t.AddSpans(spans(Plain, cells)...) }
+
+// AddSpans appends a row.
+func (t *Table) AddSpans(cells ...Span) {
+	for i := range cells {
+		cells[i].Text = Line(cells[i].Text)
+	}
+	t.rows = append(t.rows, cells)
+}
+
+// Field appends a labelled value, unless it is empty.
+func (t *Table) Field(label, value string) {
+	if value != "" {
+		t.AddSpans(Faint.Of(label), Plain.Of(value))
+	}
+}
+
+// Table prints t.
+func (s *Screen) Table(t *Table) {
+	var widths []int
+	for _, row := range t.rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], ansi.StringWidth(cell.Text))
+		}
+	}
+	for _, row := range t.rows {
+		for len(row) > 1 && row[len(row)-1].Text == "" {
+			row = row[:len(row)-1]
+		}
+		var line []Span
+		room := s.Width
+		for i, cell := range row[:len(row)-1] {
+			line = append(line, cell, Plain.Of(strings.Repeat(" ", widths[i]+2-ansi.StringWidth(cell.Text))))
+			room -= widths[i] + 2
+		}
+		last := row[len(row)-1]
+		if t.cut && room >= minLastColumn {
+			last.Text = ansi.Truncate(last.Text, room, "…")
+		}
+		s.Print(append(line, last, Plain.Of("\n"))...)
+	}
+}
+
+func spans(tone Tone, texts []string) []Span {
+	cells := make([]Span, len(texts))
+	for i, text := range texts {
+		cells[i] = tone.Of(text)
+	}
+	return cells
+}

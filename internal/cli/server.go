@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devboxes/devboxes/controlplane"
+	"github.com/devboxes/devboxes/internal/cli/home"
+	"github.com/devboxes/devboxes/internal/seal"
+	"github.com/devboxes/devboxes/internal/up"
+)
+
+// database is how the operator's commands find the data and its key.
+type database struct {
+	app          *app
+	url, keyFile string
+}
+
+func (a *app) server() *cobra.Command {
+	db := &database{app: a}
+	listen := up.DefaultListen
+	var networks []netip.Prefix
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Run a control plane on your own Postgres",
+		Example: `  devboxes server generate-key > devboxes.key
+  export DEVBOXES_DATABASE_URL=postgres://devboxes@db.example.com/devboxes
+  devboxes server create-organization acme --key-file devboxes.key
+  devboxes server --key-file devboxes.key --listen :7420`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := db.config(slog.LevelInfo)
+			if err != nil {
+				return err
+			}
+			config.Egress.Networks = networks
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			return a.serve(ctx, config, listen)
+		},
+	}
+	cmd.PersistentFlags().StringVar(&db.url, "database-url", "", "the Postgres `URL` (default: $DEVBOXES_DATABASE_URL)")
+	cmd.PersistentFlags().StringVar(&db.keyFile, "key-file", "", "the `FILE` with the encryption key (default: the key in $DEVBOXES_ENCRYPTION_KEY)")
+	cmd.Flags().Var(parsed(&listen, "ADDR", parseListen), "listen", "where to listen, in plain HTTP (default "+up.DefaultListen+")")
+	cmd.Flags().Var(parsedFlag{"CIDR", func(text string) error {
+		network, err := parseNetwork(text)
+		networks = append(networks, network)
+		return err
+	}}, "allow-network", "a private network that Organizations' forges may be on; repeat it for more")
+	completeFlag(cmd, "key-file", completeFiles)
+	cmd.AddCommand(a.generateKey(), a.createOrganization(db), a.ownerToken(db))
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, config controlplane.Config, address string) error {
+	listener, err := up.Listen(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	server, err := controlplane.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	config.Logger.Info("listening", "url", up.URL(listener))
+	if a.json {
+		if err := a.reportValue("url", up.URL(listener)); err != nil {
+			return err
+		}
+	}
+	return server.Serve(ctx, listener)
+}
+
+func (a *app) generateKey() *cobra.Command {
+	return &cobra.Command{
+		Use:   "generate-key",
+		Short: "Print a new encryption key",
+		RunE:  func(*cobra.Command, []string) error { return a.reportValue("key", seal.NewKey().Encode()) },
+	}
+}
+
+func (a *app) createOrganization(db *database) *cobra.Command {
+	var owner string
+	cmd := &cobra.Command{
+		Use:   "create-organization NAME",
+		Short: "Create an Organization, and print its owner's token",
+		RunE: db.printToken(func(ctx context.Context, server *controlplane.Server, name string) (string, error) {
+			token, err := server.CreateOrganization(ctx, controlplane.Founding{Name: name, Owner: owner})
+			if errors.Is(err, controlplane.ErrExists) {
+				return "", fmt.Errorf("an Organization named %s exists; `devboxes server owner-token` prints a token for it", name)
+			}
+			return token, err
+		}),
+	}
+	cmd.Flags().StringVar(&owner, "owner", "owner", "the `NAME` of its first owner")
+	return cmd
+}
+
+func (a *app) ownerToken(db *database) *cobra.Command {
+	return &cobra.Command{
+		Use:   "owner-token NAME",
+		Short: "Print a new token for an Organization's first owner",
+		RunE: db.printToken(func(ctx context.Context, server *controlplane.Server, name string) (string, error) {
+			return server.OwnerToken(ctx, name)
+		}),
+	}
+}
+
+// printToken makes the body of an operator's command, which with no database acts on the running `up`.
+func (db *database) printToken(issue func(context.Context, *controlplane.Server, string) (string, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		config, err := db.config(slog.LevelWarn)
+		if config.DatabaseURL == "" {
+			err = db.borrowFromUp(ctx, &config)
+		}
+		if err != nil {
+			return err
+		}
+		server, err := controlplane.Open(ctx, config)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		token, err := issue(ctx, server, args[0])
+		if err != nil {
+			return err
+		}
+		db.app.log.Printf("This token is the owner's. Use it as DEVBOXES_TOKEN, with DEVBOXES_URL.\n")
+		return db.app.reportValue("token", token)
+	}
+}
+
+func (db *database) borrowFromUp(ctx context.Context, config *controlplane.Config) error {
+	dir, err := home.Locate(db.app.Getenv)
+	if err != nil {
+		return err
+	}
+	config.DatabaseURL, config.Key, err = up.Database(ctx, dir)
+	if errors.Is(err, up.ErrNotRunning) {
+		return fmt.Errorf("%w: start it, or name a database with --database-url or DEVBOXES_DATABASE_URL", err)
+	}
+	return err
+}
+
+func (db *database) config(level slog.Level) (controlplane.Config, error) {
+	config := controlplane.Config{
+		DatabaseURL: strings.TrimSpace(cmp.Or(db.url, db.app.Getenv("DEVBOXES_DATABASE_URL"))),
+		Logger:      db.app.logger(level),
+	}
+	if config.DatabaseURL == "" {
+		return config, misuse("name a database with --database-url or DEVBOXES_DATABASE_URL; `devboxes up` brings its own")
+	}
+	var err error
+	config.Key, err = db.key()
+	return config, err
+}
+
+func (db *database) key() (seal.Key, error) {
+	if db.keyFile == "" {
+		text := db.app.Getenv("DEVBOXES_ENCRYPTION_KEY")
+		if text == "" {
+			return seal.Key{}, misuse("give the encryption key in DEVBOXES_ENCRYPTION_KEY or --key-file; `devboxes server generate-key` makes one")
+		}
+		return seal.ParseKey(text)
+	}
+	file, err := os.Open(db.keyFile)
+	if err != nil {
+		return seal.Key{}, err
+	}
+	defer file.Close()
+	text, err := readText(db.keyFile, file)
+	if err != nil {
+		return seal.Key{}, err
+	}
+	return seal.ParseKey(text)
+}
+
+// parseNetwork reads a range, or one address.
+func parseNetwork(text string) (netip.Prefix, error) {
+	text = strings.TrimSpace(text)
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return network, errors.New("give a network such as 10.20.0.0/16, or one address")
+	}
+	return network.Masked(), nil
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/cli/logview"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+const (
+	defaultListed = 50
+	maxPageSize   = 500
+)
+
+func (a *app) status() *cobra.Command {
+	return &cobra.Command{
+		Use:               "status KEY",
+		Short:             "Show a Session, its Runs and what they cost",
+		ValidArgsFunction: a.firstArgument(sessionKeys),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Sessions.GetSession(ctx, &v1.GetSessionRequest{Key: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.report(response, func() { a.showSession(response.GetSession()) })
+		}),
+	}
+}
+
+func (a *app) showSession(session *v1.Session) {
+	a.out.Printf("%s  %s\n\n", screen.Strong.Of(session.GetKey()), screen.Line(session.GetTitle()))
+	table := screen.NewTable()
+	table.AddSpans(screen.Faint.Of("State"), logview.State(session.GetState()))
+	table.Field("Project", session.GetProject())
+	table.Field("Blueprint", fmt.Sprintf("%s, version %d", session.GetBlueprint(), session.GetBlueprintVersion()))
+	table.Field("Branch", session.GetBranch())
+	for _, pull := range session.GetPullRequests() {
+		state := human.Word(pull.GetState())
+		if pull.GetDraft() && pull.GetState() == v1.PullRequestState_PULL_REQUEST_STATE_OPEN {
+			state = "draft"
+		}
+		table.Field("Pull request", human.Join(pull.GetUrl(), state))
+	}
+	table.Field("Used", human.Usage(session.GetUsage()))
+	table.Field("Created", human.Ago(session.GetCreateTime().AsTime()))
+	a.out.Table(table)
+
+	for _, run := range session.GetRuns() {
+		var step, took string
+		if run.GetStep() != "" && run.GetState() != v1.RunState_RUN_STATE_SUCCEEDED {
+			step = " in " + screen.Line(run.GetStep())
+		}
+		if run.GetStartTime() != nil {
+			took = human.Duration(elapsed(run))
+		}
+		a.out.Printf("\n%s %s%s%s\n", screen.Strong.Of(fmt.Sprint("Run ", run.GetNumber())), logview.State(run.GetState()),
+			step, logview.Aside(took, human.Usage(run.GetUsage()), run.GetRunner()))
+		a.out.Indented(run.GetReason())
+		for _, used := range run.GetStepUsage() {
+			a.out.Printf("  %s%s\n", screen.Line(used.GetStep()), logview.Aside(used.GetModel(), human.Usage(used.GetUsage())))
+		}
+	}
+}
+
+func elapsed(run *v1.Run) time.Duration {
+	switch {
+	case run.GetStartTime() == nil:
+		return 0
+	case run.GetFinishTime() == nil:
+		return time.Since(run.GetStartTime().AsTime())
+	}
+	return run.GetFinishTime().AsTime().Sub(run.GetStartTime().AsTime())
+}
+
+func (a *app) list() *cobra.Command {
+	var project string
+	limit := int32(defaultListed)
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List Sessions, newest first",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, _ []string) error {
+			response, err := listSessions(ctx, client, project, int(limit))
+			if err != nil {
+				return err
+			}
+			table := screen.NewTable("KEY", "STATE", "CREATED", "COST", "TITLE")
+			for _, s := range response.GetSessions() {
+				table.AddSpans(screen.Plain.Of(s.GetKey()), logview.State(s.GetState()), screen.Plain.Of(human.Ago(s.GetCreateTime().AsTime())),
+					screen.Plain.Of(human.Cost(s.GetUsage())), screen.Plain.Of(s.GetTitle()))
+			}
+			err = a.reportList(response, table, len(response.GetSessions()), "No Sessions yet. Start one with `devboxes create \"TASK\"`.")
+			if response.GetNextPageToken() != "" {
+				a.log.Printf("%s\n", screen.Faint.Of("There are older Sessions; raise --limit to see them."))
+			}
+			return err
+		}),
+	}
+	a.projectFlag(cmd, &project, "list this `PROJECT` alone")
+	cmd.Flags().Var(parsed(&limit, "N", parsePositive), "limit", fmt.Sprintf("the most to list (default %d)", defaultListed))
+	return cmd
+}
+
+func listSessions(ctx context.Context, client *api.Client, project string, limit int) (*v1.ListSessionsResponse, error) {
+	all := &v1.ListSessionsResponse{}
+	for {
+		page, err := client.Sessions.ListSessions(ctx, &v1.ListSessionsRequest{
+			Project: project, PageSize: int32(min(limit-len(all.GetSessions()), maxPageSize)), PageToken: all.GetNextPageToken(),
+		})
+		if err != nil {
+			return nil, err
+		}
+		all.Sessions, all.NextPageToken = append(all.Sessions, page.GetSessions()...), page.GetNextPageToken()
+		if all.GetNextPageToken() == "" || len(all.GetSessions()) >= limit {
+			return all, nil
+		}
+	}
+}

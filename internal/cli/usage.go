@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// usageError is a wrong command line that only the command itself can recognize.
+type usageError struct{ error }
+
+func misuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// enforceUsage makes every wrong command line an error, where cobra would often print help and succeed.
+func (a *app) enforceUsage(cmd *cobra.Command) {
+	for _, child := range cmd.Commands() {
+		a.enforceUsage(child)
+	}
+	switch {
+	case cmd.Name() == "help":
+		cmd.Args = knownTopic
+	case cmd.HasSubCommands():
+		cmd.Args = knownCommand
+	default:
+		cmd.Args = namedArguments
+	}
+	if !cmd.Runnable() {
+		cmd.RunE = needsCommand
+	}
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			a.accepted = true
+			return run(cmd, args)
+		}
+	}
+}
+
+func needsCommand(cmd *cobra.Command, _ []string) error {
+	if !cmd.HasParent() {
+		return cmd.Help()
+	}
+	var names []string
+	for _, child := range cmd.Commands() {
+		names = append(names, child.Name())
+	}
+	return misuse("give a command: %s", strings.Join(names, ", "))
+}
+
+func knownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if alike := cmd.SuggestionsFor(args[0]); len(alike) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(alike, " or "))
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
+
+func knownTopic(cmd *cobra.Command, args []string) error {
+	topic, rest, err := cmd.Root().Find(args)
+	if err != nil {
+		return err
+	}
+	return knownCommand(topic, rest)
+}
+
+// extraArgumentHint is the annotation that says what someone who gave too many arguments meant.
+const extraArgumentHint = "extra-argument-hint"
+
+// namedArguments requires exactly the arguments that the usage line names. It never repeats an
+// extra one, which may be a key that belongs on stdin.
+func namedArguments(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(cmd.Use)[1:]
+	if len(args) > len(names) {
+		message := "too many arguments"
+		if hint := cmd.Annotations[extraArgumentHint]; hint != "" {
+			message += ": " + hint
+		}
+		return errors.New(message)
+	}
+	for i, name := range names {
+		if i >= len(args) || strings.TrimSpace(args[i]) == "" {
+			return fmt.Errorf("%s is missing: %s", name, cmd.UseLine())
+		}
+	}
+	return nil
+}
+
+func hint(text string) map[string]string { return map[string]string{extraArgumentHint: text} }

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/cli/logview"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// longWait is under the idle timeout of common load balancers.
+const longWait = 25 * time.Second
+
+func (a *app) wait() *cobra.Command {
+	return &cobra.Command{
+		Use:               "wait KEY",
+		Short:             "Wait until no Run of a Session is queued or running",
+		Long:              "Wait until no Run of a Session is queued or running.\nExit 0 if the last succeeded, 1 if not, and 3 if it waits for a person.",
+		ValidArgsFunction: a.firstArgument(sessionKeys),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			ended, err := a.await(ctx, client, args[0], 0)
+			if err != nil {
+				return err
+			}
+			return a.reportEnding(&v1.GetSessionResponse{Session: ended.session}, ended, a.out)
+		}),
+	}
+}
+
+// ending is a Run that has finished or paused.
+type ending struct {
+	session *v1.Session
+	run     *v1.Run
+}
+
+// await waits for the Run of that number, which the caller has just queued, or with 0 for them all.
+func (a *app) await(ctx context.Context, client *api.Client, key string, number int32) (ending, error) {
+	link := a.link(client)
+	link.reached = number > 0
+	var hold time.Duration // the first answer comes at once, and shows that the address is right
+	for {
+		response, err := client.Sessions.GetSession(ctx, &v1.GetSessionRequest{Key: key, Wait: durationpb.New(hold)})
+		if err != nil {
+			if err := link.reconnect(ctx, err); err != nil {
+				return ending{}, err
+			}
+			continue
+		}
+		link.answered()
+		session := response.GetSession()
+		if run := settledRun(session, number); run != nil {
+			return ending{session, run}, nil
+		}
+		if hold > 0 {
+			link.explainQueue(session)
+		}
+		hold = longWait
+		if session.GetState() == v1.RunState_RUN_STATE_QUEUED {
+			hold = queuedMoment
+		}
+	}
+}
+
+// settledRun returns the Run to report, or nil while there is more to wait for.
+func settledRun(session *v1.Session, number int32) *v1.Run {
+	for _, run := range session.GetRuns() {
+		if run.GetNumber() == number && finished(run.GetState()) {
+			return run
+		}
+	}
+	if state := session.GetState(); state == v1.RunState_RUN_STATE_QUEUED || state == v1.RunState_RUN_STATE_RUNNING {
+		return nil
+	}
+	return currentRun(session)
+}
+
+// reportEnding says how the Run ended, and returns the exit status that means the same.
+func (a *app) reportEnding(response proto.Message, ended ending, to *screen.Screen) error {
+	if a.json {
+		to = a.log
+	}
+	run, name := ended.run, ended.session.GetKey()
+	if len(ended.session.GetRuns()) > 1 {
+		name = fmt.Sprintf("Run %d of %s", run.GetNumber(), name)
+	}
+	to.Print(append(logview.Verdict(name, run.GetState(), elapsed(run), run.GetUsage()), screen.Plain.Of("\n"))...)
+	to.Indented(run.GetReason())
+	for _, pull := range ended.session.GetPullRequests() {
+		to.Printf("  %s\n", screen.Accent.Of(screen.Line(pull.GetUrl())))
+	}
+	if err := a.report(response, func() {}); err != nil {
+		return err
+	}
+	switch run.GetState() {
+	case v1.RunState_RUN_STATE_SUCCEEDED:
+		return nil
+	case v1.RunState_RUN_STATE_PAUSED:
+		return exitPaused
+	default:
+		return exitFailed
+	}
+}

@@ -1,0 +1,121 @@
+package up
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/devboxes/devboxes/internal/cli/api"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+const ghTimeout = 5 * time.Second
+
+// Source is a provider or a forge, and where this start found its credential.
+type Source struct {
+	Name string `json:"name"`
+	// From is empty for one that was stored before.
+	From string `json:"from,omitempty"`
+}
+
+// takeStock imports the machine's credentials, then notes what the Organization has. A credential
+// that is refused is a warning: everything else still works.
+func (in *Instance) takeStock(ctx context.Context, client *api.Client) error {
+	from := map[string]string{}
+	for name, modelAPI := range map[string]v1.ModelApi{
+		"anthropic": v1.ModelApi_MODEL_API_MESSAGES,
+		"openai":    v1.ModelApi_MODEL_API_RESPONSES,
+	} {
+		from[name] = in.importProvider(ctx, client, name, modelAPI)
+	}
+	url, source := in.importGitHub(ctx, client)
+	from[url] = source
+
+	providers, err := client.Providers.ListProviders(ctx, &v1.ListProvidersRequest{})
+	if err != nil {
+		return err
+	}
+	for _, provider := range providers.GetProviders() {
+		in.Providers = append(in.Providers, Source{provider.GetName(), from[provider.GetName()]})
+	}
+	forges, err := client.Forges.ListForges(ctx, &v1.ListForgesRequest{})
+	if err != nil {
+		return err
+	}
+	for _, forge := range forges.GetForges() {
+		in.Forges = append(in.Forges, Source{forge.GetUrl(), from[forge.GetUrl()]})
+	}
+	projects, err := client.Projects.ListProjects(ctx, &v1.ListProjectsRequest{})
+	for _, project := range projects.GetProjects() {
+		in.Projects = append(in.Projects, project.GetName())
+	}
+	return err
+}
+
+func (in *Instance) importProvider(ctx context.Context, client *api.Client, name string, modelAPI v1.ModelApi) (source string) {
+	keyVariable, urlVariable := strings.ToUpper(name)+"_API_KEY", strings.ToUpper(name)+"_BASE_URL"
+	key, url := in.variable(keyVariable), in.variable(urlVariable)
+	if key == "" {
+		if url != "" {
+			in.warn("%s is ignored, because %s is not set", urlVariable, keyVariable)
+		}
+		return ""
+	}
+	source = keyVariable
+	if url != "" {
+		source += " and " + urlVariable
+	}
+	provider := &v1.Provider{Name: name, Api: modelAPI, Url: url}
+	stored, err := client.Providers.ListProviders(ctx, &v1.ListProvidersRequest{})
+	for _, old := range stored.GetProviders() {
+		if old.GetName() == name { // no variable gives this, so keep what a person set
+			provider.ContextWindow = old.GetContextWindow()
+		}
+	}
+	if err == nil {
+		_, err = client.Providers.AddProvider(ctx, &v1.AddProviderRequest{Provider: provider, Key: key})
+	}
+	if err != nil {
+		in.warn("could not use %s: %v", source, client.Explain(err))
+		return ""
+	}
+	return source
+}
+
+func (in *Instance) importGitHub(ctx context.Context, client *api.Client) (url, source string) {
+	source = "GITHUB_TOKEN"
+	token := in.variable(source)
+	if token == "" {
+		source, token = "gh", ghToken(ctx)
+	}
+	if token == "" {
+		return "", ""
+	}
+	added, err := client.Forges.AddForge(ctx, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: v1.ForgeKind_FORGE_KIND_GITHUB}, Token: token})
+	if err != nil {
+		in.warn("could not use the token from %s: %v", source, client.Explain(err))
+		return "", ""
+	}
+	return added.GetForge().GetUrl(), source
+}
+
+// ghToken is empty unless GitHub's CLI is installed and signed in.
+func ghToken(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, ghTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "gh", "auth", "token", "--hostname", "github.com")
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func (in *Instance) variable(name string) string { return strings.TrimSpace(in.config.Getenv(name)) }
+
+func (in *Instance) warn(format string, args ...any) {
+	in.Warnings = append(in.Warnings, fmt.Sprintf(format, args...))
+}
