@@ -28,7 +28,7 @@ var (
 	// git runs the program git-remote-NAME for NAME::ADDRESS.
 	transportHelper = regexp.MustCompile(`^[\w+.-]*::`)
 	hostAndPort     = regexp.MustCompile(`^(\[[^\]]*\]|[^/:@]+):\d+(/|$)`)
-	scpStyle        = regexp.MustCompile(`^([^/@]*@)?(\[[^\]]*\]|[^/:@]+):(.*)$`)
+	scpStyle        = regexp.MustCompile(`^([^/@]*@)?(\[[^\]]*\]|[^/:@\[]+):(.*)$`)
 )
 
 // Parse reads any spelling of a repository's address: a clone URL, the address of one of its pages
@@ -83,6 +83,9 @@ func addScheme(s string) (string, error) {
 	host, _, _ := strings.Cut(s, "/")
 	full := withDefaultScheme(s)
 	if m := scpStyle.FindStringSubmatch(s); m != nil {
+		if strings.Contains(m[3], "@") { // user:password@host/path
+			return "", errCredential
+		}
 		host, full = m[1]+m[2], "ssh://"+m[1]+m[2]+"/"+m[3]
 	}
 	if !strings.ContainsAny(host, ".@[") && !strings.EqualFold(host, "localhost") {
@@ -121,7 +124,9 @@ func parseRemote(u *url.URL, fromBrowser bool) (URL, error) {
 	dotGit := hasDotGit(repo)
 	repo = trimDotGit(repo)
 	switch {
-	case repo == "" || isPublicForge(u.Host) && strings.Count(repo, "/") < 2:
+	case strings.Contains(repo, "@"): // a slash in a password made it read as a path
+		return URL{}, errCredential
+	case len(repo) <= 1 || isPublicForge(u.Host) && strings.Count(repo, "/") < 2:
 		return URL{}, errNoPath
 	case !printable(repo) || repo != path.Clean(repo) || strings.Contains(repo, `\`) ||
 		strings.Contains(strings.ToLower(repo)+"/", ".git/") || strings.Contains(repo+"/", "/-/"):
