@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"html"
 	"regexp"
 	"strings"
@@ -13,10 +14,12 @@ const (
 	maxPasses = 6
 	// Past these, parsing takes more than linear time, and nobody would read the result as prose.
 	maxMarkdownBytes = 256 << 10
+	maxBrackets      = 4000
 	maxMarksInLine   = 500
 
 	// bareURL stops short of every character that could start something else.
-	bareURL = `https?://[\w.~:/?#@%+=,;-]+`
+	bareURL = `https?://` + inURL + `+`
+	inURL   = `(?:[\w.~:/?#@%+=,;-]|&\w+=)`
 	// inAddress is an @ that no forge reads as a mention, as in an email address or pkg@v1.2.
 	inAddress = `[A-Za-z0-9]@[A-Za-z0-9.-]*`
 )
@@ -24,7 +27,7 @@ const (
 var (
 	active = regexp.MustCompile(strings.Join([]string{
 		`\\\\`, // an escaped backslash, which escapes nothing after it
-		`<` + bareURL + `>`, bareURL, inAddress,
+		`<` + bareURL + `>`, bareURL, `www\.` + inURL + `+`, inAddress,
 		`@` + invisible + `?`,
 		`&(#\w+|commat|lbrack|lsqb);`, // another spelling of @ or [
 		`\\?<[A-Za-z/!?]`,             // HTML
@@ -40,8 +43,9 @@ var (
 
 // Inert returns Markdown that reads the same but does nothing when shown: it mentions nobody, its
 // images become links, its HTML becomes text, and a code block left open is closed. Code spans and
-// blocks are left alone. Use it on whatever a model wrote, and put the result after a blank line,
-// outside any list. Text too large or tangled to be sure of comes back as one code block.
+// blocks are left alone, but for joining a span's lines. Use it on whatever a model wrote, and put
+// the result after a blank line, outside any list. Text too large or tangled to be sure of comes
+// back as one code block.
 func Inert(markdown string) string {
 	markdown = normalize(markdown)
 	if tangled(markdown) {
@@ -60,12 +64,12 @@ func Inert(markdown string) string {
 }
 
 func tangled(markdown string) bool {
-	if len(markdown) > maxMarkdownBytes {
+	if len(markdown) > maxMarkdownBytes || strings.Count(markdown, "[") > maxBrackets {
 		return true
 	}
 	for line := range strings.Lines(markdown) {
 		marks := 0
-		for _, mark := range []string{"[", ">", "* ", "- ", "+ ", ". ", ") ", "|"} {
+		for _, mark := range []string{">", "* ", "- ", "+ ", ". ", ") ", "|"} {
 			marks += strings.Count(line, mark)
 		}
 		if marks > maxMarksInLine {
@@ -85,7 +89,7 @@ func defuse(source string) string {
 		if endsInURL.MatchString(prose) {
 			out.WriteByte(' ') // or GitHub takes the opening backtick into the link
 		}
-		out.WriteString(source[c.start:c.stop])
+		out.WriteString(cmp.Or(c.joined, source[c.start:c.stop]))
 		end = c.stop
 	}
 	out.WriteString(active.ReplaceAllStringFunc(source[end:], defuseMatch))
@@ -96,7 +100,7 @@ func defuse(source string) string {
 }
 
 func defuseMatch(match string) string {
-	if strings.Contains(match, "://") {
+	if strings.Contains(match, "://") || strings.HasPrefix(match, "www.") {
 		return defuseURL(match)
 	}
 	unescaped := strings.TrimPrefix(match, `\`)

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// syntax matches whatever could start Markdown in a line of plain text, and URLs to pass over.
-var syntax = regexp.MustCompile(bareURL + `|` + inAddress + `|^[ \t]+|^[-+=:]|^\d+[.)]|\[+|` + "[@\\\\`*_\\]<>&|~$#]")
+// syntax matches whatever could start Markdown in a line of plain text, or a link that
+// would swallow the escapes after it.
+var syntax = regexp.MustCompile(bareURL + `\b/?|://|www\.|` + inAddress + `|^[ \t]+|^[-+=:]|^\d+[.)]|\[+|` + "[@\\\\`*_\\]<>&|~$#]")
 
 // Quote returns plain text as a block quote that shows it as written and mentions nobody.
 func Quote(text string) string {
@@ -20,8 +21,10 @@ func Quote(text string) string {
 func escape(match string) string {
 	head, last := match[:len(match)-1], match[len(match)-1:]
 	switch {
+	case match == "://":
+		return `\` + match
 	case strings.Contains(match, "://"):
-		return defuseURL(match)
+		return "<" + defuseURL(match) + ">"
 	case last == " " || last == "\t":
 		return strings.Repeat("&nbsp;", len(match))
 	case match == "@":

@@ -56,6 +56,10 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Gitea answers 301 for a renamed repository, which net/http would follow as a GET.
+	if response.StatusCode == http.StatusMovedPermanently {
+		response.StatusCode = http.StatusPermanentRedirect
+	}
 	if response.StatusCode < http.StatusBadRequest {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
 		return response, nil
