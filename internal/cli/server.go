@@ -43,7 +43,7 @@ func (a *app) server() *cobra.Command {
 			config.Egress.Networks = networks
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return a.serve(ctx, config, listen)
+			return unlessStopped(ctx, a.serve(ctx, config, listen))
 		},
 	}
 	cmd.PersistentFlags().StringVar(&db.url, "database-url", "", "the Postgres `URL` (default: $DEVBOXES_DATABASE_URL)")

@@ -50,10 +50,7 @@ func (a *app) runUp(ctx context.Context, config up.Config) error {
 	a.log.Printf("%s\n", screen.Faint.Of("Starting…"))
 	instance, err := up.Start(ctx, config)
 	if err != nil {
-		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-			return nil
-		}
-		return err
+		return unlessStopped(ctx, err)
 	}
 	a.banner(config, instance.Status)
 	if a.json {
@@ -135,4 +132,12 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, signals...)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+// unlessStopped forgives the error of a start that a signal cut short.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }

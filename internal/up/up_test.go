@@ -1,0 +1,120 @@
+package up_test
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devboxes/devboxes/internal/testenv"
+	"github.com/devboxes/devboxes/internal/up"
+)
+
+func TestDataLastsUntilReset(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	plain := m.env
+	m.installGH("echo from-gh")
+	m.env = append(m.env, "ANTHROPIC_API_KEY=key", "ANTHROPIC_BASE_URL=https://models.example.com/", "OPENAI_API_KEY=key", "OPENAI_BASE_URL=ftp://models.example.com")
+	first := m.up("--no-runner")
+	assert.Equal(t, []up.Source{{Name: "anthropic", From: "ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL"}}, first.Providers)
+	assert.Equal(t, []up.Source{{Name: "https://github.com", From: "gh"}}, first.Forges)
+	require.Len(t, first.Warnings, 1)
+	assert.Contains(t, first.Warnings[0], "OPENAI_BASE_URL")
+
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, first.URL+"/readyz", nil)
+	require.NoError(t, err)
+	ready, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	ready.Body.Close()
+	assert.Equal(t, http.StatusOK, ready.StatusCode)
+
+	m.ok("project", "create", "api", "--repo", t.TempDir())
+	assert.Contains(t, m.fails("up", "--reset", "--listen", "0"), "already running at "+first.URL)
+	guest := *m
+	guest.env = append([]string{"DEVBOXES_TOKEN=" + m.ok("server", "create-organization", "second")}, plain...)
+	assert.Empty(t, guest.ok("project", "list"))
+	guest.fails("project", "create", "api", "--repo", t.TempDir())
+	for _, name := range []string{"", "sign-in.json", "up", "up/key", "up/last-start.json"} {
+		info, err := os.Stat(filepath.Join(m.home, name))
+		require.NoError(t, err)
+		assert.Zero(t, info.Mode().Perm()&0o077, name)
+	}
+	assert.NotContains(t, first.interrupt(), "level=", "a clean stop logs nothing")
+	assert.NoFileExists(t, filepath.Join(m.home, "up/postgres/data/postmaster.pid"))
+	assert.Contains(t, m.fails("server", "owner-token", "second"), "is not running")
+
+	m.env = append(plain, "GITHUB_TOKEN=token")
+	second := m.up("--no-runner")
+	assert.Equal(t, []up.Source{{Name: "anthropic"}}, second.Providers)
+	assert.Equal(t, "GITHUB_TOKEN", second.Forges[0].From)
+	m.ok("project", "create", "web", "--repo", t.TempDir())
+	second.kill()
+
+	third := m.up("--no-runner")
+	assert.Equal(t, []string{"api", "web"}, third.Projects)
+	third.kill()
+
+	require.NoError(t, os.Remove(third.KeyFile))
+	assert.Contains(t, m.fails("up", "--no-runner", "--listen", "0"), "cannot read the encryption key from "+third.KeyFile)
+	assert.NoFileExists(t, third.KeyFile)
+
+	notes := filepath.Join(m.home, "up", "notes")
+	require.NoError(t, os.WriteFile(notes, nil, 0o600))
+	assert.Empty(t, m.up("--no-runner", "--reset").Projects)
+	assert.FileExists(t, notes)
+}
+
+func TestRunResumesAfterAStopAndAKill(t *testing.T) {
+	t.Parallel()
+	testenv.Bubblewrap(t)
+	m := newMachine(t)
+	assert.Regexp(t, `(?s)^✓ Postgres.*✓ git.*✓ Guest.*✓ Sandbox +bubblewrap\n✗ Sign-in`, m.fails("doctor"))
+	assert.Contains(t, m.fails("up", "--sandbox", "docker", "--listen", "0"), "Docker")
+
+	first := m.up("--slots", "1")
+	assert.Regexp(t, `this-machine +0/1 +bubblewrap .* online`, m.ok("runner", "list"))
+	repository := t.TempDir()
+	git := exec.CommandContext(t.Context(), "sh", "-c", `git init -q && git -c user.name=author -c user.email=author@example.com commit -q --allow-empty -m Start`)
+	git.Dir, git.Env = repository, m.env
+	require.NoError(t, git.Run())
+	blueprint := filepath.Join(t.TempDir(), "slow.yaml")
+	require.NoError(t, os.WriteFile(blueprint, []byte("name: slow\nsteps:\n  slow:\n    command: {run: echo begun; sleep 600}\n"), 0o600))
+	m.ok("blueprint", "commit", blueprint)
+	m.ok("project", "create", "api", "--repo", repository, "--blueprint", "slow", "--runner", "this-machine")
+	m.ok("doctor")
+	m.ok("create", "Take your time")
+	m.awaitLog("API-1", "│ begun")
+	assert.Contains(t, first.interrupt(), "bubblewrap, since Docker does not work here")
+
+	parked := m.up("--no-runner")
+	assert.Regexp(t, `State +queued`, m.ok("status", "API-1"), "the Runner handed it back before the control plane stopped")
+	parked.interrupt()
+
+	killed := m.up()
+	m.awaitLog("API-1", "Run 1 resumed")
+	killed.kill()
+	m.up()
+	m.ok("cancel", "API-1")
+	assert.Contains(t, m.fails("wait", "API-1"), "API-1 cancelled")
+}
+
+func TestLosingPostgresEndsUp(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	running := m.up("--no-runner")
+	pidFile, err := os.ReadFile(filepath.Join(m.home, "up/postgres/data/postmaster.pid"))
+	require.NoError(t, err)
+	pid, err := strconv.Atoi(strings.Fields(string(pidFile))[0])
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGINT))
+	require.EqualError(t, running.cmd.Wait(), "exit status 1")
+	assert.Contains(t, running.stderr.String(), "Error: Postgres stopped")
+}
