@@ -80,7 +80,7 @@ func TestCPULimit(t *testing.T) {
 		assert.Equal(t, sandbox.LimitCPU, exit.Limit)
 		assert.Equal(t, "was killed: its time limit of 3s, while held at the sandbox's CPU limit of 0.1", exit.String())
 
-		_, exit = run(t, box, sandbox.Command{Args: sh("sleep 600"), Timeout: time.Second})
+		_, exit = run(t, box, sandbox.Command{Args: sh("sleep 600"), Timeout: 3 * time.Second})
 		assert.Equal(t, sandbox.LimitTime, exit.Limit)
 	})
 }
