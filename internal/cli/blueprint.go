@@ -78,7 +78,7 @@ func (a *app) checkedBlueprint(path string) (source, name string, err error) {
 		a.log.Printf("%s:%d: %s\n", path, problem.Line, problem.Message)
 		check.Problems = append(check.Problems, &v1.BlueprintProblem{Line: int32(problem.Line), Message: problem.Message})
 	}
-	return "", "", errors.Join(a.report(check, func() {}), exitFailed)
+	return "", "", errors.Join(a.report(check, func() {}), exitError(exitFailed))
 }
 
 func (a *app) blueprintList() *cobra.Command {

@@ -42,7 +42,7 @@ func Run(ctx context.Context, process Process) int {
 	if err == nil && a.out.Err() != nil {
 		a.accepted, err = true, a.out.Err()
 	}
-	return int(a.conclude(cmd, err))
+	return a.conclude(cmd, err)
 }
 
 func (a *app) root() *cobra.Command {
@@ -108,24 +108,24 @@ func (a *app) remote(work func(ctx context.Context, client *api.Client, args []s
 	}
 }
 
-// exit is an exit status. As an error, it ends a command that has already said why.
-type exit int //nolint:errname // it is a status first
-
 const (
-	exitDone exit = iota
+	exitDone = iota
 	exitFailed
 	exitUsage
 	exitPaused
 )
 
-func (exit) Error() string { return "the command did not succeed" }
+// exitError ends, with that status, a command that has already said why.
+type exitError int
 
-func (a *app) conclude(cmd *cobra.Command, err error) exit {
+func (exitError) Error() string { return "the command did not succeed" }
+
+func (a *app) conclude(cmd *cobra.Command, err error) int {
 	if err == nil {
 		return exitDone
 	}
-	if status, ok := errors.AsType[exit](err); ok {
-		return status
+	if status, ok := errors.AsType[exitError](err); ok {
+		return int(status)
 	}
 	a.log.Printf("%s %s\n", screen.Bad.Of("Error:"), err)
 	if _, misused := errors.AsType[usageError](err); a.accepted && !misused {

@@ -58,7 +58,7 @@ func (a *app) doctor() *cobra.Command {
 				a.showExamination(e)
 			}
 			if !e.OK {
-				return exitFailed
+				return exitError(exitFailed)
 			}
 			return nil
 		},

@@ -25,6 +25,7 @@ func (a *app) logs() *cobra.Command {
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 			request.Key = args[0]
 			reader := &logReader{link: a.link(client), request: request, view: logview.New(a.out, verbose)}
+			defer reader.view.Flush()
 			for {
 				err := reader.read(ctx)
 				if err == nil {
@@ -95,8 +96,8 @@ func (r *logReader) read(ctx context.Context) error {
 }
 
 func (r *logReader) ended(err error) error {
-	// A line stays open across a reconnection, so that a file gets the same log as without one.
-	if err == nil || r.app.out.Terminal {
+	// A terminal needs a fresh line for the news. A file gets the same log as with no interruption.
+	if r.app.out.Terminal {
 		r.view.Flush()
 	}
 	return err

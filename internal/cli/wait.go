@@ -102,8 +102,8 @@ func (a *app) reportEnding(response proto.Message, ended ending, to *screen.Scre
 	case v1.RunState_RUN_STATE_SUCCEEDED:
 		return nil
 	case v1.RunState_RUN_STATE_PAUSED:
-		return exitPaused
+		return exitError(exitPaused)
 	default:
-		return exitFailed
+		return exitError(exitFailed)
 	}
 }

@@ -49,17 +49,26 @@ func (f folder) lock(ctx context.Context) (*os.File, error) {
 		return struct{}{}, syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(20*time.Millisecond)), backoff.WithMaxTries(10))
 	if err == nil {
-		return file, nil
+		if err = f.forgetProcess(); err == nil {
+			return file, nil
+		}
 	}
 	file.Close()
 	if !errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, fmt.Errorf("lock %s: %w", f.lockFile(), err)
 	}
 	var where string
-	if last := (lastStart{}); home.ReadJSON(f.lastStart(), &last) == nil && last.URL != "" {
+	if last := (lastStart{}); home.ReadJSON(f.lastStart(), &last) == nil && last.PID != 0 {
 		where = fmt.Sprintf(" at %s (process %d)", last.URL, last.PID)
 	}
 	return nil, fmt.Errorf("`devboxes up` is already running%s: use that one, stop it, or set another DEVBOXES_HOME", where)
+}
+
+// forgetProcess keeps what was true of an earlier `up` from being taken for the one that is starting.
+func (f folder) forgetProcess() error {
+	var last lastStart
+	_ = home.ReadJSON(f.lastStart(), &last) // a damaged one is replaced
+	return home.WriteJSON(f.lastStart(), lastStart{URL: last.URL})
 }
 
 func (f folder) locked() bool {

@@ -59,7 +59,7 @@ func Inspect(dir home.Dir) (Host, error) {
 	var last lastStart
 	err := home.ReadJSON(host.folder.lastStart(), &last)
 	host.URL = last.URL
-	if host.folder.locked() {
+	if last.PID != 0 && host.folder.locked() {
 		host.sandbox, host.NoRunner = last.Sandbox, last.Sandbox == ""
 	}
 	return host, err

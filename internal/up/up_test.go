@@ -51,7 +51,7 @@ func TestDataLastsUntilReset(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(m.home, "up/postgres/data/postmaster.pid"))
 	assert.Contains(t, m.fails("server", "owner-token", "second"), "is not running")
 
-	m.env = append(plain, "GITHUB_TOKEN=token")
+	m.env = append([]string{"GITHUB_TOKEN=token"}, plain...)
 	second := m.up("--no-runner")
 	assert.Equal(t, []up.Source{{Name: "anthropic"}}, second.Providers)
 	assert.Equal(t, "GITHUB_TOKEN", second.Forges[0].From)
@@ -117,4 +117,12 @@ func TestLosingPostgresEndsUp(t *testing.T) {
 	require.NoError(t, syscall.Kill(pid, syscall.SIGINT))
 	require.EqualError(t, running.cmd.Wait(), "exit status 1")
 	assert.Contains(t, running.stderr.String(), "Error: Postgres stopped")
+}
+
+func TestDockerIsPreferred(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.env = append(m.env, "DOCKER_HOST="+testenv.Docker(t).Host)
+	assert.Equal(t, "docker", m.up().Sandbox)
+	assert.Regexp(t, `this-machine .* docker .* online`, m.ok("runner", "list"))
 }

@@ -25,7 +25,7 @@ func reads[T any](t *testing.T, parse func(string) (T, error), good map[string]T
 }
 
 func TestValuesAsPeopleTypeThem(t *testing.T) {
-	reads(t, human.ParseCount, map[string]int64{"0": 0, "010": 10, " 200K ": 200e3, "1.5m": 1.5e6, "1,000,000": 1e6, "1_000": 1e3}, "1.5", "5x")
+	reads(t, human.ParseCount, map[string]int64{"0": 0, "010": 10, "200 K": 200e3, "1.5m": 1.5e6, "1,000,000": 1e6, "1_000": 1e3}, "1.5", "5x")
 	reads(t, human.ParseBytes, map[string]int64{"0": 0, "2g": 2 << 30, "2 GB": 2 << 30, "2Gi": 2 << 30, "512MiB": 512 << 20, "0.1k": 102}, "512")
 	reads(t, human.ParseMoney, map[string]usage.Money{"5": 5e6, "$5": 5e6, ".07": 70e3, "$1,000.50": 1000.5e6, "5 USD": 5e6}, "0.0000001", "€5")
 	reads(t, human.ParseDuration, map[string]time.Duration{

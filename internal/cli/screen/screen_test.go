@@ -12,15 +12,15 @@ import (
 
 func TestClean(t *testing.T) {
 	for dirty, clean := range map[string]string{
-		"\x1b[1;31mred\x1b[0m":                         "red",
-		"a\x1b]0;title\ab":                             "ab",
+		"\x1b[1;31mred\x1b[0m":                          "red",
+		"a\x1b]0;title\ab":                              "ab",
 		"\x1b]8;;https://a.example\x1b\\link\x1b]8;;\a": "link",
-		"a\x1b]never ended\nnext":                      "a\nnext",
-		"a\x1b(Bb\x1bcc":                               "abc",
-		"a\u009b2Jb\u009dtitle\u009cc":                 "abc",
-		"10%\r50%\r\ndone\r\r\n":                       "10%\n50%\ndone\n",
-		"a\tb\x00\b\x7f\u202ec":                        "a\tbc",
-		"héllo 👩‍💻 \xff":                               "héllo 👩‍💻 \ufffd",
+		"a\x1b]never ended\nnext":                       "a\nnext",
+		"a\x1b(Bb\x1bcc":                                "abc",
+		"a\u009b2Jb\u009dtitle\u009cc":                  "abc",
+		"10%\r50%\r\ndone\r\r\n":                        "10%\n50%\ndone\n",
+		"a\tb\x00\b\x7f\u202ec":                         "a\tbc",
+		"héllo 👩‍💻 \xff":                                "héllo 👩‍💻 \ufffd",
 	} {
 		assert.Equal(t, clean, screen.Clean(dirty), "%q", dirty)
 	}
