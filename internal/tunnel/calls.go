@@ -25,7 +25,6 @@ const (
 // is not reading its request's body would never learn that the call was cancelled.
 type calls struct {
 	*link
-	ctx context.Context
 
 	header  [frameHeaderSize]byte
 	filled  int    // bytes of header

@@ -23,6 +23,7 @@ const (
 // yamux's flow control bounds them already. yamux cannot give up a blocked write, so otherwise a
 // congested network would keep a cancelled call waiting, or lose the frame that closes it.
 type link struct {
+	ctx    context.Context // the tunnel's
 	socket *websocket.Conn
 	conn   net.Conn
 	end    func(cause error)
@@ -34,8 +35,8 @@ type link struct {
 	flushing sync.WaitGroup
 }
 
-func newLink(socket *websocket.Conn, end func(error)) *link {
-	return &link{socket: socket, conn: websocket.NetConn(context.Background(), socket, websocket.MessageBinary), end: end}
+func newLink(ctx context.Context, socket *websocket.Conn, end func(error)) *link {
+	return &link{ctx: ctx, socket: socket, conn: websocket.NetConn(context.Background(), socket, websocket.MessageBinary), end: end}
 }
 
 func (l *link) Read(p []byte) (int, error) {
@@ -48,6 +49,10 @@ func (l *link) Read(p []byte) (int, error) {
 }
 
 func (l *link) Write(p []byte) (int, error) {
+	// A handler that the tunnel's end cut short must not get to finish its response properly.
+	if cause := context.Cause(l.ctx); cause != nil {
+		return 0, cause
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.queued+len(p) > maxQueued {

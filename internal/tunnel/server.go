@@ -25,7 +25,7 @@ func Serve(w http.ResponseWriter, r *http.Request, handler http.Handler, options
 	t := newTunnel(r.Context(), socket, options)
 	l := &listener{
 		tunnel: t,
-		calls:  &calls{link: t.link, ctx: t.ctx, open: map[uint32]call{}},
+		calls:  &calls{link: t.link, open: map[uint32]call{}},
 		slots:  make(chan struct{}, MaxCalls),
 		peer:   address(r.RemoteAddr),
 	}

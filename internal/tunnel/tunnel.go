@@ -59,7 +59,7 @@ func newTunnel(ctx context.Context, socket *websocket.Conn, options []Option) *t
 		option(t)
 	}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
-	t.link = newLink(socket, t.end)
+	t.link = newLink(t.ctx, socket, t.end)
 	return t
 }
 

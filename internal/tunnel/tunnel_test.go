@@ -119,7 +119,7 @@ func TestAnEndedTunnelIsNeverACleanEnd(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, func(w http.ResponseWriter, r *http.Request) {
 				fmt.Fprint(w, "so far")
-				assert.NoError(t, http.NewResponseController(w).Flush())
+				w.(http.Flusher).Flush()
 				<-r.Context().Done() // and returning would end the response properly
 			}, quick)
 			response, err := r.start(t.Context(), "/", nil)
