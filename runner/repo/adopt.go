@@ -26,19 +26,16 @@ func (r *Repo) adopt(ctx context.Context, s status, taken snapshot) (next State,
 		notices = append(notices, fmt.Sprintf("The checkout was left on %.100s. Its files are kept as the Session's work.", show(s.branch)))
 	}
 
-	builds := false
-	if s.head != "" {
-		if builds, err = r.git.descends(ctx, s.head, next.floor()); err != nil {
-			return next, nil, err
-		}
+	if next.Head, err = r.acceptHead(ctx, s.head); err != nil {
+		return next, nil, err
 	}
-	if next.Head = s.head; !builds {
+	if next.Head == "" {
 		next.Head = next.floor()
 		notices = append(notices, "Commits that were already published were rewritten or dropped. They stay, and the files are kept as a change on top.")
 	}
 
 	if r.baseTip != next.Base {
-		if next.Head, err = r.recordMerge(ctx, next.Head, taken.commit, tree); err != nil {
+		if next.Head, err = r.recordMerge(ctx, next.Head, taken.commit, tree, "Merge "+next.BaseBranch); err != nil {
 			return next, nil, err
 		}
 	}
@@ -49,9 +46,24 @@ func (r *Repo) adopt(ctx context.Context, s status, taken snapshot) (next State,
 	return next, notices, err
 }
 
+// acceptHead returns the commit that a sandbox named, or "" if it would rewrite history.
+func (r *Repo) acceptHead(ctx context.Context, named string) (string, error) {
+	if named == "" || named == r.state.Head {
+		return named, nil
+	}
+	head, err := r.git.resolve(ctx, named+"^{commit}")
+	if err != nil {
+		return "", err
+	}
+	if builds, err := r.git.descends(ctx, head, r.state.floor()); !builds {
+		return "", err
+	}
+	return head, nil
+}
+
 // recordMerge returns head, unless source has commits of the base branch that head lacks. Then it
 // commits tree as their merge, or else their changes would count as the Session's.
-func (r *Repo) recordMerge(ctx context.Context, head, source, tree string) (string, error) {
+func (r *Repo) recordMerge(ctx context.Context, head, source, tree, message string) (string, error) {
 	upstream, err := r.git.fork(ctx, source, r.baseTip)
 	if err != nil || upstream == "" {
 		return head, err
@@ -59,7 +71,7 @@ func (r *Repo) recordMerge(ctx context.Context, head, source, tree string) (stri
 	if merged, err := r.git.descends(ctx, head, upstream); err != nil || merged {
 		return head, err
 	}
-	return r.git.commit(ctx, tree, "Merge "+r.remote.BaseBranch, head, upstream)
+	return r.git.commit(ctx, tree, message, head, upstream)
 }
 
 // baseOf returns the commit of the base branch that head is built on, given that it was old.

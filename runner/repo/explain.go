@@ -57,7 +57,7 @@ func (m Remote) explain(err error, want access) error {
 	case saysNotGit.MatchString(said):
 		return fmt.Errorf("%s is not a git repository: give the Project the repository's own address or top folder", m.URL)
 	case saysCertificate.MatchString(said):
-		return fmt.Errorf("cannot trust %s (%s): name its certificate authority in SSL_CERT_FILE on the Runner", m.URL, oneLine(said))
+		return fmt.Errorf("cannot trust %s (%s): name its certificate authority in GIT_SSL_CAINFO on the Runner", m.URL, oneLine(said))
 	case saysTransient.MatchString(said) && !m.URL.IsPath():
 		return m.unreachable(said)
 	}

@@ -3,6 +3,8 @@ package repo
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path"
 	"path/filepath"
 	"syscall"
 )
@@ -10,6 +12,9 @@ import (
 // CheckPush asks the remote whether this Run may push, and changes nothing. A remote applies its
 // branch rules and hooks only to a real push, so Push may still be refused.
 func (r *Repo) CheckPush(ctx context.Context) error {
+	if r.blocked {
+		return fmt.Errorf("%s has a branch named %s, so git cannot create %s: rename that branch", r.remote.URL, path.Dir(r.remote.Branch), r.remote.Branch)
+	}
 	if r.remote.URL.IsPath() {
 		const writable = 2
 		for _, objects := range []string{"objects", ".git/objects"} {

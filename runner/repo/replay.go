@@ -25,7 +25,7 @@ func (r *Repo) replay(ctx context.Context, s *State, synced *Synced, from, onto 
 }
 
 // transplant copies commits while they apply cleanly, then the rest as one. If that conflicts too,
-// the rest joins the uncommitted work, so that no commit made here has markers.
+// the rest joins the uncommitted work, unless it merges the base branch, which takes a commit.
 func (r *Repo) transplant(ctx context.Context, s *State, from, onto string) ([]string, error) {
 	commits, err := r.git.line(ctx, from, s.Head)
 	if err != nil {
@@ -55,7 +55,7 @@ func (r *Repo) transplant(ctx context.Context, s *State, from, onto string) ([]s
 	if err != nil {
 		return nil, err
 	}
-	if s.Head, err = r.recordMerge(ctx, onto, s.Work, tree); err != nil {
+	if s.Head, err = r.recordMerge(ctx, onto, s.Work, tree, "Merge "+s.BaseBranch); err != nil {
 		return nil, err
 	}
 	s.Work, err = r.git.commitChange(ctx, tree, workMessage, s.Head)
@@ -72,6 +72,9 @@ func (r *Repo) pick(ctx context.Context, from, to, onto string) (string, error) 
 	message, err := r.git.text(ctx, command("log", "-1", "--format=%B", to))
 	if err != nil {
 		return "", err
+	}
+	if merge, err := r.recordMerge(ctx, onto, to, tree, message); err != nil || merge != onto {
+		return merge, err
 	}
 	return r.git.commitChange(ctx, tree, message, onto)
 }

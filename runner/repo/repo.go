@@ -22,6 +22,7 @@ type Repo struct {
 	survey     survey  // of history's tip
 	attributes string  // a sandbox's .git/info/attributes
 	baseTip    string  // the base branch when it was last fetched
+	blocked    bool    // the remote has a branch named as the folder of the Session's
 
 	state State
 	// captured is the snapshot from which state was last derived, if it was.

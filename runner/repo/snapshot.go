@@ -53,16 +53,16 @@ func (r *Repo) takeSnapshot(ctx context.Context, box *sandbox.Sandbox, s status)
 	if err != nil {
 		return snapshot{}, nil, err
 	}
-	var parents string
+	var parents []string
 	for _, id := range []string{s.head, s.merging, s.rebasing} {
 		if id != "" {
-			parents += " -p " + id
+			parents = append(parents, "-p", id)
 		}
 	}
 	known := strings.Join(append(r.state.floors(), r.state.Head, r.history.Tip, r.baseTip), " ")
 	out, err := r.inside(ctx, box, script{
 		purpose: "save the work", text: snapshotScript,
-		args: []string{parents, r.captured.commit, known}, stdin: strings.NewReader(joinNUL(paths)),
+		args: []string{strings.Join(parents, " "), r.captured.commit, known}, stdin: strings.NewReader(joinNUL(paths)),
 	})
 	if errors.Is(err, errTooLarge) {
 		err = errBundleTooLarge
@@ -115,7 +115,7 @@ func (r *Repo) prepareIndex(ctx context.Context, box *sandbox.Sandbox, s status)
 			paths = append(paths, path)
 		}
 	}
-	if len(leftOut) > 0 {
+	if slices.Sort(leftOut); len(leftOut) > 0 {
 		notices = append(notices, "Left out as build output: "+list(leftOut))
 	}
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"sync"
 
@@ -78,6 +79,7 @@ func (s *Store) open(ctx context.Context, r *Repo, state *State) error {
 	if r.remote.BaseBranch, err = r.remote.chooseBase(branches); err != nil {
 		return err
 	}
+	_, r.blocked = branches.tips[path.Dir(r.remote.Branch)]
 	if r.history, err = s.borrow(ctx, r, branches.tips[r.remote.BaseBranch]); err != nil {
 		return err
 	}
