@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 const (
 	claimLimit = 20 * time.Second
+	// restAfter is how long an idle Runner keeps the memory that its Runs used. Go's own
+	// collector would keep it for minutes, on a machine that has other work.
+	restAfter = 2 * time.Second
 	// maxProblem is the most characters that the control plane takes.
 	maxProblem = 2000
 )
@@ -32,8 +36,13 @@ func (r *Runner) work(ctx, life context.Context) {
 	var runs sync.WaitGroup
 	defer runs.Wait()
 	defer r.handBack()
-	for {
+	rest := time.NewTimer(restAfter)
+	defer rest.Stop()
+	for worked := false; ; {
 		select {
+		case <-rest.C:
+			debug.FreeOSMemory()
+			continue
 		case <-ctx.Done():
 			return
 		case <-life.Done():
@@ -44,12 +53,18 @@ func (r *Runner) work(ctx, life context.Context) {
 		if draining && held == 0 {
 			return
 		}
+		if held == 0 && worked {
+			rest.Reset(restAfter)
+			worked = false
+		}
 		if held >= r.config.Slots && problem == "" {
 			continue
 		}
 		// Under life, not ctx: a claim that is cut short would strand its Run for a whole lease.
 		if l := r.claim(life, problem); l != nil {
 			runs.Go(func() { r.execute(life, l) })
+			rest.Stop()
+			worked = true
 			r.poke()
 		}
 	}

@@ -82,7 +82,7 @@ func newDriver(name, owner, dataDir string) (sandbox.Driver, error) {
 	case Docker:
 		return docker.New(docker.Config{Owner: owner})
 	case Bubblewrap:
-		return bubblewrap.New(bubblewrap.Config{Owner: owner, DataDir: filepath.Join(dataDir, "sandboxes")})
+		return bubblewrap.New(bubblewrap.Config{Owner: owner, DataDir: dataDir})
 	}
 	return nil, fmt.Errorf("no sandbox driver is named %q; use %s or %s", name, Docker, Bubblewrap)
 }

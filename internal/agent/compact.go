@@ -54,10 +54,7 @@ func (l *loop) compact(ctx context.Context) error {
 		handover = l.digest()
 	}
 	handover = clip(l.clean(handover), l.window.result())
-	opening, err := l.render("handover.md", handover)
-	if err != nil {
-		return err
-	}
+	opening := l.prompt(handoverPrompt + "\n" + quote("notes", handover))
 	l.state.Messages = []model.Message{{Role: model.User, Text: l.state.Brief + "\n\n" + opening}}
 	l.state.Handover, l.state.Measured = handover, 0
 	l.state.Compactions++
@@ -71,12 +68,8 @@ func (l *loop) askForHandover(ctx context.Context) (string, error) {
 	if l.state.answered() == 0 {
 		return "", nil
 	}
-	prompt, err := l.render("compact.md", nil)
-	if err != nil {
-		return "", err
-	}
 	request := l.state
-	request.Messages = append(slices.Clone(request.Messages), model.Message{Role: model.User, Text: prompt})
+	request.Messages = append(slices.Clone(request.Messages), model.Message{Role: model.User, Text: l.prompt(compactPrompt)})
 	reply, err := l.complete(ctx, request)
 	switch {
 	case errors.Is(err, model.ErrOverflow):

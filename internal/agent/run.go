@@ -28,12 +28,9 @@ func Run(ctx context.Context, config Config, brief Brief, resume *State) (Report
 		window: newWindow(config.Window),
 	}
 	var err error
-	if resume != nil {
-		l.state, err = resume.resumed()
-	} else {
-		l.state, err = l.open()
-	}
-	if err != nil {
+	if resume == nil {
+		l.state = l.open()
+	} else if l.state, err = resume.resumed(); err != nil {
 		return Report{}, err
 	}
 	for {

@@ -58,7 +58,6 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
-	root.SetVersionTemplate("devboxes {{.Version}}\n")
 	root.SetArgs(append([]string{}, a.Args...)) // cobra takes nil to mean os.Args
 	root.SetOut(a.out)
 	root.SetErr(a.log)

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,7 +105,9 @@ func (r *run) startSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 		Limits:   sandbox.Limits{Memory: w.GetMemoryBytes(), CPUs: w.GetCpus(), Processes: int(w.GetProcesses())},
 		Progress: func(line string) { r.log.note("%s", line) },
 	})
-	if err != nil {
+	if _, bad := errors.AsType[sandbox.ImageError](err); bad {
+		return nil, fmt.Errorf("%w. To choose another: `devboxes project update %s --image IMAGE`", err, r.lease.GetProject())
+	} else if err != nil {
 		return nil, fmt.Errorf("the sandbox did not start: %w", err)
 	}
 	return box, nil

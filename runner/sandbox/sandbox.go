@@ -38,6 +38,12 @@ var (
 	ErrClosed = errors.New("the sandbox is closed")
 )
 
+// ImageError is a failure to start that another image may mend.
+type ImageError struct{ Err error }
+
+func (e ImageError) Error() string { return e.Err.Error() }
+func (e ImageError) Unwrap() error { return e.Err }
+
 // A Sandbox is one running sandbox. It is safe for concurrent use.
 type Sandbox struct {
 	limits Limits
@@ -86,8 +92,8 @@ func (s *Sandbox) start(ctx context.Context, driver Driver, id string, spec Spec
 		return fmt.Errorf("start a sandbox: %w", s.explain(ctx, err))
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("the image %s has no %s on its PATH: a sandbox needs sh and git, so add them or use an image such as %s",
-			spec.Image, strings.Join(missing, " and no "), DefaultImage)
+		return ImageError{fmt.Errorf("the image %s has no %s on its PATH: a sandbox needs sh and git, so add them or use an image such as %s",
+			spec.Image, strings.Join(missing, " and no "), DefaultImage)}
 	}
 	return nil
 }

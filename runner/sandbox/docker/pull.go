@@ -15,6 +15,7 @@ import (
 	"github.com/docker/docker/api/types/image"
 
 	"github.com/devboxes/devboxes/runner/guest"
+	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
 const (
@@ -33,8 +34,8 @@ func (d *Driver) ensureImage(ctx context.Context, name string, progress func(str
 	found, err := d.client.ImageInspect(ctx, name)
 	if cerrdefs.IsNotFound(err) {
 		if err := d.pull(ctx, name, progress); err != nil {
-			return found, fmt.Errorf("cannot pull the image %s: %s: check its name, and if it is private, run docker pull on the Runner's machine first",
-				name, guest.Printable(err.Error()))
+			return found, sandbox.ImageError{Err: fmt.Errorf("cannot pull the image %s: %s: check its name, and if it is private, run docker pull on the Runner's machine first",
+				name, guest.Printable(err.Error()))}
 		}
 		found, err = d.client.ImageInspect(ctx, name)
 	}
