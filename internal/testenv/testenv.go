@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"testing"
 )
@@ -16,17 +15,15 @@ var ErrMissing = errors.New("not installed (run make setup)")
 
 var running struct {
 	sync.Mutex
-	stops []func() error
+	Stack
 }
 
 // Main runs a package's tests, then stops the parts that they started. Call it from TestMain.
 func Main(m *testing.M) {
 	code := m.Run()
-	for _, stop := range slices.Backward(running.stops) {
-		if err := stop(); err != nil {
-			fmt.Fprintln(os.Stderr, "testenv:", err)
-			code = 1
-		}
+	if err := running.Stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "testenv:", err)
+		code = 1
 	}
 	os.Exit(code)
 }
@@ -49,7 +46,7 @@ func shared[Part interface{ Stop() error }](start func() (Part, error)) func(tes
 		if err == nil {
 			running.Lock()
 			defer running.Unlock()
-			running.stops = append(running.stops, part.Stop)
+			running.Push(part.Stop)
 		}
 		return part, err
 	})

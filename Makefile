@@ -1,0 +1,31 @@
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+
+export CGO_ENABLED = 0
+
+.PHONY: build install setup demo test bench lint generate
+
+build: ## the three programs, in bin/
+	go build -o bin/ ./cmd/devboxes ./cmd/devboxes-runner
+	GOOS=linux go build -ldflags=-s -o bin/ ./cmd/devboxes-guest
+
+install: build ## copy them to PREFIX/bin
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install bin/devboxes bin/devboxes-runner bin/devboxes-guest "$(DESTDIR)$(PREFIX)/bin"
+
+setup: ## install what the tests and the demo need
+	@scripts/setup
+
+demo: setup build ## watch a task become a pull request
+	@go run ./internal/demo
+
+test: setup ## every test, on real Postgres, Docker, bubblewrap and Gitea
+	go test -timeout 15m ./...
+
+bench: setup build ## each figure of docs/performance.md, beside its baseline
+	@go run ./internal/bench
+
+lint: ## golangci-lint, go vet, buf, and a check that generated code is current
+	@scripts/lint
+
+generate: ## Go from proto/ and db/queries
+	scripts/generate

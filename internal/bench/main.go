@@ -1,0 +1,85 @@
+// Command bench measures the built programs on real Postgres and Docker, and prints each figure
+// beside its baseline from the same run. It needs Linux. A miss is printed, and is not an error.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+	"time"
+)
+
+// rounds is how many samples each median is taken from, after one that warms up.
+const rounds = 21
+
+// figure is one line of the report.
+type figure struct {
+	name, measured, baseline, target string
+	met                              bool
+}
+
+func main() {
+	bin := flag.String("bin", "bin", "the folder of the built programs")
+	flag.Parse()
+	if err := run(*bin); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(bin string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if bin, err = filepath.Abs(bin); err != nil {
+		return err
+	}
+	r := &rig{}
+	defer func() { err = errors.Join(err, r.Stop()) }()
+	if err := r.start(ctx, bin); err != nil {
+		return err
+	}
+
+	fmt.Printf("%d cores, %s/%s. Times are medians.\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "\tMeasured\tBaseline\tTarget\t")
+	for _, measure := range []func(context.Context) ([]figure, error){r.idleMemory, r.startUp, r.agent, r.busyMemory} {
+		figures, err := measure(ctx)
+		if err != nil {
+			return err
+		}
+		for _, f := range figures {
+			verdict := "MISSED"
+			if f.met {
+				verdict = "met"
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.name, f.measured, f.baseline, f.target, verdict)
+		}
+	}
+	return nil
+}
+
+// samples are timings of one thing. The first is the warm-up.
+type samples []time.Duration
+
+func (s *samples) time(do func() error) error {
+	started := time.Now()
+	err := do()
+	*s = append(*s, time.Since(started))
+	return err
+}
+
+func (s *samples) median() time.Duration {
+	sorted := slices.Sorted(slices.Values((*s)[1:]))
+	return sorted[len(sorted)/2]
+}
+
+func ms(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

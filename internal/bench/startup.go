@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// startUp takes its samples and its baselines in turn, so that a busy moment costs both.
+func (r *rig) startUp(ctx context.Context) ([]figure, error) {
+	// The log shows the command too, so the word to wait for is not in it.
+	if err := r.commit(ctx, "hello", "echo output | tr a-z A-Z"); err != nil {
+		return nil, err
+	}
+	var ours, claims, runs, clones, pings samples
+	for round := range 1 + rounds {
+		key, took, err := r.firstOutput(ctx, "OUTPUT")
+		if err != nil {
+			return nil, err
+		}
+		events, err := r.events(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		ours, claims = append(ours, took), append(claims, entered(events, v1.RunState_RUN_STATE_RUNNING).Sub(entered(events, v1.RunState_RUN_STATE_QUEUED)))
+		err = errors.Join(
+			runs.time(func() error { return r.tool(ctx, "docker", "run", "--rm", "--network=none", r.image, "echo", "output") }),
+			clones.time(func() error {
+				return r.tool(ctx, "git", "clone", "-q", r.repository, filepath.Join(r.Dir, fmt.Sprint("clone", round)))
+			}),
+			pings.time(func() error { return r.ping(ctx) }),
+		)
+		if err != nil {
+			return nil, err
+		}
+	}
+	ratio := float64(ours.median()) / float64(runs.median()+clones.median())
+	return []figure{{
+		name: "create to first output", measured: fmt.Sprintf("%s (%.2fx)", ms(ours.median()), ratio),
+		baseline: fmt.Sprintf("docker run %s + clone %s", ms(runs.median()), ms(clones.median())), target: "at most 1.5x", met: ratio <= 1.5,
+	}, {
+		name: "Queued to claimed", measured: ms(claims.median()),
+		baseline: "one request to Postgres and back " + ms(pings.median()), target: "under 25 ms", met: claims.median() < 25*time.Millisecond,
+	}}, nil
+}
+
+// firstOutput times `devboxes create` and then `devboxes logs -f`, up to a word on the screen.
+func (r *rig) firstOutput(ctx context.Context, word string) (key string, took time.Duration, err error) {
+	started := time.Now()
+	if key, err = r.Run(ctx, "", "create", "Say hello", "--blueprint", "hello"); err != nil {
+		return "", 0, err
+	}
+	logs := r.Command(ctx, "devboxes", "logs", "-f", key)
+	stdout, err := logs.StdoutPipe()
+	if err != nil {
+		return "", 0, err
+	}
+	if err := logs.Start(); err != nil {
+		return "", 0, err
+	}
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if took == 0 && strings.Contains(lines.Text(), word) {
+			took = time.Since(started)
+		}
+	}
+	if err := logs.Wait(); err != nil || took == 0 {
+		return "", 0, errors.Join(fmt.Errorf("%s printed nothing", key), err)
+	}
+	return key, took, nil
+}
+
+func (r *rig) ping(ctx context.Context) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	res, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer res.Body.Close()
+	_, err = io.Copy(io.Discard, res.Body)
+	return err
+}
+
+func entered(events []*v1.Event, state v1.RunState) (at time.Time) {
+	for _, event := range events {
+		if event.GetRunChanged().GetState() == state {
+			at = event.GetTime().AsTime()
+		}
+	}
+	return at
+}

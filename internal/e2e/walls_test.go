@@ -1,0 +1,45 @@
+package e2e_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/devboxes/devboxes/"
+
+// dependencies lists all that some packages link, less themselves and the standard library.
+func dependencies(t *testing.T, pattern string) []string {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if and .DepOnly (not .Standard)}}{{.ImportPath}}{{end}}", module+pattern).Output()
+	require.NoError(t, err)
+	found := strings.Fields(string(out))
+	require.NotEmpty(t, found)
+	return found
+}
+
+func TestWallsBetweenPackages(t *testing.T) {
+	t.Parallel()
+	for _, wall := range []struct {
+		from, why string
+		never     []string
+	}{
+		{"cmd/devboxes-runner", "a customer's machine gets no server code", []string{
+			module + "controlplane", module + "db", module + "billing", module + "web", "github.com/jackc/", "github.com/riverqueue/", "github.com/stripe/",
+		}},
+		{"runner/...", "it reaches state only through the runner protocol", []string{module + "controlplane", module + "db", module + "billing"}},
+		{"controlplane/forge/...", "an adapter only translates", []string{module + "db"}},
+		{"internal/blueprint", "the format stands alone", []string{module}},
+		{"cmd/...", "stand-ins never ship", []string{module + "internal/testenv", module + "internal/model/modeltest", module + "controlplane/forge/forgetest"}},
+	} {
+		for _, dependency := range dependencies(t, wall.from) {
+			crossed := slices.ContainsFunc(wall.never, func(prefix string) bool { return strings.HasPrefix(dependency, prefix) })
+			assert.False(t, crossed, "%s links %s, but %s", wall.from, dependency, wall.why)
+		}
+	}
+	assert.ElementsMatch(t, []string{"github.com/hashicorp/yamux", module + "runner/guest"}, dependencies(t, "cmd/devboxes-guest"),
+		"the guest goes into every sandbox, so it stays small")
+}
