@@ -183,17 +183,16 @@ func TestProposeFitsLongText(t *testing.T) {
 	})
 }
 
-func TestAccountAndRefusals(t *testing.T) {
+func TestCheckAndRefusals(t *testing.T) {
 	onEachForge(t, func(t *testing.T, s *site) {
-		login, err := s.connect(" "+strings.ToUpper(s.url)+"/\n", s.token+"\r\n", nil).Account(t.Context())
-		require.NoError(t, err)
-		assert.Equal(t, s.user, login)
+		repository := s.proposal().Repository
+		require.NoError(t, s.connect(" "+strings.ToUpper(s.url)+"/\n", s.token+"\r\n", nil).Check(t.Context(), repository))
 
 		fix := "devboxes forge add " + s.kind + " --url " + s.url
-		_, err = s.connect(s.url, "expired-token", nil).Account(t.Context())
+		err := s.connect(s.url, "expired-token", nil).Check(t.Context(), repository)
 		assertPermanent(t, err, "refused the token", fix)
-		_, err = s.connect(s.url+"/elsewhere", s.token, nil).Account(t.Context())
-		assertPermanent(t, err, "does not answer as a "+s.kind)
+		err = s.connect(s.url+"/elsewhere", s.token, nil).Check(t.Context(), repository)
+		assertPermanent(t, err, s.url+"/elsewhere cannot find "+repository)
 		_, err = s.connect(s.url, s.readOnlyToken(), nil).Propose(t.Context(), s.proposal())
 		assertPermanent(t, err, "does not allow this", fix)
 		_, err = s.forge().PullRequest(t.Context(), s.proposal().Repository, 7)

@@ -15,8 +15,9 @@ type Forge interface {
 	Propose(ctx context.Context, proposal Proposal) (PullRequest, error)
 	// PullRequest returns a pull request of the repository "owner/name" as it stands.
 	PullRequest(ctx context.Context, repository string, number int64) (PullRequest, error)
-	// Account checks the token and says whose it is.
-	Account(ctx context.Context) (string, error)
+	// Check says why the repository "owner/name" could take no pull request from this account,
+	// as far as can be told without making one.
+	Check(ctx context.Context, repository string) error
 }
 
 // Proposal asks for one branch to be merged into another of the same repository.

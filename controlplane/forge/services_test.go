@@ -25,12 +25,12 @@ import (
 func TestGitHubAddresses(t *testing.T) {
 	t.Parallel()
 	for base, want := range map[string]string{
-		"":                               "https://api.github.com/user",
-		"https://www.GitHub.com/":        "https://api.github.com/user",
-		"api.github.com":                 "https://api.github.com/user",
-		"acme.ghe.com":                   "https://api.acme.ghe.com/user",
-		"git.example.com":                "https://git.example.com/api/v3/user",
-		"https://git.example.com/api/v3": "https://git.example.com/api/v3/user",
+		"":                               "https://api.github.com/repos/acme/api",
+		"https://www.GitHub.com/":        "https://api.github.com/repos/acme/api",
+		"api.github.com":                 "https://api.github.com/repos/acme/api",
+		"acme.ghe.com":                   "https://api.acme.ghe.com/repos/acme/api",
+		"git.example.com":                "https://git.example.com/api/v3/repos/acme/api",
+		"https://git.example.com/api/v3": "https://git.example.com/api/v3/repos/acme/api",
 	} {
 		var asked []string
 		f, err := github.New(base, "token", &http.Client{Transport: interceptor(func(r *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
@@ -39,7 +39,7 @@ func TestGitHubAddresses(t *testing.T) {
 		})})
 		require.NoError(t, err)
 		assert.Empty(t, asked)
-		_, _ = f.Account(t.Context())
+		_ = f.Check(t.Context(), "acme/api")
 		assert.Equal(t, []string{want + " Bearer token"}, asked)
 	}
 }
@@ -76,14 +76,14 @@ func TestGitHubRateLimits(t *testing.T) {
 			time.Hour:        {Status: status, RetryAfter: 1000 * time.Hour},
 		} {
 			g.Limit(&limit)
-			_, err := f.Account(t.Context())
+			err := f.Check(t.Context(), "acme/api")
 			assert.False(t, failure(t, err).Permanent)
 			assert.InEpsilon(t, want, failure(t, err).RetryAfter, 0.05)
 		}
 	}
 	g.Limit(nil)
-	_, err = f.Account(t.Context())
-	assert.NoError(t, err)
+	g.CreateRepository("api", true, nil)
+	assert.NoError(t, f.Check(t.Context(), "acme/api"))
 }
 
 func TestGitHubFindsAnOpenOneOnALaterPage(t *testing.T) {
@@ -105,13 +105,12 @@ func TestGitHubFindsAnOpenOneOnALaterPage(t *testing.T) {
 func TestGiteaWithTheLeastTokenAndARenamedRepository(t *testing.T) {
 	t.Parallel()
 	s := giteaSite(t)
-	s.token = giteaToken(t, s.name, "write:repository", "read:user")
+	s.token = giteaToken(t, s.name, "write:repository")
 	_, _, err := testenv.Gitea(t).API().EditRepo(s.user, s.name, sdk.EditRepoOption{Name: new(s.name + "-renamed")})
 	require.NoError(t, err)
 
-	_, err = s.forge().Account(t.Context())
-	require.NoError(t, err)
 	p := s.proposal()
+	require.NoError(t, s.forge().Check(t.Context(), p.Repository))
 	s.propose(p)
 	p.Body = "Second summary."
 	s.propose(p)
@@ -190,4 +189,28 @@ func TestNewRefusesBadSettings(t *testing.T) {
 		_, err = connect("git.example.com", "two\nlines", nil)
 		assertPermanent(t, err, "devboxes forge add")
 	}
+}
+
+func TestGiteaSaysWhyARepositoryTakesNoPullRequest(t *testing.T) {
+	t.Parallel()
+	s, server := giteaSite(t), testenv.Gitea(t)
+	repository := s.proposal().Repository
+
+	const reader, password = "reader", "a-password-for-tests"
+	_, _, err := server.API().AdminCreateUser(sdk.CreateUserOption{Username: reader, Email: "reader@example.com", Password: password, MustChangePassword: new(false)})
+	require.NoError(t, err)
+	_, err = server.API().AddCollaborator(s.user, s.name, reader, sdk.AddCollaboratorOption{Permission: new(sdk.AccessModeRead)})
+	require.NoError(t, err)
+	asReader, err := sdk.NewClient(s.url, sdk.SetBasicAuth(reader, password))
+	require.NoError(t, err)
+	token, _, err := asReader.CreateAccessToken(sdk.CreateAccessTokenOption{Name: "all", Scopes: []sdk.AccessTokenScope{"write:repository"}})
+	require.NoError(t, err)
+	assertPermanent(t, s.connect(s.url, token.Token, nil).Check(t.Context(), repository), "may not push")
+
+	_, _, err = server.API().EditRepo(s.user, s.name, sdk.EditRepoOption{HasPullRequests: new(false)})
+	require.NoError(t, err)
+	assertPermanent(t, s.forge().Check(t.Context(), repository), "pull requests turned off")
+	_, _, err = server.API().EditRepo(s.user, s.name, sdk.EditRepoOption{Archived: new(true)})
+	require.NoError(t, err)
+	assertPermanent(t, s.forge().Check(t.Context(), repository), "is archived")
 }

@@ -57,7 +57,6 @@ func (g *GitHub) api() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, route := range map[string]func(request) reply{
 		"/":                         func(request) reply { return notFound },
-		"GET /user":                 g.getUser,
 		"GET /repos/{owner}/{repo}": func(r request) reply { return reply{http.StatusOK, g.repositoryJSON(r.repo)} },
 
 		"GET /repos/{owner}/{repo}/pulls":            g.listPulls,
@@ -88,7 +87,7 @@ func (g *GitHub) answer(r request, route func(request) reply) reply {
 		return refuse(http.StatusUnauthorized, "Bad credentials")
 	case g.limit != nil:
 		return g.limit.refuse(r.header)
-	case r.PathValue("repo") != "" && r.repo == nil:
+	case r.repo == nil:
 		return notFound
 	case r.Method != http.MethodGet && r.who == anonymous:
 		return refuse(http.StatusUnauthorized, "Requires authentication")
@@ -109,17 +108,6 @@ func (l RateLimit) refuse(header http.Header) reply {
 	header.Set("X-Ratelimit-Remaining", "0")
 	header.Set("X-Ratelimit-Reset", strconv.FormatInt(l.Reset.Unix(), 10))
 	return refuse(l.Status, "API rate limit exceeded for user ID 1.")
-}
-
-func (g *GitHub) getUser(r request) reply {
-	switch r.who {
-	case anonymous:
-		return refuse(http.StatusUnauthorized, "Requires authentication")
-	case stranger:
-		return reply{http.StatusOK, userJSON{"stranger"}}
-	default:
-		return reply{http.StatusOK, userJSON{g.User}}
-	}
 }
 
 func (g *GitHub) repositoryJSON(repo *repository) repositoryJSON {

@@ -79,8 +79,8 @@ func TestAPIRefusesWhatGitHubDoes(t *testing.T) {
 		status                    int
 		answer                    string
 	}{
-		{"", "GET", "/api/v3/user", "", 403, "User-Agent"},
-		{"test", "GET", "/user", "", 404, "not found"},
+		{"", "GET", "/api/v3/repos/acme/api", "", 403, "User-Agent"},
+		{"test", "GET", "/repos/acme/api", "", 404, "not found"},
 		{"test", "POST", pulls, `{"head":"work","base":"main"}`, 422, "missing_field"},
 		{"test", "POST", pulls, `{"head":"work","base":"main","title":"` + strings.Repeat("t", 257) + `"}`, 422, "title is too long"},
 		{"test", "POST", pulls, `{"head":"work","base":"main","title":"t"}`, 201, `"number":1`},

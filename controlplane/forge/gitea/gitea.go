@@ -29,7 +29,7 @@ func New(baseURL, token string, client *http.Client) (forge.Forge, error) {
 	}
 	service := driver.Service{
 		Name: "gitea", URL: strings.TrimSuffix(base.String(), "/api/v1"), Token: token,
-		Needs: "the scopes write:repository and read:user",
+		Needs: "the scope write:repository",
 	}
 	if client, err = service.Client(client, service.URL); err != nil {
 		return nil, err
@@ -97,12 +97,13 @@ func (a *api) Withdraw(ctx context.Context, repo driver.Repository, number int64
 	return err
 }
 
-func (a *api) Account(ctx context.Context) (string, error) {
-	user, _, err := a.sdk(ctx).GetMyUserInfo()
+// Standing has the user's rights, which git learns from Gitea only by a real push.
+func (a *api) Standing(ctx context.Context, repo driver.Repository) (driver.Standing, error) {
+	r, _, err := a.sdk(ctx).GetRepo(repo.Owner, repo.Name)
 	if err != nil {
-		return "", err
+		return driver.Standing{}, err
 	}
-	return user.UserName, nil
+	return driver.Standing{Name: r.Name, Archived: r.Archived, NoPullRequests: !r.HasPullRequests, ReadOnly: r.Permissions != nil && !r.Permissions.Push}, nil
 }
 
 func convert(pr *gitea.PullRequest) driver.Pull {

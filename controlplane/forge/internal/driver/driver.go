@@ -18,7 +18,13 @@ type API interface {
 	Get(ctx context.Context, repo Repository, number int64) (Pull, error)
 	Create(ctx context.Context, repo Repository, proposal forge.Proposal) (Pull, error)
 	SetBody(ctx context.Context, repo Repository, number int64, body string) error
-	Account(ctx context.Context) (string, error)
+	Standing(ctx context.Context, repo Repository) (Standing, error)
+}
+
+// Standing is what a forge says of a repository to one account.
+type Standing struct {
+	Name                               string
+	Archived, ReadOnly, NoPullRequests bool
 }
 
 // Racy is the API of a forge on which two requests at once can both open a pull request.
@@ -64,15 +70,24 @@ func (d *driver) PullRequest(ctx context.Context, repository string, number int6
 	return d.result(pull, err, pullSubject(repo, number))
 }
 
-func (d *driver) Account(ctx context.Context) (string, error) {
-	login, err := d.api.Account(ctx)
-	if err == nil && !name.MatchString(login) {
-		err = errNotAPI
-	}
+func (d *driver) Check(ctx context.Context, repository string) error {
+	repo, err := parseRepository(repository)
 	if err != nil {
-		return "", d.service.explain(err, "")
+		return err
 	}
-	return login, nil
+	switch standing, err := d.api.Standing(ctx, repo); {
+	case err != nil:
+		return d.service.explain(err, repo.String())
+	case standing.Name == "":
+		return d.service.notAPI()
+	case standing.Archived:
+		return permanent("%s is archived, so it takes no changes: unarchive it on %s", repo, d.service.site())
+	case standing.NoPullRequests:
+		return permanent("%s has pull requests turned off: turn them on in its settings", repo)
+	case standing.ReadOnly:
+		return permanent("the token's user may not push to %s: give that user write access, or %s", repo, d.service.replaceToken())
+	}
+	return nil
 }
 
 // result checks what a forge returned, since its URL is stored and shown as a link.

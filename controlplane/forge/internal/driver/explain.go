@@ -38,7 +38,7 @@ func (s Service) replaceToken() string {
 	return fmt.Sprintf("give `%s` a token with %s, on stdin", command, s.Needs)
 }
 
-// explain words err for users. subject is what a 404 would be about, if not the API itself.
+// explain words err for users. subject is what a 404 would be about.
 func (s Service) explain(err error, subject string) *forge.Error {
 	if e, ok := errors.AsType[*StatusError](err); ok {
 		return s.explainStatus(e, subject)
@@ -76,8 +76,6 @@ func (s Service) explainStatus(e *StatusError, subject string) *forge.Error {
 		return permanent("%s refused the token, which may have expired: %s", s.site(), s.replaceToken())
 	case e.Status == http.StatusForbidden:
 		return permanent("%s does not allow this (%s): %s", s.site(), detail, s.replaceToken())
-	case e.Status == http.StatusNotFound && subject == "":
-		return s.notAPI()
 	case e.Status == http.StatusNotFound:
 		return permanent("%s cannot find %s with this token: check the names and that pull requests are turned on, or %s", s.site(), subject, s.replaceToken())
 	case e.duplicate():
