@@ -8,12 +8,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
 	"github.com/devboxes/devboxes/runner/sandbox/bubblewrap"
 	"github.com/devboxes/devboxes/runner/sandbox/docker"
@@ -35,13 +35,13 @@ func CheckHost(ctx context.Context, driverName, dataDir string) error {
 		return err
 	}
 	defer closeDriver(driver)
+	if _, err := repo.GitVersion(ctx); err != nil {
+		return err
+	}
 	return checkHost(ctx, driver)
 }
 
 func checkHost(ctx context.Context, driver sandbox.Driver) error {
-	if _, err := exec.LookPath("git"); err != nil {
-		return errors.New("git is not installed; install it with this system's package manager")
-	}
 	ctx, cancel := context.WithTimeout(ctx, checkEvery)
 	defer cancel()
 	return driver.Check(ctx)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os/exec"
 	"runtime"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/devboxes/devboxes/internal/cli/screen"
 	"github.com/devboxes/devboxes/internal/postgres"
 	"github.com/devboxes/devboxes/internal/up"
+	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
@@ -105,11 +105,8 @@ func (a *app) examineHost(ctx context.Context, e *examination) {
 	if host.NoRunner {
 		return
 	}
-	version, err := exec.CommandContext(ctx, "git", "--version").Output()
-	if err != nil {
-		err = errors.New("not installed: install the git package, or on macOS run `xcode-select --install`")
-	}
-	hasGit := e.note("git", strings.TrimSpace(strings.TrimPrefix(string(version), "git ")), err)
+	version, err := repo.GitVersion(ctx)
+	hasGit := e.note("git", version, err)
 	guest, err := sandbox.FindGuest(runtime.GOARCH)
 	if e.note("Guest", guest, err) && hasGit {
 		driver, err := host.Sandbox(ctx)

@@ -17,6 +17,7 @@ import (
 func (a *app) logs() *cobra.Command {
 	request := &v1.StreamEventsRequest{}
 	var verbose bool
+	var only uint16
 	cmd := &cobra.Command{
 		Use:               "logs KEY",
 		Short:             "Print a Session's log",
@@ -24,7 +25,7 @@ func (a *app) logs() *cobra.Command {
 		ValidArgsFunction: a.firstArgument(sessionKeys),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 			request.Key = args[0]
-			reader := &logReader{link: a.link(client), request: request, view: logview.New(a.out, verbose)}
+			reader := &logReader{link: a.link(client), request: request, only: int32(only), view: logview.New(a.out, verbose)}
 			defer reader.view.Flush()
 			for {
 				err := reader.read(ctx)
@@ -39,6 +40,7 @@ func (a *app) logs() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on until no Run is queued or running")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show the model's reasoning, and tools' output in full")
+	cmd.Flags().Uint16Var(&only, "run", 0, "show only the Run with this number")
 	return cmd
 }
 
@@ -47,6 +49,8 @@ type logReader struct {
 	*link
 	request *v1.StreamEventsRequest
 	view    *logview.View
+	// only is the number of the one Run to show, or 0 for all.
+	only int32
 	// running is the number of the Run that the log shows as running, or 0.
 	running int32
 }
@@ -110,10 +114,13 @@ func (r *logReader) show(events []*v1.Event) error {
 		} else if change != nil && event.GetRun() == r.running {
 			r.running = 0
 		}
+		r.request.After = event.GetSequence()
+		if r.only != 0 && event.GetRun() != r.only {
+			continue
+		}
 		if err := r.app.report(event, func() { r.view.Show(event) }); err != nil {
 			return err
 		}
-		r.request.After = event.GetSequence()
 	}
 	return r.app.out.Err()
 }

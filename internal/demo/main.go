@@ -49,7 +49,7 @@ func run(bin string) (err error) {
 		{"create", sample.Task},
 		{"logs", "-f", key},
 		{"send", key, sample.FollowUp},
-		{"logs", "-f", key},
+		{"logs", "-f", "--run", "2", key},
 		{"diff", key},
 	} {
 		if err := s.show(ctx, args); err != nil {

@@ -58,6 +58,8 @@ steps:
 
 	w.cli("send", key, "More", "--wait")
 	assert.Equal(t, append(append(once, "again:failed"), once...), w.path(key), "visits count per Run")
+	assert.Contains(t, w.cli("logs", key, "--run", "2"), "Run 2 succeeded")
+	assert.NotContains(t, w.cli("logs", key, "--run", "2"), "Run 1")
 
 	key = w.start("steps:\n  only: {command: {run: exit 7}}\n", "Fail")
 	assert.Equal(t, `the step "only" ended failed: the command exited with status 7`, w.fails(key))

@@ -50,10 +50,8 @@ type machine struct {
 	settings  []setting
 }
 
-func inspectMachine() (machine, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-
+// GitVersion returns the version of this machine's git, or says how to get one that is new enough.
+func GitVersion(ctx context.Context) (string, error) {
 	out, err := exec.CommandContext(ctx, "git", "version").Output()
 	version := make([]int, 2)
 	if err == nil {
@@ -63,7 +61,16 @@ func inspectMachine() (machine, error) {
 		err = fmt.Errorf("found %s", oneLine(string(out)))
 	}
 	if err != nil {
-		return machine{}, fmt.Errorf("install git %d.%d or later on the Runner: %w", oldestGit[0], oldestGit[1], err)
+		return "", fmt.Errorf("install git %d.%d or later on the Runner's machine: %w", oldestGit[0], oldestGit[1], err)
+	}
+	return oneLine(strings.TrimPrefix(string(out), "git ")), nil
+}
+
+func inspectMachine() (machine, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	if _, err := GitVersion(ctx); err != nil {
+		return machine{}, err
 	}
 
 	var m machine
@@ -82,7 +89,7 @@ func inspectMachine() (machine, error) {
 
 	query := exec.CommandContext(ctx, "git", "config", "-z", "--type=path", "--get-regexp", `^http\.(.*\.)?(proxy|sslcainfo|sslcapath)$`)
 	query.Dir = "/"
-	out, _ = query.Output() // fails when there are none
+	out, _ := query.Output() // fails when there are none
 	for _, entry := range splitNUL(string(out)) {
 		key, value, _ := strings.Cut(entry, "\n")
 		m.settings = append(m.settings, setting{key, value})
