@@ -7,10 +7,6 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/blueprints"
-	"github.com/devboxes/devboxes/controlplane/dispatch"
-	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/internal/tunnel"
 	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
@@ -26,21 +22,23 @@ const (
 
 // routes is the one place where handlers are built, so none can miss the Guard. Tunnels end with life.
 func (s *Server) routes(life context.Context) http.Handler {
-	guard := &access.Guard{Store: s.store, Signer: s.organizations.Signer, Log: s.config.Logger}
-	guarded := connect.WithHandlerOptions(guard.Options(maxRequestBytes), connect.WithCompressMinBytes(compressFromBytes))
+	services, guard := s.services, s.services.guard
+	guarded := func(maxBytes int) connect.HandlerOption {
+		return connect.WithHandlerOptions(guard.Options(maxBytes), connect.WithCompressMinBytes(compressFromBytes))
+	}
 
-	mux := http.NewServeMux()
-	mux.Handle(api.NewOrganizationServiceHandler(s.organizations, guarded))
-	mux.Handle(api.NewProjectServiceHandler(&project.Service{Store: s.store}, guarded))
-	mux.Handle(api.NewBlueprintServiceHandler(&blueprints.Service{Store: s.store}, guarded))
-	mux.Handle(api.NewSessionServiceHandler(s.dispatch.Sessions, guarded))
-	mux.Handle(api.NewRunnerServiceHandler(&dispatch.Runners{Store: s.store, Signer: guard.Signer}, guarded))
-	mux.Handle(api.NewSecretServiceHandler(s.dispatch.Secrets, guarded))
-	mux.Handle(api.NewProviderServiceHandler(s.dispatch.Sessions.Providers, guarded))
-	mux.Handle(api.NewForgeServiceHandler(s.dispatch.Publisher.Forges, guarded))
+	mux, options := http.NewServeMux(), guarded(maxRequestBytes)
+	mux.Handle(api.NewOrganizationServiceHandler(services.organizations, options))
+	mux.Handle(api.NewProjectServiceHandler(services.projects, options))
+	mux.Handle(api.NewBlueprintServiceHandler(services.blueprints, options))
+	mux.Handle(api.NewSessionServiceHandler(services.sessions, options))
+	mux.Handle(api.NewRunnerServiceHandler(services.runners, options))
+	mux.Handle(api.NewSecretServiceHandler(services.secrets, options))
+	mux.Handle(api.NewProviderServiceHandler(services.providers, options))
+	mux.Handle(api.NewForgeServiceHandler(services.forges, options))
 
 	inside := http.NewServeMux()
-	inside.Handle(runnerv1connect.NewDispatchServiceHandler(s.dispatch, guard.Options(maxRunnerBytes), connect.WithCompressMinBytes(compressFromBytes)))
+	inside.Handle(runnerv1connect.NewDispatchServiceHandler(services.dispatch, guarded(maxRunnerBytes)))
 	mux.HandleFunc("GET "+tunnel.Path, guard.RunnersOnly(func(w http.ResponseWriter, r *http.Request) {
 		s.tunnels.Add(1)
 		defer s.tunnels.Done()

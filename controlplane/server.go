@@ -13,17 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/dispatch"
-	"github.com/devboxes/devboxes/controlplane/provider"
-	"github.com/devboxes/devboxes/controlplane/publish"
-	"github.com/devboxes/devboxes/controlplane/secret"
-	"github.com/devboxes/devboxes/controlplane/session"
-	"github.com/devboxes/devboxes/controlplane/wake"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/seal"
@@ -58,70 +48,39 @@ type Config struct {
 
 // Server is one replica of the control plane.
 type Server struct {
-	config        Config
-	store         *db.Store
-	hub           *wake.Hub
-	jobs          *river.Client[pgx.Tx]
-	organizations *access.Organizations
-	dispatch      *dispatch.Service
-	tunnels       sync.WaitGroup
+	config   Config
+	store    *db.Store
+	services *services
+	tunnels  sync.WaitGroup
 }
 
 // Open connects to Postgres, migrates it and checks the key against it.
 func Open(ctx context.Context, config Config) (*Server, error) {
-	config.Logger = cmp.Or(config.Logger, slog.Default())
+	if config.Key == (seal.Key{}) {
+		return nil, errors.New("no encryption key was given; `devboxes server generate-key` makes one")
+	}
+	config.Logger, config.Lease = cmp.Or(config.Logger, slog.Default()), cmp.Or(config.Lease, defaultLease)
 	store, err := db.Open(ctx, config.DatabaseURL)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, store: store, hub: wake.NewHub()}
-	if err := s.assemble(ctx); err != nil {
-		s.Close()
+	services, err := assemble(ctx, store, config)
+	if err != nil {
+		store.Pool.Close()
 		return nil, err
 	}
-	return s, nil
-}
-
-func (s *Server) assemble(ctx context.Context) error {
-	store, key, log := s.store, s.config.Key, s.config.Logger
-	signer, err := access.NewSigner(ctx, store, key)
-	if err != nil {
-		return err
-	}
-	s.organizations = &access.Organizations{Store: store, Signer: signer}
-	publisher := &publish.Publisher{
-		Store: store, Hub: s.hub, Log: log,
-		Forges: &publish.Forges{Store: store, Key: key, HTTP: s.config.Egress.HTTPClient()},
-	}
-	s.dispatch = &dispatch.Service{
-		Store: store, Hub: s.hub, Log: log, Publisher: publisher, Lease: cmp.Or(s.config.Lease, defaultLease),
-		Secrets: &secret.Service{Store: store, Key: key},
-		Sessions: &session.Service{
-			Store: store, Hub: s.hub, Publisher: publisher,
-			Providers: &provider.Service{Store: store, Key: key}, Checkpoints: session.Checkpoints{Key: key},
-		},
-	}
-
-	workers := river.NewWorkers()
-	publisher.Register(workers)
-	s.jobs, err = river.NewClient(riverpgxv5.New(store.Pool), &river.Config{
-		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 50}},
-		Logger:  slog.New(warnings{log.Handler()}),
-		// A job times out after a minute, so one that is older belonged to a replica that died.
-		RescueStuckJobsAfter: 90 * time.Second,
-		SoftStopTimeout:      stopGrace,
-	})
-	publisher.Jobs = s.jobs
-	return err
+	return &Server{config: config, store: store, services: services}, nil
 }
 
 // Serve answers on the listener and works jobs until ctx ends, then lets what is in progress finish.
-// Call it once.
+// It closes the listener. Call it once.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := s.jobs.Start(ctx); err != nil {
+	defer listener.Close()
+	if err := s.services.jobs.Start(ctx); errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("start the job queue: %w", err)
 	}
 	server := &http.Server{
@@ -134,9 +93,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 
 	var loops sync.WaitGroup
-	loops.Go(func() { s.hub.Run(ctx, s.store, s.config.Logger) })
-	loops.Go(func() { s.dispatch.Reap(ctx) })
-	loops.Go(func() { <-s.jobs.Stopped() })
+	loops.Go(func() { s.services.hub.Run(ctx, s.store, s.config.Logger) })
+	loops.Go(func() { s.services.dispatch.Reap(ctx) })
+	loops.Go(func() { <-s.services.jobs.Stopped() })
 	loops.Go(func() {
 		<-ctx.Done()
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
@@ -155,22 +114,18 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return err
 }
 
-// Close releases the database, once Serve has returned.
-func (s *Server) Close() { s.store.Pool.Close() }
+// Close releases its connections, once Serve has returned.
+func (s *Server) Close() {
+	s.services.forges.HTTP.CloseIdleConnections()
+	s.store.Pool.Close()
+}
 
 // CreateOrganization makes an Organization and returns its owner's token.
 func (s *Server) CreateOrganization(ctx context.Context, f Founding) (string, error) {
-	return s.organizations.Create(ctx, f)
+	return s.services.organizations.Create(ctx, f)
 }
 
 // OwnerToken returns a new token for an Organization's first owner.
 func (s *Server) OwnerToken(ctx context.Context, organization string) (string, error) {
-	return s.organizations.OwnerToken(ctx, organization)
-}
-
-// warnings hides River's routine reports.
-type warnings struct{ slog.Handler }
-
-func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
+	return s.services.organizations.OwnerToken(ctx, organization)
 }

@@ -28,7 +28,7 @@ WITH next AS (
           WHERE earlier.organization_id = r.organization_id AND earlier.session_id = r.session_id
             AND earlier.number < r.number AND earlier.finished_at IS NULL)
     ORDER BY r.created_at LIMIT 1
-    FOR NO KEY UPDATE OF s, r SKIP LOCKED
+    FOR NO KEY UPDATE OF s, r
 )
 UPDATE runs
 SET state = 'running', runner_id = $1::uuid, attempt = attempt + 1, attempt_events = 0, attempt_checkpoints = 0,
@@ -37,6 +37,8 @@ FROM next WHERE runs.id = next.id
 RETURNING runs.id, runs.organization_id, runs.session_id, runs.number, runs.state, runs.local, runs.step, runs.reason, runs.cancel_requested, runs.runner_id, runs.attempt, runs.lost_leases, runs.claimed_at, runs.lease_expires_at, runs.attempt_events, runs.attempt_checkpoints, runs.log_bytes, runs.elapsed, runs.created_at, runs.started_at, runs.finished_at
 `
 
+// It waits for a locked Session. Claims take turns, so the holder is no rival but a short write,
+// such as a follow-up, after which nothing would tell the Runner to ask again.
 func (q *Queries) ClaimRun(ctx context.Context, runnerID uuid.UUID, lease time.Duration, organizationID uuid.UUID) (Run, error) {
 	row := q.db.QueryRow(ctx, claimRun, runnerID, lease, organizationID)
 	var i Run

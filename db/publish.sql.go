@@ -24,27 +24,28 @@ func (q *Queries) DeleteForge(ctx context.Context, organizationID uuid.UUID, uRL
 }
 
 const getPublication = `-- name: GetPublication :one
-SELECT p.organization_id, p.session_id, p.repository, p.commit, p.expected_tip, p.proposed_by_run, p.base_branch, p.title, p.body, p.draft, p.revision, p.settled_revision, p.problem, r.url
+SELECT p.organization_id, p.session_id, p.repository, p.commit, p.expected_tip, p.proposed_by_run, p.base_branch, p.title, p.body, p.draft, p.revision, p.settled_revision, p.problem, r.url, r.base_branch AS chosen_base_branch
 FROM publications p JOIN session_repositories r
   ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
 WHERE p.organization_id = $1 AND p.session_id = $2 AND p.repository = $3
 `
 
 type GetPublicationRow struct {
-	OrganizationID  uuid.UUID
-	SessionID       uuid.UUID
-	Repository      string
-	Commit          string
-	ExpectedTip     string
-	ProposedByRun   int32
-	BaseBranch      string
-	Title           string
-	Body            string
-	Draft           bool
-	Revision        int32
-	SettledRevision int32
-	Problem         string
-	URL             string
+	OrganizationID   uuid.UUID
+	SessionID        uuid.UUID
+	Repository       string
+	Commit           string
+	ExpectedTip      string
+	ProposedByRun    int32
+	BaseBranch       string
+	Title            string
+	Body             string
+	Draft            bool
+	Revision         int32
+	SettledRevision  int32
+	Problem          string
+	URL              string
+	ChosenBaseBranch string
 }
 
 func (q *Queries) GetPublication(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, repository string) (GetPublicationRow, error) {
@@ -65,6 +66,7 @@ func (q *Queries) GetPublication(ctx context.Context, organizationID uuid.UUID, 
 		&i.SettledRevision,
 		&i.Problem,
 		&i.URL,
+		&i.ChosenBaseBranch,
 	)
 	return i, err
 }

@@ -57,7 +57,7 @@ func (q *Queries) AddSessionRepository(ctx context.Context, arg AddSessionReposi
 	return err
 }
 
-const addStepUsage = `-- name: AddStepUsage :exec
+const addStepUsage = `-- name: AddStepUsage :one
 INSERT INTO step_usages AS u (organization_id, session_id, run_number, step, model, turns,
     input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_micros)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
@@ -68,6 +68,8 @@ SET turns = u.turns + excluded.turns,
     cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
     cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens,
     cost_micros = u.cost_micros + excluded.cost_micros
+RETURNING (SELECT count(*) + 1 FROM step_usages o
+    WHERE (o.organization_id, o.session_id, o.run_number) = ($1, $2, $3) AND (o.step, o.model) <> ($4, $5))::integer
 `
 
 type AddStepUsageParams struct {
@@ -84,8 +86,9 @@ type AddStepUsageParams struct {
 	CostMicros       *int64
 }
 
-func (q *Queries) AddStepUsage(ctx context.Context, arg AddStepUsageParams) error {
-	_, err := q.db.Exec(ctx, addStepUsage,
+// It returns how many rows the Run now has.
+func (q *Queries) AddStepUsage(ctx context.Context, arg AddStepUsageParams) (int32, error) {
+	row := q.db.QueryRow(ctx, addStepUsage,
 		arg.OrganizationID,
 		arg.SessionID,
 		arg.RunNumber,
@@ -98,7 +101,9 @@ func (q *Queries) AddStepUsage(ctx context.Context, arg AddStepUsageParams) erro
 		arg.CacheWriteTokens,
 		arg.CostMicros,
 	)
-	return err
+	var column_1 int32
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const appendEvents = `-- name: AppendEvents :exec

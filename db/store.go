@@ -3,12 +3,23 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// The URL overrides these with pool_max_conns and connect_timeout.
+const (
+	// defaultPoolSize fits three replicas into Postgres's default of 100 connections. Nothing
+	// holds one while it waits for a forge or a client.
+	defaultPoolSize       = 25
+	defaultConnectTimeout = 15 * time.Second
 )
 
 // Store runs queries on a pool of connections.
@@ -26,9 +37,22 @@ type Tx struct {
 
 // Open connects to Postgres and brings its schema up to date.
 func Open(ctx context.Context, url string) (*Store, error) {
-	pool, err := pgxpool.New(ctx, url)
+	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, fmt.Errorf("read the database URL: %w", err)
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = defaultPoolSize
+	}
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, defaultConnectTimeout)
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// A replica that is cut off must not keep its locks until TCP gives up on it.
+		_, err := conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '30s'")
+		return err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
 	}
 	if err := migrate(ctx, pool); err != nil {
 		pool.Close()

@@ -19,6 +19,8 @@ import (
 var identifying = []protoreflect.Name{"name", "key", "project", "model", "url"}
 
 // audit records a person's change, or a refusal of one. The change stands even if this fails.
+// The target comes from the first message that names one. That should be the response, since a
+// request may hold fields that were ignored, and so never checked.
 func (g *Guard) audit(ctx context.Context, caller Caller, op *v1.Operation, allowed bool, messages ...proto.Message) {
 	if !caller.Person.Valid {
 		return
@@ -28,7 +30,9 @@ func (g *Guard) audit(ctx context.Context, caller Caller, op *v1.Operation, allo
 
 	fields := map[protoreflect.Name]string{}
 	for _, message := range messages {
-		identify(message.ProtoReflect(), fields)
+		if identify(message.ProtoReflect(), fields); len(fields) > 0 {
+			break
+		}
 	}
 	target, err := json.Marshal(fields)
 	if err == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/sqlc-dev/pqtype"
 
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -24,11 +24,11 @@ type Caller struct {
 	// Runner is set for a Runner, and the fields after it for a person.
 	Runner uuid.NullUUID
 	Person uuid.NullUUID
-	Role   v1.Role
-	// Local means that the control plane runs on this person's own machine, so they may name
-	// its paths and loopback addresses.
-	Local bool
 
+	role v1.Role
+	// local means that the control plane runs on this person's own machine, so they may name
+	// its paths and loopback addresses.
+	local            bool
 	organizationName string
 	token            uuid.UUID
 }
@@ -43,7 +43,7 @@ func (c Caller) may(op *v1.Operation) bool {
 	if c.Runner.Valid {
 		return op.GetRunner()
 	}
-	return op.GetRole() != v1.Role_ROLE_UNSPECIFIED && c.Role >= op.GetRole()
+	return op.GetRole() != v1.Role_ROLE_UNSPECIFIED && c.role >= op.GetRole()
 }
 
 func inet(hostPort string) pqtype.Inet {
@@ -57,7 +57,7 @@ func inet(hostPort string) pqtype.Inet {
 
 // CheckLocal refuses a path or a loopback address from anyone but the person whose machine this is.
 func (c Caller) CheckLocal(local bool) error {
-	if !local || c.Local {
+	if !local || c.local {
 		return nil
 	}
 	return refuse.Invalid("only the first owner of `devboxes up` may name a local path or a loopback address; use an address that other machines can reach")

@@ -113,7 +113,7 @@ func (g *Guard) person(ctx context.Context, token uuid.UUID) (Caller, error) {
 	row, err := g.Store.AuthenticatePerson(ctx, token)
 	return Caller{
 		Organization: row.OrganizationID, organizationName: row.Organization, token: token,
-		Person: uuid.NullUUID{UUID: row.PersonID, Valid: true}, Name: row.Name, Role: roles[row.Role], Local: row.Local,
+		Person: uuid.NullUUID{UUID: row.PersonID, Valid: true}, Name: row.Name, role: roles[row.Role], local: row.Local,
 	}, err
 }
 
@@ -136,7 +136,7 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 			return nil, i.public(ctx, req.Spec().Procedure, err)
 		}
 		if req.Spec().IdempotencyLevel != connect.IdempotencyNoSideEffects {
-			i.audit(ctx, From(ctx), operation(req.Spec()), true, request, res.Any().(proto.Message))
+			i.audit(ctx, From(ctx), operation(req.Spec()), true, res.Any().(proto.Message), request)
 		}
 		return res, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/version"
@@ -40,7 +42,7 @@ func (*Organizations) GetOrganization(ctx context.Context, _ *v1.GetOrganization
 	return &v1.GetOrganizationResponse{
 		Organization: &v1.Organization{Name: caller.organizationName},
 		Person:       caller.Name,
-		Role:         caller.Role,
+		Role:         caller.role,
 		Version:      version.String(),
 	}, nil
 }
@@ -54,8 +56,8 @@ func (o *Organizations) Create(ctx context.Context, f Founding) (string, error) 
 	if owner == "" {
 		owner = "owner"
 	}
-	if len(owner) > maxPersonName {
-		return "", fmt.Errorf("an owner's name must be at most %d bytes", maxPersonName)
+	if len(owner) > maxPersonName || !utf8.ValidString(owner) || strings.ContainsFunc(owner, unicode.IsControl) {
+		return "", fmt.Errorf("an owner's name must be one line of text, of at most %d bytes", maxPersonName)
 	}
 	err := o.Store.InTx(ctx, func(tx db.Tx) error {
 		id, err := tx.CreateOrganization(ctx, f.Name)

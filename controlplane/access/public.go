@@ -11,7 +11,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 )
 
 // public returns what the caller may know of an error, and logs what they may not.

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/blueprint"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -26,7 +26,9 @@ type Service struct {
 
 // CommitBlueprint implements blueprint.commit.
 func (s *Service) CommitBlueprint(ctx context.Context, req *v1.CommitBlueprintRequest) (*v1.CommitBlueprintResponse, error) {
-	row, err := draft(access.From(ctx).Organization, req.GetSource(), false)
+	// An editor's line endings and byte-order mark do not make a new version.
+	source := strings.ReplaceAll(strings.TrimPrefix(req.GetSource(), "\ufeff"), "\r\n", "\n")
+	row, err := draft(access.From(ctx).Organization, source, false)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/eventlog"
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/session"
 	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
@@ -27,7 +27,7 @@ const (
 func (s *Service) Claim(ctx context.Context, req *runnerv1.ClaimRequest) (*runnerv1.ClaimResponse, error) {
 	caller := access.From(ctx)
 	res := &runnerv1.ClaimResponse{}
-	if err := s.Store.SetRunnerProblem(ctx, caller.Runner.UUID, req.GetProblem()); err != nil || req.GetProblem() != "" {
+	if err := s.Store.SetRunnerProblem(ctx, caller.Runner.UUID, storable(req.GetProblem())); err != nil || req.GetProblem() != "" {
 		return res, err
 	}
 	for res.GetAssignment() == nil {
@@ -53,14 +53,19 @@ func (s *Service) Claim(ctx context.Context, req *runnerv1.ClaimRequest) (*runne
 	return res, nil
 }
 
-// start returns a claimed Run's Assignment. It fails a Run that has lost something that it needs
-// since it was queued, and returns nil, so that the Run does not block the queue.
+// start returns a claimed Run's Assignment. It fails a Run for which it cannot make one, and
+// returns nil: left at the head of the queue, that Run would block the whole Organization.
 func (s *Service) start(ctx context.Context, tx db.Tx, run db.Run, runner string) (*runnerv1.Assignment, error) {
-	assignment, err := s.assign(ctx, tx.Queries, run)
-	if reason, refused := refuse.Reason(err); refused {
+	assignment, cause := s.assign(ctx, tx.Queries, run)
+	if reason, refused := refuse.Reason(cause); refused {
 		return nil, session.Move(ctx, tx, run, db.RunStateFailed, reason)
-	} else if err != nil {
-		return nil, err
+	} else if cause != nil {
+		// If the fault was the database's, the transaction is over, and the Run stays queued.
+		if session.Move(ctx, tx, run, db.RunStateFailed, "the control plane could not prepare this Run; its log has the cause under the reference "+run.ID.String()) != nil {
+			return nil, cause
+		}
+		s.Log.Error("could not prepare a Run", "reference", run.ID, "error", cause)
+		return nil, nil
 	}
 	return assignment, eventlog.Append(ctx, tx, run.OrganizationID, run.SessionID, &v1.Event{
 		Run: run.Number, Kind: &v1.Event_RunChanged{RunChanged: &v1.RunChanged{State: v1.RunState_RUN_STATE_RUNNING, Runner: runner}},
@@ -87,7 +92,7 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
 	}
 	for _, r := range plan.Repositories {
-		home, err := s.Publisher.Forges.Home(ctx, q, organization, r.URL)
+		home, err := s.Forges.Home(ctx, q, organization, r.URL)
 		if err != nil {
 			return nil, err
 		}

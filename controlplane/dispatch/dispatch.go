@@ -6,28 +6,31 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
 
 	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/controlplane/publish"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
-	"github.com/devboxes/devboxes/controlplane/wake"
 	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
 
 // Service serves DispatchService.
 type Service struct {
-	Store     *db.Store
-	Hub       *wake.Hub
-	Sessions  *session.Service
-	Secrets   *secret.Service
-	Publisher *publish.Publisher
-	Log       *slog.Logger
+	Store       *db.Store
+	Hub         *wake.Hub
+	Sessions    *session.Service
+	Checkpoints session.Checkpoints
+	Secrets     *secret.Service
+	Forges      *publish.Forges
+	Publisher   *publish.Publisher
+	Log         *slog.Logger
 	// Lease is how long a Run stays with a Runner that has gone silent.
 	Lease time.Duration
 }
@@ -35,6 +38,10 @@ type Service struct {
 func leaseLost() error {
 	return connect.NewError(connect.CodeAborted, errors.New("this Runner does not hold that lease"))
 }
+
+// storable replaces NUL, which Postgres cannot keep in text. What a Runner reports may quote a
+// sandbox or a model, and refusing it for that would lose the Run's result.
+func storable(text string) string { return strings.ReplaceAll(text, "\x00", "\ufffd") }
 
 // fenced runs do in a transaction, with the Run and its Session locked, if the caller holds the lease.
 func (s *Service) fenced(ctx context.Context, lease *runnerv1.Lease, do func(db.Tx, db.Run) error) (run db.Run, err error) {

@@ -15,8 +15,12 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// maxLostLeases ends a Run that may itself be what kills its Runners.
-const maxLostLeases = 5
+const (
+	// maxLostLeases ends a Run that may itself be what kills its Runners.
+	maxLostLeases = 5
+	// maxAttempts ends a Run that its Runners only ever hand back.
+	maxAttempts = 25
+)
 
 var endings = map[v1.RunState]db.RunState{
 	v1.RunState_RUN_STATE_QUEUED:    db.RunStateQueued,
@@ -41,7 +45,12 @@ func (s *Service) Renew(ctx context.Context, req *runnerv1.RenewRequest) (*runne
 // Finish implements dispatch.finish.
 func (s *Service) Finish(ctx context.Context, req *runnerv1.FinishRequest) (*runnerv1.FinishResponse, error) {
 	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error {
-		return session.Move(ctx, tx, run, endings[req.GetState()], req.GetReason())
+		state, reason := endings[req.GetState()], storable(req.GetReason())
+		if state == db.RunStateQueued && run.Attempt >= maxAttempts {
+			state, reason = db.RunStateFailed, fmt.Sprintf(
+				"Runners gave this Run up %d times; check that they are not being restarted, then send a follow-up to go on", run.Attempt)
+		}
+		return session.Move(ctx, tx, run, state, reason)
 	})
 	return &runnerv1.FinishResponse{}, err
 }

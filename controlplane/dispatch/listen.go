@@ -9,16 +9,16 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
 
 const (
-	// heartbeat is also the slow poll that covers a missed notification.
-	heartbeat = 20 * time.Second
-	// onlineFor is three heartbeats, since a replica that dies cannot mark its Runners offline.
-	onlineFor = 3 * heartbeat
+	// onlineFor outlasts three missed polls. It is a term because a replica that dies cannot mark
+	// its Runners offline.
+	onlineFor  = time.Minute
+	touchEvery = 10 * time.Second
 )
 
 // Listen implements dispatch.listen.
@@ -38,7 +38,7 @@ func (s *Service) Listen(ctx context.Context, req *runnerv1.ListenRequest, strea
 	defer s.disconnect(ctx, runner, listener)
 
 	for first := true; ; first = false {
-		if err := s.Store.TouchRunner(ctx, onlineFor, runner, heartbeat/2); err != nil {
+		if err := s.Store.TouchRunner(ctx, onlineFor, runner, touchEvery); err != nil {
 			return err
 		}
 		news, err := s.Store.GetRunnerNews(ctx, runner)
@@ -50,7 +50,7 @@ func (s *Service) Listen(ctx context.Context, req *runnerv1.ListenRequest, strea
 		if err := stream.Send(&runnerv1.ListenResponse{Work: news.Work || first, Cancelled: news.Cancelled}); err != nil {
 			return err
 		}
-		if err := changes.Wait(ctx, heartbeat); err != nil {
+		if err := changes.Wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 func (s *Service) LoadCheckpoint(ctx context.Context, req *runnerv1.LoadCheckpointRequest) (*runnerv1.LoadCheckpointResponse, error) {
 	res := &runnerv1.LoadCheckpointResponse{}
 	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) (err error) {
-		res.Checkpoint, err = s.Sessions.Checkpoints.Load(ctx, tx.Queries, run)
+		res.Checkpoint, err = s.Checkpoints.Load(ctx, tx.Queries, run)
 		return err
 	})
 	return res, err
@@ -27,10 +27,10 @@ func (s *Service) SaveCheckpoint(ctx context.Context, req *runnerv1.SaveCheckpoi
 		if err := tx.CountCheckpoint(ctx, run.OrganizationID, run.ID, req.GetNumber()); err != nil {
 			return err
 		}
-		if err := record(ctx, tx, run, req.GetOffset(), req.GetEvents()); err != nil {
+		if err := record(ctx, tx, run, req.GetOffset(), req.GetEvents(), maxLogBytes+checkpointRoom); err != nil {
 			return err
 		}
-		return s.Sessions.Checkpoints.Save(ctx, tx, run, req.GetCheckpoint(), req.GetDiffs())
+		return s.Checkpoints.Save(ctx, tx, run, req.GetCheckpoint(), req.GetDiffs())
 	})
 	return &runnerv1.SaveCheckpointResponse{}, err
 }
@@ -51,13 +51,17 @@ func (s *Service) BeginPush(ctx context.Context, req *runnerv1.BeginPushRequest)
 
 // Propose implements dispatch.propose.
 func (s *Service) Propose(ctx context.Context, req *runnerv1.ProposeRequest) (*runnerv1.ProposeResponse, error) {
-	var hasForge bool
-	run, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) (err error) {
-		hasForge, err = s.Publisher.Propose(ctx, tx, run, req)
+	req.Title, req.Summary = storable(req.GetTitle()), storable(req.GetSummary())
+	for i, message := range req.GetMessages() {
+		req.Messages[i] = storable(message)
+	}
+	var proposal *publish.Proposal
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) (err error) {
+		proposal, err = s.Publisher.Propose(ctx, tx, run, req)
 		return err
 	})
-	if err != nil || !hasForge {
+	if err != nil || proposal == nil {
 		return &runnerv1.ProposeResponse{}, err
 	}
-	return s.Publisher.Await(ctx, run, req.GetRepository())
+	return s.Publisher.Await(ctx, proposal)
 }

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/refuse"
-	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )

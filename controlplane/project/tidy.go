@@ -3,22 +3,17 @@ package project
 import (
 	"cmp"
 	"context"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/blueprints"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/provider"
-	"github.com/devboxes/devboxes/controlplane/refuse"
 	"github.com/devboxes/devboxes/db"
-	"github.com/devboxes/devboxes/internal/giturl"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
-
-var folderName = regexp.MustCompile(`^[A-Za-z0-9_.][A-Za-z0-9._-]*$`)
 
 // tidy checks a Project and gives each value its one spelling. What it already had before is
 // not judged again, so that one stale setting does not block a change to another.
@@ -32,11 +27,10 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 		if *model == "" {
 			continue
 		}
-		name, err := provider.ParseModel(*model)
-		if err != nil {
+		var err error
+		if *model, err = provider.TidyModel(*model); err != nil {
 			return err
 		}
-		*model = name.String()
 	}
 	if p.GetBlueprint() != "" {
 		if _, err := blueprints.Latest(ctx, q, caller.Organization, p.GetBlueprint()); err != nil {
@@ -64,47 +58,4 @@ func tidyWorkspace(w *v1.Workspace) error {
 		}
 	}
 	return nil
-}
-
-func tidyRepositories(caller access.Caller, repositories, before []*v1.Repository) error {
-	if len(repositories) == 0 {
-		return refuse.Invalid("a Project needs a repository; give one with --repo URL")
-	}
-	var urls []giturl.URL
-	for i, r := range repositories {
-		url, err := tidyRepository(r)
-		if err != nil {
-			return err
-		}
-		known := slices.ContainsFunc(before, func(old *v1.Repository) bool { return old.GetUrl() == r.GetUrl() })
-		if err := caller.CheckLocal(url.IsLocal() && !known); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(urls, url.Equal) {
-			return refuse.Invalid("the repository %s is given twice", url)
-		}
-		if slices.ContainsFunc(repositories[:i], func(other *v1.Repository) bool { return strings.EqualFold(other.GetName(), r.GetName()) }) {
-			return refuse.Invalid("two repositories would share the folder /workspace/%s; give one of them another name", r.GetName())
-		}
-		urls = append(urls, url)
-	}
-	return nil
-}
-
-func tidyRepository(r *v1.Repository) (giturl.URL, error) {
-	url, err := giturl.Parse(r.GetUrl())
-	if err != nil {
-		return url, refuse.Invalid("%v", err)
-	}
-	r.Url = url.Clone()
-	r.Name = cmp.Or(strings.TrimSpace(r.GetName()), url.Name())
-	if !folderName.MatchString(r.GetName()) || slices.Contains([]string{".", "..", ".git"}, strings.ToLower(r.GetName())) {
-		return url, refuse.Invalid("%q cannot name a repository's folder; use letters, digits, dots, dashes and underscores", r.GetName())
-	}
-	if r.BaseBranch = strings.TrimPrefix(strings.TrimSpace(r.GetBaseBranch()), "refs/heads/"); r.GetBaseBranch() != "" {
-		if err := giturl.ValidBranch(r.GetBaseBranch()); err != nil {
-			return url, refuse.Invalid("%v", err)
-		}
-	}
-	return url, nil
 }

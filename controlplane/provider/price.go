@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/usage"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -14,17 +14,17 @@ import (
 // SetPrice implements price.set.
 func (s *Service) SetPrice(ctx context.Context, req *v1.SetPriceRequest) (*v1.SetPriceResponse, error) {
 	p := req.GetPrice()
-	name, err := ParseModel(p.GetModel())
+	name, err := parseModel(p.GetModel())
 	if err != nil {
 		return nil, err
 	}
 	row, err := s.Store.SetPrice(ctx, db.SetPriceParams{
-		OrganizationID: access.From(ctx).Organization, Provider: name.Provider, Model: name.ID,
+		OrganizationID: access.From(ctx).Organization, Provider: name.provider, Model: name.id,
 		InputMicros: p.GetInputMicros(), OutputMicros: p.GetOutputMicros(),
 		CacheReadMicros: *cmp.Or(p.CacheReadMicros, &p.InputMicros), CacheWriteMicros: *cmp.Or(p.CacheWriteMicros, &p.InputMicros),
 	})
 	if db.Missing(err) {
-		return nil, refuse.NotFound("no provider is named %q; `devboxes provider list` shows them", name.Provider)
+		return nil, refuse.NotFound("no provider is named %q; `devboxes provider list` shows them", name.provider)
 	}
 	return &v1.SetPriceResponse{Price: ownPrice(row)}, err
 }
@@ -44,11 +44,11 @@ func (s *Service) ListPrices(ctx context.Context, _ *v1.ListPricesRequest) (*v1.
 
 // DeletePrice implements price.delete.
 func (s *Service) DeletePrice(ctx context.Context, req *v1.DeletePriceRequest) (*v1.DeletePriceResponse, error) {
-	name, err := ParseModel(req.GetModel())
+	name, err := parseModel(req.GetModel())
 	if err != nil {
 		return nil, err
 	}
-	deleted, err := s.Store.DeletePrice(ctx, access.From(ctx).Organization, name.Provider, name.ID)
+	deleted, err := s.Store.DeletePrice(ctx, access.From(ctx).Organization, name.provider, name.id)
 	if err == nil && deleted == 0 {
 		err = refuse.NotFound("the Organization has no price of its own for %s", name)
 	}
@@ -57,7 +57,7 @@ func (s *Service) DeletePrice(ctx context.Context, req *v1.DeletePriceRequest) (
 
 func ownPrice(row db.Price) *v1.Price {
 	return &v1.Price{
-		Model:       ModelName{Provider: row.Provider, ID: row.Model}.String(),
+		Model:       modelName{provider: row.Provider, id: row.Model}.String(),
 		InputMicros: row.InputMicros, OutputMicros: row.OutputMicros,
 		CacheReadMicros: &row.CacheReadMicros, CacheWriteMicros: &row.CacheWriteMicros,
 	}

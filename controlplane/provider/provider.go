@@ -9,16 +9,22 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/model"
 	"github.com/devboxes/devboxes/internal/seal"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
+
+var apis = map[v1.ModelApi]model.API{
+	v1.ModelApi_MODEL_API_MESSAGES:  model.Messages,
+	v1.ModelApi_MODEL_API_RESPONSES: model.Responses,
+	v1.ModelApi_MODEL_API_CHAT:      model.Chat,
+}
 
 // Service serves ProviderService.
 type Service struct {
@@ -28,19 +34,9 @@ type Service struct {
 
 // AddProvider implements provider.add.
 func (s *Service) AddProvider(ctx context.Context, req *v1.AddProviderRequest) (*v1.AddProviderResponse, error) {
-	caller, p, key := access.From(ctx), req.GetProvider(), strings.TrimSpace(req.GetKey())
-	p.Name = strings.ToLower(p.GetName())
-	if p.GetUrl() != "" {
-		base, err := giturl.ParseBase(p.GetUrl())
-		if err != nil {
-			return nil, refuse.Invalid("%v", err)
-		}
-		p.Url = base.String()
-	} else if key == "" {
-		return nil, refuse.Invalid("the provider needs a key, or a URL of its own if it takes none")
-	}
-	if !httpguts.ValidHeaderFieldValue(key) {
-		return nil, refuse.Invalid("the key has a line break or a control character inside it; give the key alone")
+	caller, p, key := access.From(ctx), req.GetProvider(), strings.TrimSpace(strings.TrimPrefix(req.GetKey(), "\ufeff"))
+	if err := tidy(p, key); err != nil {
+		return nil, refuse.Invalid("%v", err)
 	}
 	if err := caller.CheckLocal(IsLocal(p)); err != nil {
 		return nil, err
@@ -50,6 +46,27 @@ func (s *Service) AddProvider(ctx context.Context, req *v1.AddProviderRequest) (
 		ContextWindow: p.GetContextWindow(), SealedKey: s.Key.Seal([]byte(key), place(caller.Organization, p.GetName(), p.GetUrl())),
 	})
 	return &v1.AddProviderResponse{Provider: toProto(row)}, err
+}
+
+// tidy gives a provider its one spelling, and refuses now what a Runner's client would refuse later.
+func tidy(p *v1.Provider, key string) error {
+	p.Name = strings.ToLower(p.GetName())
+	api := apis[p.GetApi()]
+	if p.Url = strings.TrimSpace(p.GetUrl()); p.GetUrl() != "" {
+		typed, err := giturl.ParseBase(p.GetUrl())
+		if err != nil {
+			return err
+		}
+		if p.Url, err = model.BaseURL(api, typed.String()); err != nil {
+			return err
+		}
+		// An endpoint with no /v1 can be said only by its full address, so that is kept.
+		if again, _ := model.BaseURL(api, p.GetUrl()); again != p.GetUrl() {
+			p.Url = typed.String()
+		}
+	}
+	_, err := model.New(model.Endpoint{API: api, URL: p.GetUrl(), Key: key})
+	return err
 }
 
 // ListProviders implements provider.list.

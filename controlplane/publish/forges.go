@@ -7,22 +7,26 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/google/uuid"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/controlplane/forge/gitea"
 	"github.com/devboxes/devboxes/controlplane/forge/github"
-	"github.com/devboxes/devboxes/controlplane/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/seal"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
+
+// oneWord is what git and a forge's API can both send in a header.
+var oneWord = regexp.MustCompile(`^[!-~]+$`)
 
 // Forges serves ForgeService, and finds the forge of a repository.
 type Forges struct {
@@ -34,7 +38,7 @@ type Forges struct {
 
 // AddForge implements forge.add. The forge is not called, since only a Runner may be able to reach it.
 func (f *Forges) AddForge(ctx context.Context, req *v1.AddForgeRequest) (*v1.AddForgeResponse, error) {
-	caller, added, token := access.From(ctx), req.GetForge(), strings.TrimSpace(req.GetToken())
+	caller, added, token := access.From(ctx), req.GetForge(), strings.TrimSpace(strings.TrimPrefix(req.GetToken(), "\ufeff"))
 	if added.GetUrl() == "" && added.GetKind() != v1.ForgeKind_FORGE_KIND_GITHUB {
 		return nil, refuse.Invalid("the forge needs its address; give it with --url")
 	}
@@ -46,8 +50,11 @@ func (f *Forges) AddForge(ctx context.Context, req *v1.AddForgeRequest) (*v1.Add
 		return nil, err
 	}
 	added.Url, added.Username = base.String(), cmp.Or(strings.TrimSpace(added.GetUsername()), "x-access-token")
-	if token == "" || !httpguts.ValidHeaderFieldValue(token+added.GetUsername()) {
-		return nil, refuse.Invalid("the token is blank, or has a line break or a control character inside it; give the token alone")
+	if !oneWord.MatchString(token) {
+		return nil, refuse.Invalid("the token is blank, or has a space, a line break or a character outside ASCII; copy the token again, alone")
+	}
+	if strings.ContainsFunc(added.GetUsername(), func(r rune) bool { return r == ':' || unicode.IsControl(r) }) {
+		return nil, refuse.Invalid("the user name has a colon or a control character in it; give the name alone, and the token on stdin")
 	}
 	return &v1.AddForgeResponse{Forge: added}, f.Store.SetForge(ctx, db.SetForgeParams{
 		OrganizationID: caller.Organization, URL: added.GetUrl(), Kind: int32(added.GetKind()), Username: added.GetUsername(),
@@ -84,7 +91,6 @@ func forgeURL(text string) (*url.URL, error) {
 	if err != nil {
 		return nil, refuse.Invalid("%v", err)
 	}
-	base.RawQuery, base.RawPath = "", ""
 	base.Path = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/api/v3"), "/api/v1")
 	if base.Host == "api.github.com" || base.Host == "www.github.com" || base.Host == "github.com" {
 		return &url.URL{Scheme: "https", Host: "github.com"}, nil
@@ -132,7 +138,10 @@ func (f *Forges) Home(ctx context.Context, q *db.Queries, organization uuid.UUID
 	case v1.ForgeKind_FORGE_KIND_GITEA:
 		home.forge, err = gitea.New(best.URL, home.Token, f.HTTP)
 	}
-	return home, err
+	if err != nil {
+		return Home{}, refuse.NotReady("%v", err)
+	}
+	return home, nil
 }
 
 // withPullRequests is Home for a repository that had a forge when it was pushed to.

@@ -3,14 +3,22 @@ package publish
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/riverqueue/river"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
-	"github.com/devboxes/devboxes/controlplane/refuse"
-	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
+)
+
+const (
+	// sendLimit leaves a job, which has a minute, the time to record that the forge did not answer.
+	sendLimit = 45 * time.Second
+	// patience ends the tries of a forge that keeps asking for a wait, which River does not count.
+	patience = 24 * time.Hour
 )
 
 // target is one repository of one Session, and the arguments of the job that syncs its pull request.
@@ -64,6 +72,8 @@ func (p *Publisher) work(ctx context.Context, job *river.Job[target]) error {
 }
 
 func (p *Publisher) send(ctx context.Context, at target, publication db.GetPublicationRow) (forge.PullRequest, error) {
+	ctx, cancel := context.WithTimeout(ctx, sendLimit)
+	defer cancel()
 	home, err := p.Forges.withPullRequests(ctx, at.Organization, publication.URL)
 	if err != nil {
 		return forge.PullRequest{}, err
@@ -90,7 +100,7 @@ func (p *Publisher) fail(ctx context.Context, job *river.Job[target], revision i
 	} else if !ok {
 		return cause
 	}
-	final := failure.Permanent || job.Attempt >= job.MaxAttempts
+	final := failure.Permanent || job.Attempt >= job.MaxAttempts || time.Since(job.CreatedAt) > patience
 	err := p.Store.InTx(ctx, func(tx db.Tx) error { return settle(ctx, tx, job.Args, revision, final, failure.Message) })
 	switch {
 	case err != nil:

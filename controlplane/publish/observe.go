@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/devboxes/devboxes/controlplane/eventlog"
 	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -9,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 
-	"github.com/devboxes/devboxes/controlplane/refuse"
-	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
@@ -49,57 +50,65 @@ func RecordPush(ctx context.Context, tx db.Tx, run db.Run, req *runnerv1.BeginPu
 	return err
 }
 
+// Proposal is a pull request that a Run has asked for.
+type Proposal struct {
+	at target
+	// problem is the one that the Run was told of last, if any.
+	problem string
+}
+
 // Propose stores what the pull request should say and queues the job that tells the forge. It
-// returns false for a repository with no forge. The caller has fenced tx with the Run's lease.
-func (p *Publisher) Propose(ctx context.Context, tx db.Tx, run db.Run, req *runnerv1.ProposeRequest) (bool, error) {
+// returns nil for a repository with no forge. The caller has fenced tx with the Run's lease.
+func (p *Publisher) Propose(ctx context.Context, tx db.Tx, run db.Run, req *runnerv1.ProposeRequest) (*Proposal, error) {
 	at := target{Organization: run.OrganizationID, Session: run.SessionID, Repository: req.GetRepository()}
 	publication, err := tx.GetPublication(ctx, at.Organization, at.Session, at.Repository)
 	if db.Missing(err) || err == nil && publication.Commit != req.GetCommit() {
-		return false, refuse.Invalid("no push of that commit was recorded")
+		return nil, refuse.Invalid("no push of that commit was recorded")
 	} else if err != nil {
-		return false, err
+		return nil, err
 	}
 	home, err := p.Forges.Home(ctx, tx.Queries, at.Organization, publication.URL)
 	if err != nil || home.forge == nil {
-		return false, err
+		return nil, err
 	}
 	session, err := tx.GetSessionByID(ctx, at.Organization, at.Session)
 	if err != nil {
-		return false, err
-	}
-	title := req.GetTitle()
-	if strings.TrimSpace(title) == "" {
-		title = session.Title
+		return nil, err
 	}
 	revised, err := tx.RevisePublication(ctx, db.RevisePublicationParams{
 		OrganizationID: at.Organization, SessionID: at.Session, Repository: at.Repository, Run: run.Number,
-		BaseBranch: req.GetBaseBranch(), Title: title, Body: describe(session, req), Draft: req.GetDraft(),
+		// The Runner is asked only for the remote's default branch.
+		BaseBranch: cmp.Or(publication.ChosenBaseBranch, req.GetBaseBranch()),
+		Title:      cmp.Or(strings.TrimSpace(req.GetTitle()), session.Title), Body: describe(session, req), Draft: req.GetDraft(),
 	})
-	if err == nil && revised > 0 {
-		_, err = p.Jobs.InsertTx(ctx, tx.Raw, at, nil)
+	if err != nil || revised == 0 {
+		return &Proposal{at: at, problem: publication.Problem}, err
 	}
-	return true, err
+	_, err = p.Jobs.InsertTx(ctx, tx.Raw, at, nil)
+	return &Proposal{at: at}, err
 }
 
-// Await waits a while for the job that Propose queued, and says how it stands.
-func (p *Publisher) Await(ctx context.Context, run db.Run, repository string) (*runnerv1.ProposeResponse, error) {
-	changes := p.Hub.Subscribe(wake.Session(run.SessionID))
+// Await waits a while for the job that Propose queued to end or meet a new problem, and says how
+// it stands.
+func (p *Publisher) Await(ctx context.Context, proposal *Proposal) (*runnerv1.ProposeResponse, error) {
+	at := proposal.at
+	changes := p.Hub.Subscribe(wake.Session(at.Session))
 	defer changes.Close()
 	for deadline := time.Now().Add(awaitLimit); ; {
-		publication, err := p.Store.GetPublication(ctx, run.OrganizationID, run.SessionID, repository)
+		publication, err := p.Store.GetPublication(ctx, at.Organization, at.Session, at.Repository)
 		if err != nil {
 			return nil, err
 		}
 		res := &runnerv1.ProposeResponse{Pending: publication.SettledRevision < publication.Revision, Problem: publication.Problem}
 		switch {
 		case !res.GetPending() && res.GetProblem() == "":
-			pr, err := p.Store.GetPullRequest(ctx, run.OrganizationID, run.SessionID, repository)
+			pr, err := p.Store.GetPullRequest(ctx, at.Organization, at.Session, at.Repository)
 			res.PullRequest = ToProto(pr)
 			return res, err
-		case !res.GetPending(), time.Now().After(deadline):
+		case !res.GetPending(), res.GetProblem() != proposal.problem, time.Now().After(deadline):
 			return res, nil
 		}
-		if err := changes.Wait(ctx, time.Until(deadline)); err != nil {
+		if err := changes.WaitAtMost(ctx, time.Until(deadline)); err != nil {
 			return nil, err
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/project"
-	"github.com/devboxes/devboxes/controlplane/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/seal"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"

@@ -4,15 +4,14 @@ import (
 	"context"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/eventlog"
-	"github.com/devboxes/devboxes/controlplane/refuse"
-	"github.com/devboxes/devboxes/controlplane/wake"
+	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// States gives the API's name for each stored state.
-var States = map[db.RunState]v1.RunState{
+var states = map[db.RunState]v1.RunState{
 	db.RunStateQueued:    v1.RunState_RUN_STATE_QUEUED,
 	db.RunStateRunning:   v1.RunState_RUN_STATE_RUNNING,
 	db.RunStatePaused:    v1.RunState_RUN_STATE_PAUSED,
@@ -30,7 +29,7 @@ func Move(ctx context.Context, tx db.Tx, run db.Run, state db.RunState, reason s
 	if err := tx.MoveRun(ctx, db.MoveRunParams{OrganizationID: run.OrganizationID, ID: run.ID, State: state, Reason: reason}); err != nil {
 		return err
 	}
-	change := &v1.RunChanged{State: States[state], Reason: reason}
+	change := &v1.RunChanged{State: states[state], Reason: reason}
 	if state != db.RunStateQueued {
 		var err error
 		if change.Usage, err = Spent(ctx, tx.Queries, run); err != nil {

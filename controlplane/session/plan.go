@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/controlplane/provider"
-	"github.com/devboxes/devboxes/controlplane/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/giturl"

@@ -10,19 +10,15 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/controlplane/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/controlplane/project"
-	"github.com/devboxes/devboxes/controlplane/refuse"
-	"github.com/devboxes/devboxes/controlplane/wake"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-const (
-	defaultPageSize = 50
-	// poll covers a missed notification, and keeps proxies from closing a quiet stream.
-	poll = 15 * time.Second
-)
+const defaultPageSize = 50
 
 // GetSession implements session.get.
 func (s *Service) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
@@ -38,7 +34,7 @@ func (s *Service) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v
 		} else if !busy {
 			break
 		}
-		if err := changes.Wait(ctx, min(poll, time.Until(deadline))); err != nil {
+		if err := changes.WaitAtMost(ctx, time.Until(deadline)); err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +108,7 @@ func (s *Service) StreamEvents(ctx context.Context, req *v1.StreamEventsRequest,
 		if after, err = s.sendLog(ctx, session, after, stream); err != nil || !busy || !req.GetFollow() {
 			return err
 		}
-		if err := growth.Wait(ctx, poll); err != nil {
+		if err := growth.Wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/controlplane/publish"
-	"github.com/devboxes/devboxes/controlplane/refuse"
-	"github.com/devboxes/devboxes/controlplane/wake"
 	"github.com/devboxes/devboxes/db"
 )
 

@@ -53,7 +53,7 @@ func summarize(ctx context.Context, q *db.Queries, organization uuid.UUID, sessi
 		return nil, nil, err
 	}
 	for _, run := range current {
-		byID[run.SessionID].State, byID[run.SessionID].Project = States[run.State], run.Project
+		byID[run.SessionID].State, byID[run.SessionID].Project = states[run.State], run.Project
 	}
 	prs, err := q.ListPullRequests(ctx, organization, ids)
 	if err != nil {
@@ -80,7 +80,7 @@ func viewRuns(ctx context.Context, q *db.Queries, session db.Session, usages []d
 	for _, row := range slices.Backward(rows) {
 		r := row.Run
 		run := &v1.Run{
-			Number: r.Number, State: States[r.State], Step: r.Step, Runner: row.Runner, Reason: r.Reason, Usage: &v1.Usage{},
+			Number: r.Number, State: states[r.State], Step: r.Step, Runner: row.Runner, Reason: r.Reason, Usage: &v1.Usage{},
 			CreateTime: timestamppb.New(r.CreatedAt), StartTime: timestamp(r.StartedAt), FinishTime: timestamp(r.FinishedAt),
 		}
 		if r.State == db.RunStateQueued && ahead != 0 {

@@ -1,5 +1,6 @@
 -- Every tenant row carries its Organization, and every foreign key between tenant rows includes
 -- it, so no row can point into another Organization. Names are stored in lower case.
+-- A key that does not cascade is deferred, so that deleting an Organization works in any order.
 
 -- +goose Up
 
@@ -139,7 +140,7 @@ CREATE TABLE blueprints (
 
 CREATE TABLE sessions (
     id                uuid PRIMARY KEY DEFAULT gen_random_uuid(),
-    organization_id   uuid NOT NULL,
+    organization_id   uuid NOT NULL REFERENCES organizations ON DELETE CASCADE,
     project_id        uuid NOT NULL,
     -- Time-ordered across Projects, for paging.
     position          bigint NOT NULL GENERATED ALWAYS AS IDENTITY,
@@ -153,8 +154,8 @@ CREATE TABLE sessions (
     ended_at          timestamptz,
     UNIQUE (organization_id, id),
     UNIQUE (organization_id, key),
-    CONSTRAINT sessions_project FOREIGN KEY (organization_id, project_id) REFERENCES projects (organization_id, id),
-    FOREIGN KEY (organization_id, blueprint, blueprint_version) REFERENCES blueprints
+    FOREIGN KEY (organization_id, project_id) REFERENCES projects (organization_id, id) INITIALLY DEFERRED,
+    FOREIGN KEY (organization_id, blueprint, blueprint_version) REFERENCES blueprints INITIALLY DEFERRED
 );
 CREATE INDEX sessions_newest ON sessions (organization_id, position);
 CREATE INDEX sessions_newest_in_project ON sessions (project_id, position);
@@ -200,7 +201,7 @@ CREATE TABLE runs (
     UNIQUE (organization_id, id),
     UNIQUE (organization_id, session_id, number),
     FOREIGN KEY (organization_id, session_id) REFERENCES sessions (organization_id, id) ON DELETE CASCADE,
-    FOREIGN KEY (organization_id, runner_id) REFERENCES runners (organization_id, id)
+    FOREIGN KEY (organization_id, runner_id) REFERENCES runners (organization_id, id) INITIALLY DEFERRED
 );
 CREATE UNIQUE INDEX runs_one_at_a_time ON runs (session_id) WHERE state IN ('running', 'paused');
 CREATE INDEX runs_queue ON runs (organization_id, created_at) WHERE state = 'queued';

@@ -41,6 +41,8 @@ UPDATE runners SET online_until = NULL, last_seen_at = now() WHERE id = @id AND 
 UPDATE runners SET problem = $2 WHERE id = $1 AND problem <> $2;
 
 -- name: ClaimRun :one
+-- It waits for a locked Session. Claims take turns, so the holder is no rival but a short write,
+-- such as a follow-up, after which nothing would tell the Runner to ask again.
 WITH next AS (
     SELECT r.id
     FROM runs r
@@ -55,7 +57,7 @@ WITH next AS (
           WHERE earlier.organization_id = r.organization_id AND earlier.session_id = r.session_id
             AND earlier.number < r.number AND earlier.finished_at IS NULL)
     ORDER BY r.created_at LIMIT 1
-    FOR NO KEY UPDATE OF s, r SKIP LOCKED
+    FOR NO KEY UPDATE OF s, r
 )
 UPDATE runs
 SET state = 'running', runner_id = @runner_id::uuid, attempt = attempt + 1, attempt_events = 0, attempt_checkpoints = 0,

@@ -17,7 +17,7 @@ ON CONFLICT (organization_id, session_id, repository) DO UPDATE
 SET commit = excluded.commit, expected_tip = excluded.expected_tip;
 
 -- name: GetPublication :one
-SELECT p.*, r.url
+SELECT p.*, r.url, r.base_branch AS chosen_base_branch
 FROM publications p JOIN session_repositories r
   ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
 WHERE p.organization_id = $1 AND p.session_id = $2 AND p.repository = $3;

@@ -81,7 +81,8 @@ SELECT sequence, payload FROM (
     FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > @after ORDER BY sequence LIMIT 500
 ) page WHERE bytes_before < 1000000 ORDER BY sequence;
 
--- name: AddStepUsage :exec
+-- name: AddStepUsage :one
+-- It returns how many rows the Run now has.
 INSERT INTO step_usages AS u (organization_id, session_id, run_number, step, model, turns,
     input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_micros)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
@@ -91,7 +92,9 @@ SET turns = u.turns + excluded.turns,
     output_tokens = u.output_tokens + excluded.output_tokens,
     cache_read_tokens = u.cache_read_tokens + excluded.cache_read_tokens,
     cache_write_tokens = u.cache_write_tokens + excluded.cache_write_tokens,
-    cost_micros = u.cost_micros + excluded.cost_micros;
+    cost_micros = u.cost_micros + excluded.cost_micros
+RETURNING (SELECT count(*) + 1 FROM step_usages o
+    WHERE (o.organization_id, o.session_id, o.run_number) = ($1, $2, $3) AND (o.step, o.model) <> ($4, $5))::integer;
 
 -- name: ListStepUsages :many
 SELECT * FROM step_usages WHERE organization_id = $1 AND session_id = ANY(@session_ids::uuid[]) ORDER BY created_at;

@@ -143,7 +143,8 @@ func (x *Project) GetCreateTime() *timestamppb.Timestamp {
 // Repository is a git remote.
 type Repository struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its folder under /workspace. Default: the last part of the URL.
+	// Its folder under /workspace. Default: the last part of the URL or, where two would be the same,
+	// the last two, as owner-name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Accepted in any spelling and returned in one.
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`

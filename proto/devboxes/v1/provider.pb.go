@@ -86,6 +86,7 @@ type Provider struct {
 	// The base URL. Default: that of the API's maker.
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	// In tokens, for all its models. Default: the built-in figure for each model, if there is one.
+	// It goes above that figure only for a model that the Organization has priced itself.
 	ContextWindow int64 `protobuf:"varint,4,opt,name=context_window,json=contextWindow,proto3" json:"context_window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

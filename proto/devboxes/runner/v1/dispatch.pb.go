@@ -742,7 +742,8 @@ type ProposeRequest struct {
 	Lease      *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	Repository string                 `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
 	// The commit that BeginPush recorded.
-	Commit     string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The remote's default branch. Ignored where the Session has a base branch of its own.
 	BaseBranch string `protobuf:"bytes,4,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
 	Title      string `protobuf:"bytes,5,opt,name=title,proto3" json:"title,omitempty"`
 	// Markdown.
@@ -904,7 +905,7 @@ func (x *Check) GetCommand() string {
 
 type ProposeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The forge has not answered yet: ask again.
+	// The forge has not answered yet, or has failed in a way that may pass: ask again.
 	Pending bool `protobuf:"varint,1,opt,name=pending,proto3" json:"pending,omitempty"`
 	// Why the last try failed.
 	Problem string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`

@@ -38,15 +38,16 @@ func (t Topic) Notify(ctx context.Context, tx db.Tx) error { return tx.Notify(ct
 
 // Hub shares one Postgres connection among a replica's subscribers.
 type Hub struct {
+	poll    time.Duration
 	stopped chan struct{}
 
 	mu          sync.Mutex
 	subscribers map[Topic]map[*Subscription]struct{}
 }
 
-// NewHub returns a Hub that wakes nobody until Run is called.
-func NewHub() *Hub {
-	return &Hub{stopped: make(chan struct{}), subscribers: map[Topic]map[*Subscription]struct{}{}}
+// NewHub returns a Hub that wakes nobody until Run is called. No wait lasts longer than poll.
+func NewHub(poll time.Duration) *Hub {
+	return &Hub{poll: poll, stopped: make(chan struct{}), subscribers: map[Topic]map[*Subscription]struct{}{}}
 }
 
 // Run listens, reconnecting as needed, until ctx ends. Then every wait fails, so that its
@@ -119,11 +120,14 @@ func (s *Subscription) wake() {
 	}
 }
 
-// Wait returns once a topic has been notified since the last Wait, or after the limit.
-func (s *Subscription) Wait(ctx context.Context, limit time.Duration) error {
+// Wait returns once a topic has been notified since the last Wait, or it is time to poll.
+func (s *Subscription) Wait(ctx context.Context) error { return s.WaitAtMost(ctx, s.hub.poll) }
+
+// WaitAtMost is Wait for a caller that has a deadline.
+func (s *Subscription) WaitAtMost(ctx context.Context, limit time.Duration) error {
 	select {
 	case <-s.woken:
-	case <-time.After(limit):
+	case <-time.After(min(limit, s.hub.poll)):
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-s.hub.stopped:
