@@ -1,0 +1,163 @@
+package controlplane_test
+
+import (
+	"context"
+	"reflect"
+	"strings"
+	"testing"
+
+	"connectrpc.com/connect"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+const (
+	viewer = v1.Role_ROLE_VIEWER
+	member = v1.Role_ROLE_MEMBER
+	admin  = v1.Role_ROLE_ADMIN
+	// runnersOnly is the role of the runner protocol.
+	runnersOnly = v1.Role_ROLE_UNSPECIFIED
+)
+
+const (
+	// mark is in the name of everything that furnish makes, and hidden in every value that must stay private.
+	mark, hidden = "zebra", "hush-hush-"
+	someCommit   = "0123456789abcdef0123456789abcdef01234567"
+	// allowed is the code of no error.
+	allowed connect.Code = 0
+)
+
+// furnished is an Organization with one of everything, and a Run in progress.
+type furnished struct {
+	owner *person
+	run   held
+}
+
+func furnish(t *testing.T, r *rig, organization string) furnished {
+	t.Helper()
+	p := r.owner(organization)
+	p.t = t
+	call(t, p.AddProvider, &v1.AddProviderRequest{Provider: &v1.Provider{Name: mark, Api: v1.ModelApi_MODEL_API_CHAT}, Key: hidden + "key"})
+	call(t, p.SetPrice, &v1.SetPriceRequest{Price: &v1.Price{Model: mark + "/large"}})
+	call(t, p.AddForge, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: v1.ForgeKind_FORGE_KIND_GIT, Url: mark + ".example.com"}, Token: hidden + "token"})
+	p.commit("name: " + mark + "\nsteps:\n  work:\n    agent: {instructions: Work.}\n")
+	p.project(&v1.Project{Name: mark, Blueprint: mark, Model: mark + "/large", Repositories: repositories("https://" + mark + ".example.com/acme/api")})
+	p.project(&v1.Project{Name: mark + "-unused"})
+	call(t, p.SetSecret, &v1.SetSecretRequest{Name: mark, Value: hidden + "secret"})
+
+	p.createIn(mark, "Paint a "+mark)
+	p.createIn(mark, "Paint another "+mark)
+	run := p.runner(mark).claim()
+	run.save(1, hidden+"code")
+	call(t, run.by.BeginPush, &runnerv1.BeginPushRequest{Lease: run.GetLease(), Repository: "api", Commit: someCommit})
+	return furnished{p, run}
+}
+
+// operationCase says who may run an operation on what furnish made, and what another
+// Organization is told when it sends the same request.
+type operationCase struct {
+	role     v1.Role
+	stranger connect.Code
+	request  proto.Message
+}
+
+func operationCases(lease *runnerv1.Lease) map[string]operationCase {
+	const key, absent, notHeld = mark + "-1", connect.CodeNotFound, connect.CodeAborted
+	return map[string]operationCase{
+		"organization.get": {viewer, allowed, &v1.GetOrganizationRequest{}},
+
+		"project.create": {admin, allowed, &v1.CreateProjectRequest{Project: &v1.Project{Name: "new", Repositories: repositories(remote)}}},
+		"project.get":    {viewer, absent, &v1.GetProjectRequest{Name: mark}},
+		"project.list":   {viewer, allowed, &v1.ListProjectsRequest{}},
+		"project.update": {admin, absent, &v1.UpdateProjectRequest{Project: &v1.Project{Name: mark}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"model"}}}},
+		"project.delete": {admin, absent, &v1.DeleteProjectRequest{Name: mark + "-unused"}},
+
+		"blueprint.commit": {admin, allowed, &v1.CommitBlueprintRequest{Source: plainBlueprint}},
+		"blueprint.get":    {viewer, absent, &v1.GetBlueprintRequest{Name: mark, Version: 1}},
+		"blueprint.list":   {viewer, allowed, &v1.ListBlueprintsRequest{}},
+
+		"session.create": {member, absent, &v1.CreateSessionRequest{Project: mark, Task: "More"}},
+		"session.get":    {viewer, absent, &v1.GetSessionRequest{Key: key}},
+		"session.list":   {viewer, allowed, &v1.ListSessionsRequest{}},
+		"session.send":   {member, absent, &v1.SendMessageRequest{Key: key, Text: "More"}},
+		"session.cancel": {member, absent, &v1.CancelSessionRequest{Key: key}},
+		"session.diff":   {viewer, absent, &v1.GetDiffRequest{Key: key}},
+		"session.logs":   {viewer, absent, &v1.StreamEventsRequest{Key: key}},
+
+		"runner.create": {admin, allowed, &v1.CreateRunnerRequest{Name: "new"}},
+		"runner.list":   {viewer, allowed, &v1.ListRunnersRequest{}},
+		"runner.delete": {admin, absent, &v1.DeleteRunnerRequest{Name: mark}},
+
+		"secret.set":    {admin, absent, &v1.SetSecretRequest{Name: "NEW", Project: mark, Value: hidden + "new"}},
+		"secret.list":   {admin, allowed, &v1.ListSecretsRequest{}},
+		"secret.delete": {admin, absent, &v1.DeleteSecretRequest{Name: mark}},
+
+		"provider.add":    {admin, allowed, &v1.AddProviderRequest{Provider: &v1.Provider{Name: "new", Api: v1.ModelApi_MODEL_API_CHAT}, Key: hidden + "new"}},
+		"provider.list":   {viewer, allowed, &v1.ListProvidersRequest{}},
+		"provider.delete": {admin, absent, &v1.DeleteProviderRequest{Name: mark}},
+		"price.set":       {admin, absent, &v1.SetPriceRequest{Price: &v1.Price{Model: mark + "/small"}}},
+		"price.list":      {viewer, allowed, &v1.ListPricesRequest{}},
+		"price.delete":    {admin, absent, &v1.DeletePriceRequest{Model: mark + "/large"}},
+
+		"forge.add":    {admin, allowed, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: v1.ForgeKind_FORGE_KIND_GIT, Url: "new.example.com"}, Token: hidden + "new"}},
+		"forge.list":   {viewer, allowed, &v1.ListForgesRequest{}},
+		"forge.delete": {admin, absent, &v1.DeleteForgeRequest{Url: mark + ".example.com"}},
+
+		"dispatch.listen":  {runnersOnly, allowed, &runnerv1.ListenRequest{}},
+		"dispatch.claim":   {runnersOnly, allowed, &runnerv1.ClaimRequest{}},
+		"dispatch.renew":   {runnersOnly, notHeld, &runnerv1.RenewRequest{Lease: lease}},
+		"dispatch.append":  {runnersOnly, notHeld, &runnerv1.AppendEventsRequest{Lease: lease, Events: output("more")}},
+		"dispatch.load":    {runnersOnly, notHeld, &runnerv1.LoadCheckpointRequest{Lease: lease}},
+		"dispatch.save":    {runnersOnly, notHeld, saving(lease, 2, hidden+"new")},
+		"dispatch.push":    {runnersOnly, notHeld, &runnerv1.BeginPushRequest{Lease: lease, Repository: "api", Commit: strings.Repeat("f", 40)}},
+		"dispatch.propose": {runnersOnly, notHeld, &runnerv1.ProposeRequest{Lease: lease, Repository: "api", Commit: someCommit}},
+		"dispatch.finish":  {runnersOnly, notHeld, &runnerv1.FinishRequest{Lease: lease, State: succeeded}},
+	}
+}
+
+// rpc is a method of any of our services.
+type rpc struct {
+	method protoreflect.MethodDescriptor
+	*v1.Operation
+}
+
+func everyRPC() (rpcs []rpc) {
+	for file := range protoregistry.GlobalFiles.RangeFiles {
+		if !strings.HasPrefix(string(file.Package()), "devboxes.") {
+			continue
+		}
+		for s := range file.Services().Len() {
+			methods := file.Services().Get(s).Methods()
+			for m := range methods.Len() {
+				rpcs = append(rpcs, rpc{methods.Get(m), proto.GetExtension(methods.Get(m).Options(), v1.E_Operation).(*v1.Operation)})
+			}
+		}
+	}
+	return rpcs
+}
+
+// invoke runs the RPC on a person's or a runner's generated client. Of a stream, it reads the first message.
+func (c rpc) invoke(t *testing.T, client any, request proto.Message) (proto.Message, connect.Code) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	method := reflect.ValueOf(client).MethodByName(string(c.method.Name()))
+	require.True(t, method.IsValid(), "the rig has no client for %s", c.method.FullName())
+	results := method.Call([]reflect.Value{reflect.ValueOf(ctx), reflect.ValueOf(request)})
+	if err, _ := results[1].Interface().(error); err != nil {
+		return nil, connect.CodeOf(err)
+	}
+	if !c.method.IsStreamingServer() {
+		return results[0].Interface().(proto.Message), allowed
+	}
+	if s := results[0].Interface().(stream); !s.Receive() {
+		return nil, connect.CodeOf(s.Err())
+	}
+	return results[0].MethodByName("Msg").Call(nil)[0].Interface().(proto.Message), allowed
+}
