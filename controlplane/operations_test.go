@@ -115,6 +115,7 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 		"dispatch.append":  {runnersOnly, notHeld, &runnerv1.AppendEventsRequest{Lease: lease, Events: output("more")}},
 		"dispatch.load":    {runnersOnly, notHeld, &runnerv1.LoadCheckpointRequest{Lease: lease}},
 		"dispatch.save":    {runnersOnly, notHeld, saving(lease, 2, hidden+"new")},
+		"dispatch.check":   {runnersOnly, notHeld, &runnerv1.CheckForgeRequest{Lease: lease, Repository: "api"}},
 		"dispatch.push":    {runnersOnly, notHeld, &runnerv1.BeginPushRequest{Lease: lease, Repository: "api", Commit: strings.Repeat("f", 40)}},
 		"dispatch.propose": {runnersOnly, notHeld, &runnerv1.ProposeRequest{Lease: lease, Repository: "api", Commit: someCommit}},
 		"dispatch.finish":  {runnersOnly, notHeld, &runnerv1.FinishRequest{Lease: lease, State: succeeded}},

@@ -130,6 +130,17 @@ func (q *Queries) CountEvents(ctx context.Context, arg CountEventsParams) error 
 	return err
 }
 
+const countFault = `-- name: CountFault :one
+UPDATE runs SET lost_leases = lost_leases + 1 WHERE organization_id = $1 AND id = $2 RETURNING lost_leases
+`
+
+func (q *Queries) CountFault(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (int32, error) {
+	row := q.db.QueryRow(ctx, countFault, organizationID, iD)
+	var lost_leases int32
+	err := row.Scan(&lost_leases)
+	return lost_leases, err
+}
+
 const countLostLease = `-- name: CountLostLease :one
 UPDATE runs r SET lost_leases = lost_leases + 1
 FROM runners n

@@ -188,6 +188,23 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 	return i, err
 }
 
+const forgetUnusedRepositories = `-- name: ForgetUnusedRepositories :execrows
+DELETE FROM session_repositories s
+WHERE s.organization_id = $1 AND s.session_id = $2
+  AND NOT EXISTS (SELECT FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2)
+  AND NOT EXISTS (SELECT FROM publications p WHERE p.organization_id = $1 AND p.session_id = $2)
+  AND NOT EXISTS (SELECT FROM runs r WHERE r.organization_id = $1 AND r.session_id = $2 AND r.finished_at IS NULL)
+`
+
+// It deletes all of a Session's repositories or, if any work may be in them, none.
+func (q *Queries) ForgetUnusedRepositories(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) (int64, error) {
+	result, err := q.db.Exec(ctx, forgetUnusedRepositories, organizationID, sessionID)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const getDiffs = `-- name: GetDiffs :one
 SELECT sealed_diffs FROM checkpoints WHERE organization_id = $1 AND session_id = $2
 `
@@ -365,12 +382,15 @@ func (q *Queries) ListEvents(ctx context.Context, organizationID uuid.UUID, sess
 }
 
 const listMessages = `-- name: ListMessages :many
-SELECT run_number, text FROM messages WHERE organization_id = $1 AND session_id = $2 AND run_number <= $3 ORDER BY id
+SELECT m.run_number, m.text, r.state
+FROM messages m JOIN runs r ON (r.organization_id, r.session_id, r.number) = (m.organization_id, m.session_id, m.run_number)
+WHERE m.organization_id = $1 AND m.session_id = $2 AND m.run_number <= $3 ORDER BY m.id
 `
 
 type ListMessagesRow struct {
 	RunNumber int32
 	Text      string
+	State     RunState
 }
 
 func (q *Queries) ListMessages(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, through int32) ([]ListMessagesRow, error) {
@@ -382,7 +402,7 @@ func (q *Queries) ListMessages(ctx context.Context, organizationID uuid.UUID, se
 	var items []ListMessagesRow
 	for rows.Next() {
 		var i ListMessagesRow
-		if err := rows.Scan(&i.RunNumber, &i.Text); err != nil {
+		if err := rows.Scan(&i.RunNumber, &i.Text, &i.State); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

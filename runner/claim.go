@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"connectrpc.com/connect"
+
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner/lease"
@@ -36,6 +38,7 @@ func (r *Runner) work(ctx, life context.Context) {
 	var runs sync.WaitGroup
 	defer runs.Wait()
 	defer r.handBack()
+	defer context.AfterFunc(ctx, r.handBack)() // without waiting for a claim in flight
 	rest := time.NewTimer(restAfter)
 	defer rest.Stop()
 	for worked := false; ; {
@@ -85,8 +88,8 @@ func (r *Runner) claim(life context.Context, problem string) *lease.Lease {
 	defer cancel()
 	sent := time.Now()
 	res, err := r.client.Claim(ctx, &runnerv1.ClaimRequest{Problem: problem})
-	if err != nil {
-		r.log.Debug("could not claim", "error", err)
+	if connect.IsWireError(err) { // any other is the tunnel's, which is reported already
+		r.log.Warn("could not claim", "error", err)
 	}
 	if res.GetAssignment() == nil {
 		return nil
@@ -102,14 +105,14 @@ func (r *Runner) claim(life context.Context, problem string) *lease.Lease {
 func (r *Runner) execute(life context.Context, l *lease.Lease) {
 	log := r.log.With("session", l.GetSessionKey(), "run", l.GetRun())
 	log.Info("started a Run")
-	state, reason := pipeline.Execute(l, r.host)
-	if state == v1.RunState_RUN_STATE_FAILED {
+	ending := pipeline.Execute(l, r.host)
+	if ending.GetFault() || ending.GetState() == v1.RunState_RUN_STATE_FAILED {
 		r.recheckHost(life) // before the next claim, in case the host was the cause
 	}
-	if err := l.Finish(state, reason); err != nil {
+	if err := l.Finish(ending); err != nil {
 		log.Warn("gave up a Run", "error", err)
 	} else {
-		log.Info("ended a Run", "state", state, "reason", reason)
+		log.Info("ended a Run", "state", ending.GetState(), "reason", ending.GetReason())
 	}
 	l.Release()
 

@@ -106,7 +106,13 @@ func (r *Runner) prepare(ctx context.Context, owner string) error {
 	if r.host.Repositories, err = repo.NewStore(filepath.Join(r.config.DataDir, "git"), r.config.Egress); err != nil {
 		return err
 	}
-	return cmp.Or(checkHost(ctx, driver), swept)
+	if err := checkHost(ctx, driver); err != nil {
+		return err
+	}
+	if swept != nil {
+		r.log.Warn("could not remove an old sandbox", "error", swept)
+	}
+	return nil
 }
 
 func (r *Runner) close() {

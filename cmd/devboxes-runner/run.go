@@ -93,9 +93,6 @@ func (o *runOptions) check() error {
 }
 
 func (o *runOptions) run(ctx context.Context) (err error) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	if o.json {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, nil))
@@ -109,6 +106,8 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, handBack := context.WithCancel(ctx)
 	defer handBack()
 	go func() {
@@ -119,6 +118,7 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 		case <-signals:
 		case <-time.After(o.drain):
 		}
+		signal.Stop(signals) // one more ends the process at once
 		handBack()
 	}()
 	return r.Run(ctx)

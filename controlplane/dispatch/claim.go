@@ -105,7 +105,7 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		return nil, err
 	}
 	for _, m := range messages {
-		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text})
+		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text, Cancelled: m.State == db.RunStateCancelled})
 	}
 	if a.Secrets, err = s.Secrets.Reveal(ctx, q, organization, task.ProjectID); err != nil {
 		return nil, err

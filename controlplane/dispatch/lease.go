@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxLostLeases ends a Run that may itself be what kills its Runners.
+	// maxLostLeases ends a Run that may itself be what kills its Runners or their sandboxes.
 	maxLostLeases = 5
 	// maxAttempts ends a Run that its Runners only ever hand back.
 	maxAttempts = 25
@@ -46,6 +46,14 @@ func (s *Service) Renew(ctx context.Context, req *runnerv1.RenewRequest) (*runne
 func (s *Service) Finish(ctx context.Context, req *runnerv1.FinishRequest) (*runnerv1.FinishResponse, error) {
 	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error {
 		state, reason := endings[req.GetState()], storable(req.GetReason())
+		if state == db.RunStateQueued && req.GetFault() {
+			if lost, err := tx.CountFault(ctx, run.OrganizationID, run.ID); err != nil {
+				return err
+			} else if lost >= maxLostLeases {
+				state, reason = db.RunStateFailed, fmt.Sprintf(
+					"this Run was lost %d times, the last because %s; check the Runner's host, then send a follow-up to go on", lost, reason)
+			}
+		}
 		if state == db.RunStateQueued && run.Attempt >= maxAttempts {
 			state, reason = db.RunStateFailed, fmt.Sprintf(
 				"Runners gave this Run up %d times; check that they are not being restarted, then send a follow-up to go on", run.Attempt)

@@ -35,10 +35,23 @@ func (s *Service) SaveCheckpoint(ctx context.Context, req *runnerv1.SaveCheckpoi
 	return &runnerv1.SaveCheckpointResponse{}, err
 }
 
+// held returns the Run of the caller's lease, and keeps no lock: a forge may be asked next.
+func (s *Service) held(ctx context.Context, lease *runnerv1.Lease) (db.Run, error) {
+	return s.fenced(ctx, lease, func(db.Tx, db.Run) error { return nil })
+}
+
+// CheckForge implements dispatch.check.
+func (s *Service) CheckForge(ctx context.Context, req *runnerv1.CheckForgeRequest) (*runnerv1.CheckForgeResponse, error) {
+	run, err := s.held(ctx, req.GetLease())
+	if err != nil {
+		return nil, err
+	}
+	return &runnerv1.CheckForgeResponse{}, s.Publisher.Check(ctx, run, req.GetRepository())
+}
+
 // BeginPush implements dispatch.push.
 func (s *Service) BeginPush(ctx context.Context, req *runnerv1.BeginPushRequest) (*runnerv1.BeginPushResponse, error) {
-	// Fenced twice, so that no lock is held while the forge is asked.
-	run, err := s.fenced(ctx, req.GetLease(), func(db.Tx, db.Run) error { return nil })
+	run, err := s.held(ctx, req.GetLease())
 	if err != nil {
 		return nil, err
 	}

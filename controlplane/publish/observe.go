@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -25,6 +27,29 @@ var states = map[db.PullRequestState]v1.PullRequestState{
 // ToProto returns a stored pull request as the API shows it.
 func ToProto(pr db.PullRequest) *v1.PullRequest {
 	return &v1.PullRequest{Repository: pr.Repository, Number: pr.Number, Url: pr.URL, State: states[pr.State], Draft: pr.Draft}
+}
+
+// Check refuses a repository whose forge would refuse its pull request. A forge that is only slow
+// or down passes, as it may be back by the time that there is something to publish.
+func (p *Publisher) Check(ctx context.Context, run db.Run, name string) error {
+	repositories, err := p.Store.ListSessionRepositories(ctx, run.OrganizationID, run.SessionID)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(repositories, func(r db.SessionRepository) bool { return r.Name == name })
+	if i < 0 {
+		return refuse.Invalid("the Session has no repository named %q", name)
+	}
+	home, err := p.Forges.Home(ctx, p.Store.Queries, run.OrganizationID, repositories[i].URL)
+	if err != nil || home.forge == nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, refreshLimit)
+	defer cancel()
+	if failure, ok := errors.AsType[*forge.Error](home.forge.Check(ctx, home.repository)); ok && failure.Permanent {
+		return refuse.NotReady("no pull request could be opened: %s", failure.Message)
+	}
+	return nil
 }
 
 // Refresh asks the forges what became of a Session's pull requests, so that no work is done or

@@ -47,13 +47,8 @@ func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionReques
 		if err != nil {
 			return err
 		}
-		for _, r := range p.GetRepositories() {
-			err := tx.AddSessionRepository(ctx, db.AddSessionRepositoryParams{
-				OrganizationID: organization, SessionID: session.ID, Name: r.GetName(), URL: r.GetUrl(), BaseBranch: r.GetBaseBranch(),
-			})
-			if err != nil {
-				return err
-			}
+		if err := adoptRepositories(ctx, tx, session, p); err != nil {
+			return err
 		}
 		return s.queue(ctx, tx, session, 1, task)
 	})
@@ -62,4 +57,29 @@ func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionReques
 	}
 	view, err := s.view(ctx, session)
 	return &v1.CreateSessionResponse{Session: view}, err
+}
+
+func adoptRepositories(ctx context.Context, tx db.Tx, session db.Session, p project.Project) error {
+	for _, r := range p.GetRepositories() {
+		err := tx.AddSessionRepository(ctx, db.AddSessionRepositoryParams{
+			OrganizationID: session.OrganizationID, SessionID: session.ID, Name: r.GetName(), URL: r.GetUrl(), BaseBranch: r.GetBaseBranch(),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readoptRepositories lets a Session that never got to work have a corrected URL or branch.
+func readoptRepositories(ctx context.Context, tx db.Tx, session db.Session) error {
+	forgotten, err := tx.ForgetUnusedRepositories(ctx, session.OrganizationID, session.ID)
+	if err != nil || forgotten == 0 {
+		return err
+	}
+	p, err := project.ByID(ctx, tx.Queries, session.OrganizationID, session.ProjectID)
+	if err != nil {
+		return err
+	}
+	return adoptRepositories(ctx, tx, session, p)
 }

@@ -67,6 +67,9 @@ func (s *Service) followUp(ctx context.Context, tx db.Tx, session db.Session, te
 	if last.Number > 1 && last.State == db.RunStateQueued && last.Attempt == 0 && sent.RunBytes+size <= maxRunBytes {
 		return last.Number, addMessage(ctx, tx, session, last.Number, text)
 	}
+	if err := readoptRepositories(ctx, tx, session); err != nil {
+		return 0, err
+	}
 	return last.Number + 1, s.queue(ctx, tx, session, last.Number+1, text)
 }
 

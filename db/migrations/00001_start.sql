@@ -160,7 +160,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_newest ON sessions (organization_id, position);
 CREATE INDEX sessions_newest_in_project ON sessions (project_id, position);
 
--- The Project's repositories as they were when the Session began.
+-- The Project's repositories as they were when the Session's work began.
 CREATE TABLE session_repositories (
     organization_id uuid NOT NULL,
     session_id      uuid NOT NULL,

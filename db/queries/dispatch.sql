@@ -90,6 +90,9 @@ FROM runners n
 WHERE r.organization_id = $1 AND r.id = $2 AND n.id = r.runner_id AND (r.lease_expires_at < now() OR n.deleted_at IS NOT NULL)
 RETURNING r.lost_leases, n.name AS runner;
 
+-- name: CountFault :one
+UPDATE runs SET lost_leases = lost_leases + 1 WHERE organization_id = $1 AND id = $2 RETURNING lost_leases;
+
 -- name: MoveRun :exec
 -- It ends any attempt: the Run goes back to the queue or is finished.
 UPDATE runs

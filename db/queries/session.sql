@@ -7,6 +7,14 @@ VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *;
 -- name: AddSessionRepository :exec
 INSERT INTO session_repositories (organization_id, session_id, name, url, base_branch) VALUES ($1, $2, $3, $4, $5);
 
+-- name: ForgetUnusedRepositories :execrows
+-- It deletes all of a Session's repositories or, if any work may be in them, none.
+DELETE FROM session_repositories s
+WHERE s.organization_id = $1 AND s.session_id = $2
+  AND NOT EXISTS (SELECT FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2)
+  AND NOT EXISTS (SELECT FROM publications p WHERE p.organization_id = $1 AND p.session_id = $2)
+  AND NOT EXISTS (SELECT FROM runs r WHERE r.organization_id = $1 AND r.session_id = $2 AND r.finished_at IS NULL);
+
 -- name: ListSessionRepositories :many
 SELECT * FROM session_repositories WHERE organization_id = $1 AND session_id = $2 ORDER BY name;
 
@@ -56,7 +64,9 @@ INSERT INTO messages (organization_id, session_id, run_number, person_id, text) 
 SELECT text FROM messages WHERE organization_id = $1 AND session_id = $2 ORDER BY id LIMIT 1;
 
 -- name: ListMessages :many
-SELECT run_number, text FROM messages WHERE organization_id = $1 AND session_id = $2 AND run_number <= @through ORDER BY id;
+SELECT m.run_number, m.text, r.state
+FROM messages m JOIN runs r ON (r.organization_id, r.session_id, r.number) = (m.organization_id, m.session_id, m.run_number)
+WHERE m.organization_id = $1 AND m.session_id = $2 AND m.run_number <= @through ORDER BY m.id;
 
 -- name: MeasureMessages :one
 SELECT count(*) AS messages,

@@ -53,7 +53,10 @@ type Config struct {
 	// Hooks or the Report, each before it is cut to size.
 	Mask   func(string) string
 	Budget Budget
-	Hooks  Hooks
+	// Collect, if set, takes the work when the model finishes. An objection goes back to the model,
+	// which may mend it and finish again. An error ends the step.
+	Collect func(context.Context) (objection, err error)
+	Hooks   Hooks
 }
 
 // Hooks hear of the agent's progress, in order, on the goroutine that called [Run]. Any may be nil.
@@ -98,6 +101,9 @@ type Result struct {
 func (c Config) withDefaults() Config {
 	if c.Mask == nil {
 		c.Mask = func(text string) string { return text }
+	}
+	if c.Collect == nil {
+		c.Collect = func(context.Context) (_, _ error) { return nil, nil }
 	}
 	orIgnore(&c.Hooks.OnReply)
 	orIgnore(&c.Hooks.OnCall)

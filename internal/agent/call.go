@@ -53,7 +53,7 @@ func (l *loop) runCalls(ctx context.Context, calls []model.Call) ([]model.Result
 		case calls[i].Name == finishTool && anyFailed:
 			result = failure(earlyFinishResult)
 		case calls[i].Name == finishTool:
-			result, err = l.finish(calls[i].Input)
+			result, err = l.finish(ctx, calls[i].Input)
 		case n >= maxCallsPerTurn || returned >= maxResultsPerTurn*l.window.result():
 			result = failure(busyTurnResult)
 		default:

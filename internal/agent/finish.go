@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,18 +72,24 @@ func finishSchema(brief Brief) schema {
 	return input
 }
 
-func (l *loop) finish(input string) (model.Result, error) {
+func (l *loop) finish(ctx context.Context, input string) (model.Result, error) {
 	if l.report != nil {
 		return failure("Ignored: the step has already finished."), nil
 	}
 	report, err := l.parseReport(input)
+	if err == nil {
+		var fatal error
+		if err, fatal = l.Collect(ctx); fatal != nil {
+			return failure(skippedResult), fatal
+		}
+	}
 	if err == nil {
 		l.report = &report
 		return success("Finished."), nil
 	}
 	result := failure("Not finished: %v. Call finish again.", err)
 	if l.badFinishes++; l.badFinishes > maxBadFinishes {
-		return result, fmt.Errorf("%w: it could not report properly: %s", ErrStuck, l.clean(err.Error()))
+		return result, fmt.Errorf("%w: it could not finish properly: %s", ErrStuck, l.clean(err.Error()))
 	}
 	return result, nil
 }

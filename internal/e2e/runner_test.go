@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/internal/model/modeltest"
+	"github.com/devboxes/devboxes/internal/testenv"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -42,6 +43,15 @@ func (w *world) sandboxes(runner string) []string {
 	found, err := filepath.Glob(filepath.Join(w.Dir, runner, "sandboxes-*", "*"))
 	require.NoError(w.t, err)
 	return found
+}
+
+// containers lists what a Docker Runner has on the daemon.
+func (w *world) containers(daemon *testenv.DockerDaemon, runner string) []container.Summary {
+	owner, err := os.ReadFile(filepath.Join(w.Dir, runner, "owner"))
+	require.NoError(w.t, err)
+	list, err := daemon.Client.ContainerList(w.ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", "devboxes.owner="+string(owner)))})
+	require.NoError(w.t, err)
+	return list
 }
 
 func TestARunnerTakesRunsUpToItsSlots(t *testing.T) {
@@ -146,14 +156,7 @@ func TestAKilledRunnerLosesNoStepAndSweepsUp(t *testing.T) {
 	receive(w, held.reached)
 	w.await(key, func(e *v1.Event) bool { return e.GetAgentTurn() != nil })
 
-	owner, err := os.ReadFile(filepath.Join(w.Dir, "one", "owner"))
-	require.NoError(t, err)
-	containers := func() []container.Summary {
-		list, err := daemon.Client.ContainerList(w.ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", "devboxes.owner="+string(owner)))})
-		require.NoError(t, err)
-		return list
-	}
-	require.Len(t, containers(), 1)
+	require.Len(t, w.containers(daemon, "one"), 1)
 	require.NoError(t, killed.Kill())
 	receive(w, killed.Exited)
 
@@ -163,7 +166,7 @@ func TestAKilledRunnerLosesNoStepAndSweepsUp(t *testing.T) {
 	assert.Equal(t, eachStepOnce, w.path(key))
 	assert.Equal(t, "command\nagent", origin.file(w.session(key).GetBranch(), "log.txt"))
 	assert.EqualValues(t, 3, w.session(key).GetUsage().GetTurns(), "what the lost attempt spent still counts")
-	assert.Empty(t, containers())
+	assert.Empty(t, w.containers(daemon, "one"))
 }
 
 func TestARunnerThatWakesPastItsLeaseChangesNothing(t *testing.T) {

@@ -25,6 +25,9 @@ var (
 func plainSpellings(secret string) []string {
 	unix := strings.ReplaceAll(secret, "\r\n", "\n")
 	spellings := []string{secret, unix, strings.ReplaceAll(unix, "\n", "\r\n")} // as a terminal prints it
+	for _, mark := range "+- " { // as a diff shows it
+		spellings = append(spellings, strings.ReplaceAll(unix, "\n", "\n"+string(mark)))
+	}
 	spellings = append(spellings, urlSpellings(secret)...)
 	for line := range strings.Lines(secret) {
 		if line = strings.TrimSpace(line); longEnough(line) && !pemArmor.MatchString(line) {

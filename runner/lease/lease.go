@@ -124,6 +124,12 @@ func (l *Lease) Save(checkpoint *runnerv1.Checkpoint, diffs []*v1.Diff, events .
 	return err
 }
 
+// CheckForge says why a repository's forge would refuse its pull request.
+func (l *Lease) CheckForge(ctx context.Context, repository string) error {
+	_, err := call(ctx, l, callLimit, l.client.CheckForge, &runnerv1.CheckForgeRequest{Lease: l.GetLease(), Repository: repository})
+	return err
+}
+
 // BeginPush records a push that is about to happen, or says why it must not.
 func (l *Lease) BeginPush(ctx context.Context, repository, commit, expectedTip string) error {
 	_, err := call(ctx, l, callLimit, l.client.BeginPush, &runnerv1.BeginPushRequest{
@@ -140,9 +146,10 @@ func (l *Lease) Propose(ctx context.Context, req *runnerv1.ProposeRequest) (*run
 }
 
 // Finish ends the attempt, after what is logged so far.
-func (l *Lease) Finish(state v1.RunState, reason string) error {
+func (l *Lease) Finish(ending *runnerv1.FinishRequest) error {
 	l.flush()
-	_, err := call(l.held, l, callLimit, l.client.Finish, &runnerv1.FinishRequest{Lease: l.GetLease(), State: state, Reason: reason})
+	ending.Lease = l.GetLease()
+	_, err := call(l.held, l, callLimit, l.client.Finish, ending)
 	return err
 }
 

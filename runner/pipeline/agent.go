@@ -65,10 +65,6 @@ func (v *visit) agent(ctx context.Context) (result, error) {
 		}
 		return v.agentFailure(ctx, err)
 	}
-	// The step has been paid for, so its work is read out even if the Run was stopped just now.
-	if err := v.capture(v.lease.Held()); err != nil {
-		return result{}, err
-	}
 	return v.accept(report), nil
 }
 
@@ -86,7 +82,7 @@ func (v *visit) agentConfig(ctx context.Context, m *runnerv1.Model) (agent.Confi
 		Client: client, Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
 		CacheKey: v.lease.GetLease().GetRunId(), Sandbox: agentSandbox{run: v.run, box: box}, Mask: v.log.masker.String,
 		Budget: agent.Budget{Turns: int(budget.GetTurns() - v.spent.GetTurns()), Tokens: budget.GetTokens() - v.spent.Tokens()},
-		Hooks:  v.agentHooks(m),
+		Hooks:  v.agentHooks(m), Collect: v.collect,
 	}
 	if budget.GetCostMicros() > 0 {
 		config.Budget.Money = new(usage.Money(budget.GetCostMicros() - v.spent.GetCostMicros()))
@@ -136,7 +132,12 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 		v.discard(v.box)
 		return failed("%v, and work since the last checkpoint is lost; raise the limit with `devboxes project update %s --memory`", err, v.lease.GetProject()), nil
 	case errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
-		return failed("%v", err), v.capture(ctx)
+		objection, fatal := v.collect(ctx)
+		if objection != nil {
+			v.discard(v.box)
+			err = fmt.Errorf("%w; its work since the last checkpoint was dropped", err)
+		}
+		return failed("%v", err), fatal
 	}
 	return result{}, err
 }

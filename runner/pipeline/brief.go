@@ -24,11 +24,14 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 		Notes: slices.Clone(v.notes), EarlierSteps: v.earlierSteps(),
 	}
 	for _, m := range messages[1:] {
-		if m.GetRun() == v.lease.GetRun() {
+		if v.inHand(m) {
 			brief.FollowUps = append(brief.FollowUps, m.GetText())
 		} else {
 			brief.EarlierFollowUps = append(brief.EarlierFollowUps, m.GetText())
 		}
+	}
+	if v.atStart() && len(brief.FollowUps) > 0 {
+		brief.Notes = append(brief.Notes, "No earlier Run finished a step, so the task itself is still to be done, along with the follow-ups.")
 	}
 	for _, repository := range v.repos {
 		root, nested, err := repository.Instructions(ctx)

@@ -3,12 +3,14 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner/repo"
+	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
 // maxSubject is the most characters in a commit message that is made from a person's words.
@@ -29,6 +31,16 @@ func (v *visit) capture(ctx context.Context) error {
 	return nil
 }
 
+// collect captures a step's finished work. An objection is about the work itself, such as its
+// size, and err about the sandbox or the Run.
+func (v *visit) collect(ctx context.Context) (objection, err error) {
+	err = v.capture(ctx)
+	if ctx.Err() != nil || isFault(err) || errors.Is(err, sandbox.ErrOutOfMemory) {
+		return nil, err
+	}
+	return err, nil
+}
+
 // commit commits what the steps so far have left changed.
 func (v *visit) commit(ctx context.Context) error {
 	box, err := v.sandbox(ctx)
@@ -36,7 +48,7 @@ func (v *visit) commit(ctx context.Context) error {
 		return err
 	}
 	subject := v.lease.GetTitle()
-	if v.lease.GetRun() > 1 {
+	if !v.atStart() {
 		subject, _, _ = strings.Cut(v.message(), "\n")
 	}
 	message := cmp.Or(v.state.GetDescription().GetCommitMessage(), v.log.clean(subject, maxSubject))

@@ -32,7 +32,12 @@ func (v *visit) command(ctx context.Context) (result, error) {
 	if err != nil {
 		return res, err
 	}
-	return res, v.capture(ctx)
+	objection, err := v.collect(ctx)
+	if objection != nil {
+		v.discard(box)
+		return failed("what the command changed was dropped: %v", objection), nil
+	}
+	return res, err
 }
 
 // gate runs a command on the Session's commits alone, in a sandbox that no agent has touched, so
@@ -144,15 +149,4 @@ func (r *run) shell(ctx context.Context, box *sandbox.Sandbox, command sandbox.C
 	command.Stdout = masked
 	exit, err := box.Exec(ctx, command)
 	return exit, errors.Join(err, masked.Close())
-}
-
-// message is the task, or the follow-ups that started this Run.
-func (r *run) message() string {
-	var texts []string
-	for _, m := range r.lease.GetMessages() {
-		if m.GetRun() == r.lease.GetRun() {
-			texts = append(texts, m.GetText())
-		}
-	}
-	return paragraphs(texts...)
 }

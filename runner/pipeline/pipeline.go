@@ -49,32 +49,42 @@ type run struct {
 }
 
 // Execute does a Run's work and says how the attempt ended. Its sandboxes are gone when it returns.
-func Execute(l *lease.Lease, host Host) (state v1.RunState, reason string) {
+func Execute(l *lease.Lease, host Host) (ending *runnerv1.FinishRequest) {
 	r := &run{lease: l, host: host, log: journal{lease: l, masker: maskerFor(l.Assignment)}, spent: cmp.Or(l.GetSpent(), &v1.Usage{})}
 	defer func() {
 		// One Run's bug must not take down the others on this machine.
 		if cause := recover(); cause != nil {
-			state, reason = v1.RunState_RUN_STATE_FAILED, fmt.Sprintf("the runner has a bug; please report it: %v\n%s", cause, debug.Stack())
+			ending = r.ending(fmt.Errorf("the runner has a bug; please report it: %v\n%s", cause, debug.Stack()))
 		}
-		reason = r.log.clean(reason, maxReason)
 	}()
 	defer r.close()
 
 	limit := l.GetBudget().GetTime().AsDuration()
 	ctx, cancel := context.WithTimeoutCause(l.Work(), limit-l.GetElapsed().AsDuration(), r.overBudget("time", limit.String()))
 	defer cancel()
-
-	switch err := r.walk(ctx); {
-	case err == nil:
-		return v1.RunState_RUN_STATE_SUCCEEDED, r.conclusion()
-	case errors.Is(err, lease.ErrCancelled):
-		return v1.RunState_RUN_STATE_CANCELLED, err.Error()
-	case errors.Is(err, lease.ErrHandedBack):
-		return v1.RunState_RUN_STATE_QUEUED, "its Runner stopped; the Run goes on from its last checkpoint"
-	default:
-		return v1.RunState_RUN_STATE_FAILED, err.Error()
-	}
+	return r.ending(r.walk(ctx))
 }
+
+func (r *run) ending(err error) *runnerv1.FinishRequest {
+	state, reason := v1.RunState_RUN_STATE_FAILED, fmt.Sprint(err)
+	switch {
+	case err == nil:
+		state, reason = v1.RunState_RUN_STATE_SUCCEEDED, r.conclusion()
+	case errors.Is(err, lease.ErrCancelled):
+		state = v1.RunState_RUN_STATE_CANCELLED
+	case errors.Is(err, lease.ErrHandedBack):
+		state, reason = v1.RunState_RUN_STATE_QUEUED, "its Runner stopped; the Run goes on from its last checkpoint"
+	case isFault(err):
+		state = v1.RunState_RUN_STATE_QUEUED
+	}
+	return &runnerv1.FinishRequest{State: state, Reason: r.log.clean(reason, maxReason), Fault: isFault(err)}
+}
+
+var errUnfit = errors.New("the Runner's host is unfit")
+
+// isFault reports whether the machine failed and not the Run, which then starts again from its
+// last checkpoint.
+func isFault(err error) bool { return errors.Is(err, sandbox.ErrFailed) || errors.Is(err, errUnfit) }
 
 func (r *run) walk(ctx context.Context) (err error) {
 	if r.graph, err = blueprint.Parse([]byte(r.lease.GetBlueprint())); err != nil {
@@ -85,8 +95,8 @@ func (r *run) walk(ctx context.Context) (err error) {
 	}
 	fresh := r.state.GetProgress().GetRun() != r.lease.GetRun()
 	if fresh {
-		r.state.Progress = &runnerv1.Progress{Run: r.lease.GetRun(), Step: r.graph.FollowUp}
-		if r.lease.GetRun() == 1 {
+		r.state.Progress = &runnerv1.Progress{Run: r.lease.GetRun(), FirstRun: r.firstRun(), Step: r.graph.FollowUp}
+		if r.atStart() {
 			r.state.Progress.Step = r.graph.Start
 		}
 	}
@@ -126,7 +136,7 @@ func (r *run) conclusion() string {
 
 // overBudget is the error of a Run that has used up one of its budgets. flag completes --max-.
 func (r *run) overBudget(flag, limit string) error {
-	return fmt.Errorf("the Run reached its limit on %s (%s). Its work is kept: go on with `devboxes send %s`, or raise the limit with `devboxes project update %s --max-%[1]s`",
+	return fmt.Errorf("the Run reached its limit on %s (%s). Its work is kept: go on with `devboxes send %s \"Go on\"`, or first raise the limit with `devboxes project update %s --max-%[1]s LIMIT`",
 		flag, limit, r.lease.GetSessionKey(), r.lease.GetProject())
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	// maxRaces is how often people may push first before a publish gives up.
 	maxRaces = 3
-	// forgePatience is how long a Run holds its slot for a forge that does not answer.
+	// forgePatience is how long a Run holds its slot for a remote or a forge that does not answer.
 	forgePatience = 2 * time.Minute
 
 	// What the control plane takes for a pull request, in characters.
@@ -30,7 +30,7 @@ const (
 // ends it `failed`, with the work kept, so that an edge or a follow-up can mend it.
 func (v *visit) publish(ctx context.Context) (result, error) {
 	res, err := v.tryPublish(ctx)
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !isFault(err) {
 		return failed("%v", err), nil
 	}
 	return res, err
@@ -42,24 +42,41 @@ func (v *visit) tryPublish(ctx context.Context) (result, error) {
 	}
 	// Judged before the remote is read, so that a push made just before a crash still counts.
 	news := slices.ContainsFunc(v.repos, repository.unpublished)
-	for race := 1; ; race++ {
-		changed, err := v.catchUp(ctx)
-		if err != nil {
-			return result{}, err
+	races := 0
+	var outage time.Time
+	for {
+		res, err := v.deliver(ctx, news)
+		if errors.Is(err, repo.ErrUnreachable) && outage.IsZero() {
+			outage = time.Now()
+			v.log.warn("Trying again for up to %s: %v", forgePatience, err)
 		}
-		if len(changed) == 0 {
-			return result{outcome: blueprint.Unchanged, summary: "nothing changed, so nothing was pushed and no pull request was opened"}, nil
-		}
-		if res, err := v.passGates(ctx); err != nil || res.outcome == blueprint.Failed {
+		switch {
+		case errors.Is(err, repo.ErrMoved) && races < maxRaces:
+			races++
+		case errors.Is(err, repo.ErrUnreachable) && time.Since(outage) < forgePatience:
+			// Each try pauses between its own attempts.
+		default:
 			return res, err
 		}
-		if err := v.push(ctx, changed); errors.Is(err, repo.ErrMoved) && race < maxRaces {
-			continue
-		} else if err != nil {
-			return result{}, err
-		}
-		return v.proposeAll(ctx, changed, news)
 	}
+}
+
+// deliver is one try at getting the commits past the Gates, to the remote and into pull requests.
+func (v *visit) deliver(ctx context.Context, news bool) (result, error) {
+	changed, err := v.catchUp(ctx)
+	if err != nil {
+		return result{}, err
+	}
+	if len(changed) == 0 {
+		return result{outcome: blueprint.Unchanged, summary: "nothing changed, so nothing was pushed and no pull request was opened"}, nil
+	}
+	if res, err := v.passGates(ctx); err != nil || res.outcome == blueprint.Failed {
+		return res, err
+	}
+	if err := v.push(ctx, changed); err != nil {
+		return result{}, err
+	}
+	return v.proposeAll(ctx, changed, news)
 }
 
 // catchUp builds on what people have pushed, and returns the repositories that have a change.
@@ -159,7 +176,7 @@ func (v *visit) propose(ctx context.Context, in repository) error {
 		case res.GetPending():
 			return fmt.Errorf("the branch is pushed, and devboxes keeps trying to open its pull request: %s", cmp.Or(res.GetProblem(), "the forge has not answered"))
 		case res.GetProblem() != "":
-			return fmt.Errorf("the branch is pushed, but not its pull request: %s. Once that is fixed, any `devboxes send %s` tries again", res.GetProblem(), v.lease.GetSessionKey())
+			return fmt.Errorf("the branch is pushed, but not its pull request: %s. Once that is fixed: `devboxes send %s \"Publish again\"`", res.GetProblem(), v.lease.GetSessionKey())
 		case pr != nil && pr.GetState() != v1.PullRequestState_PULL_REQUEST_STATE_OPEN:
 			return fmt.Errorf("%s is no longer open, so the commits pushed to %s are not merged; start a new task for them", pr.GetUrl(), v.lease.GetBranch())
 		default:

@@ -54,7 +54,7 @@ func (r *run) visit(ctx context.Context, step *blueprint.Step) error {
 	if err != nil {
 		err = causeOr(ctx, err)
 		v.salvage(err)
-		if !errors.Is(err, lease.ErrHandedBack) && !errors.Is(err, lease.ErrCancelled) {
+		if r.ending(err).GetState() == v1.RunState_RUN_STATE_FAILED {
 			r.lease.Log(finished(result{outcome: blueprint.Failed}))
 		}
 		return err
@@ -122,7 +122,7 @@ func (v *visit) advance(res result) {
 // salvage keeps the work of a step that was cut short.
 func (v *visit) salvage(cause error) {
 	// A command that is handed back starts over, so half of its effects must not be there already.
-	if v.lease.Held().Err() != nil || errors.Is(cause, lease.ErrHandedBack) && v.step.Agent == nil {
+	if v.lease.Held().Err() != nil || isFault(cause) || errors.Is(cause, lease.ErrHandedBack) && v.step.Agent == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(v.lease.Held(), salvageLimit)

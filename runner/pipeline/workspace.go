@@ -42,7 +42,7 @@ func (r *run) prepare(ctx context.Context, fresh bool) error {
 				return err
 			}
 			// Within a Run, files must not shift under a step; its publish brings in the rest.
-			if fresh && r.lease.GetHasCheckpoint() {
+			if err = r.checkPublishing(starting, r.repos[i]); err == nil && fresh && r.lease.GetHasCheckpoint() {
 				pushed[i], err = r.repos[i].Sync(starting, nil)
 			}
 			return err
@@ -75,15 +75,23 @@ func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (repo
 	if err != nil {
 		return repository{}, err
 	}
-	// With several repositories, some may be there only to be read.
-	publishes := slices.ContainsFunc(r.graph.Steps, func(step *blueprint.Step) bool { return step.Publish != nil })
-	if publishes && len(r.lease.GetModels()) > 0 {
-		if err = opened.CheckPush(ctx); err != nil && len(r.repos) > 1 && ctx.Err() == nil {
-			r.log.warn("A change to %s could not be published: %v", name, err)
-			err = nil
-		}
+	return repository{Repo: opened, name: name}, nil
+}
+
+// checkPublishing keeps a model from being paid for work that could not be published.
+func (r *run) checkPublishing(ctx context.Context, in repository) error {
+	if len(r.lease.GetModels()) == 0 || !slices.ContainsFunc(r.graph.Steps, func(step *blueprint.Step) bool { return step.Publish != nil }) {
+		return nil
 	}
-	return repository{Repo: opened, name: name}, err
+	err := in.CheckPush(ctx)
+	if err == nil {
+		err = r.lease.CheckForge(ctx, in.name)
+	}
+	if err != nil && len(r.repos) > 1 && ctx.Err() == nil {
+		r.log.warn("A change to %s could not be published: %v", in.name, err) // it may be there only to be read
+		return nil
+	}
+	return err
 }
 
 func (r *run) tellOfPushes(log journal, in repository, synced repo.Synced) {
@@ -94,7 +102,9 @@ func (r *run) tellOfPushes(log journal, in repository, synced repo.Synced) {
 		r.notes = append(r.notes, note)
 	}
 	if len(synced.Conflicts) > 0 {
-		log.warn("Their commits conflict with unpublished work in: %s", strings.Join(synced.Conflicts, ", "))
+		note := "What people pushed conflicts with unpublished work in: " + strings.Join(synced.Conflicts, ", ")
+		log.warn("%s", note)
+		r.notes = append(r.notes, note) // a binary or deleted file has no markers to show it
 	}
 }
 
@@ -107,10 +117,14 @@ func (r *run) startSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	})
 	if _, bad := errors.AsType[sandbox.ImageError](err); bad {
 		return nil, fmt.Errorf("%w. To choose another: `devboxes project update %s --image IMAGE`", err, r.lease.GetProject())
-	} else if err != nil {
-		return nil, fmt.Errorf("the sandbox did not start: %w", err)
 	}
-	return box, nil
+	if err == nil {
+		return box, nil
+	}
+	if unfit := r.host.Driver.Check(ctx); unfit != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w: %w", errUnfit, unfit)
+	}
+	return nil, fmt.Errorf("the sandbox did not start: %w", err)
 }
 
 func (r *run) checkout(ctx context.Context, box *sandbox.Sandbox, withWork bool) error {

@@ -34,6 +34,8 @@ var (
 	ErrTooLarge = guest.ErrTooLarge
 	// ErrOutOfMemory means that the memory limit killed the guest, and so the whole sandbox.
 	ErrOutOfMemory = errors.New("the sandbox ran out of memory")
+	// ErrFailed means that the sandbox died or stopped answering, for any other reason.
+	ErrFailed = errors.New("the sandbox failed")
 	// ErrClosed is the error of a call that was made after Close, or cut short by it.
 	ErrClosed = errors.New("the sandbox is closed")
 )
@@ -160,5 +162,5 @@ func (s *Sandbox) inquest(ctx context.Context, cause error) error {
 	if errors.Is(cause, ErrOutOfMemory) {
 		return fmt.Errorf("%w and was killed: raise its memory limit of %s", ErrOutOfMemory, size(s.limits.Memory))
 	}
-	return fmt.Errorf("the sandbox failed: %w", cause)
+	return fmt.Errorf("%w: %w", ErrFailed, cause)
 }

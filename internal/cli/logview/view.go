@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/cli/human"
 	"github.com/devboxes/devboxes/internal/cli/screen"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -140,8 +141,10 @@ func (v *View) stepStarted(step string, started *v1.StepStarted) {
 
 func (v *View) stepFinished(step string, finished *v1.StepFinished) {
 	tone, mark := screen.Good, "✓ "
-	if !finished.GetSucceeded() {
+	if outcome := blueprint.Outcome(finished.GetOutcome()); outcome == blueprint.Failed || outcome == blueprint.Exhausted {
 		tone, mark = screen.Bad, "✗ "
+	} else if !finished.GetSucceeded() {
+		tone, mark = screen.Plain, "→ " // an outcome of the Blueprint's own, which only picks an edge
 	}
 	var took string
 	if finished.GetDuration() != nil {

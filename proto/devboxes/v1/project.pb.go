@@ -823,7 +823,7 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x04cpus\x18\x04 \x01(\x01BX\xbaHU\xba\x01R\n" +
 	"\x04cpus\x12\x1bmust be between 0.1 and 256\x1a-this == 0.0 || (this >= 0.1 && this <= 256.0)R\x04cpus\x12y\n" +
 	"\tprocesses\x18\x05 \x01(\x05B[\xbaHX\xba\x01U\n" +
-	"\tprocesses\x12\x1cmust be between 32 and 65536\x1a*this == 0 || (this >= 32 && this <= 65536)R\tprocesses\"\xb1\x01\n" +
+	"\tprocesses\x12\x1cmust be between 64 and 65536\x1a*this == 0 || (this >= 64 && this <= 65536)R\tprocesses\"\xb1\x01\n" +
 	"\x06Budget\x12\x1d\n" +
 	"\x05turns\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05turns\x12\x1f\n" +
 	"\x06tokens\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06tokens\x12(\n" +

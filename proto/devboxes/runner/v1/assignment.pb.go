@@ -270,8 +270,10 @@ func (x *Assignment) GetProject() string {
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The number of the Run that it started.
-	Run           int32  `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
-	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Run  int32  `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// That Run was cancelled.
+	Cancelled     bool `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -318,6 +320,13 @@ func (x *Message) GetText() string {
 		return x.Text
 	}
 	return ""
+}
+
+func (x *Message) GetCancelled() bool {
+	if x != nil {
+		return x.Cancelled
+	}
+	return false
 }
 
 // Remote is a repository and the credential for it, if the Organization has one.
@@ -536,10 +545,11 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\aproject\x18\x12 \x01(\tR\aproject\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"M\n" +
 	"\aMessage\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"x\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1c\n" +
+	"\tcancelled\x18\x03 \x01(\bR\tcancelled\"x\n" +
 	"\x06Remote\x127\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x17.devboxes.v1.RepositoryR\n" +

@@ -370,7 +370,10 @@ type Progress struct {
 	// Set while an agent step is unfinished.
 	Transcript *Transcript `protobuf:"bytes,4,opt,name=transcript,proto3" json:"transcript,omitempty"`
 	// Why the Run failed, when it ended that way.
-	Failure       string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The earliest Run whose messages this one works on: itself, unless those just before it failed
+	// with no step finished.
+	FirstRun      int32 `protobuf:"varint,6,opt,name=first_run,json=firstRun,proto3" json:"first_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +441,13 @@ func (x *Progress) GetFailure() string {
 		return x.Failure
 	}
 	return ""
+}
+
+func (x *Progress) GetFirstRun() int32 {
+	if x != nil {
+		return x.FirstRun
+	}
+	return 0
 }
 
 // Transcript is an agent's conversation so far.
@@ -531,7 +541,7 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\vDescription\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12%\n" +
-	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\x87\x02\n" +
+	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\xa4\x02\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12@\n" +
@@ -539,7 +549,8 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
 	"transcript\x18\x04 \x01(\v2\x1e.devboxes.runner.v1.TranscriptR\n" +
 	"transcript\x12\x18\n" +
-	"\afailure\x18\x05 \x01(\tR\afailure\x1a9\n" +
+	"\afailure\x18\x05 \x01(\tR\afailure\x12\x1b\n" +
+	"\tfirst_run\x18\x06 \x01(\x05R\bfirstRun\x1a9\n" +
 	"\vVisitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"8\n" +

@@ -632,6 +632,94 @@ func (*SaveCheckpointResponse) Descriptor() ([]byte, []int) {
 	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{11}
 }
 
+type CheckForgeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	Repository    string                 `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckForgeRequest) Reset() {
+	*x = CheckForgeRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckForgeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckForgeRequest) ProtoMessage() {}
+
+func (x *CheckForgeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckForgeRequest.ProtoReflect.Descriptor instead.
+func (*CheckForgeRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CheckForgeRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *CheckForgeRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+type CheckForgeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckForgeResponse) Reset() {
+	*x = CheckForgeResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckForgeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckForgeResponse) ProtoMessage() {}
+
+func (x *CheckForgeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckForgeResponse.ProtoReflect.Descriptor instead.
+func (*CheckForgeResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{13}
+}
+
 type BeginPushRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Lease      *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
@@ -645,7 +733,7 @@ type BeginPushRequest struct {
 
 func (x *BeginPushRequest) Reset() {
 	*x = BeginPushRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +745,7 @@ func (x *BeginPushRequest) String() string {
 func (*BeginPushRequest) ProtoMessage() {}
 
 func (x *BeginPushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +758,7 @@ func (x *BeginPushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginPushRequest.ProtoReflect.Descriptor instead.
 func (*BeginPushRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BeginPushRequest) GetLease() *Lease {
@@ -709,7 +797,7 @@ type BeginPushResponse struct {
 
 func (x *BeginPushResponse) Reset() {
 	*x = BeginPushResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +809,7 @@ func (x *BeginPushResponse) String() string {
 func (*BeginPushResponse) ProtoMessage() {}
 
 func (x *BeginPushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +822,7 @@ func (x *BeginPushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginPushResponse.ProtoReflect.Descriptor instead.
 func (*BeginPushResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{15}
 }
 
 type ProposeRequest struct {
@@ -758,7 +846,7 @@ type ProposeRequest struct {
 
 func (x *ProposeRequest) Reset() {
 	*x = ProposeRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +858,7 @@ func (x *ProposeRequest) String() string {
 func (*ProposeRequest) ProtoMessage() {}
 
 func (x *ProposeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +871,7 @@ func (x *ProposeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeRequest.ProtoReflect.Descriptor instead.
 func (*ProposeRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{14}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ProposeRequest) GetLease() *Lease {
@@ -861,7 +949,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +961,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +974,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{15}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Check) GetStep() string {
@@ -917,7 +1005,7 @@ type ProposeResponse struct {
 
 func (x *ProposeResponse) Reset() {
 	*x = ProposeResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +1017,7 @@ func (x *ProposeResponse) String() string {
 func (*ProposeResponse) ProtoMessage() {}
 
 func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1030,7 @@ func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeResponse.ProtoReflect.Descriptor instead.
 func (*ProposeResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{16}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProposeResponse) GetPending() bool {
@@ -970,15 +1058,17 @@ type FinishRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	// SUCCEEDED, FAILED, CANCELLED, or QUEUED to hand it back.
-	State         v1.RunState `protobuf:"varint,2,opt,name=state,proto3,enum=devboxes.v1.RunState" json:"state,omitempty"`
-	Reason        string      `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	State  v1.RunState `protobuf:"varint,2,opt,name=state,proto3,enum=devboxes.v1.RunState" json:"state,omitempty"`
+	Reason string      `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// It is handed back because its sandbox or host failed, which counts as a lost lease does.
+	Fault         bool `protobuf:"varint,4,opt,name=fault,proto3" json:"fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1080,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1093,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FinishRequest) GetLease() *Lease {
@@ -1027,6 +1117,13 @@ func (x *FinishRequest) GetReason() string {
 	return ""
 }
 
+func (x *FinishRequest) GetFault() bool {
+	if x != nil {
+		return x.Fault
+	}
+	return false
+}
+
 type FinishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1035,7 +1132,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1144,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1157,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
 }
 
 var File_devboxes_runner_v1_dispatch_proto protoreflect.FileDescriptor
@@ -1107,7 +1204,14 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x05diffs\x18\x04 \x03(\v2\x11.devboxes.v1.DiffB\b\xbaH\x05\x92\x01\x02\x10dR\x05diffs\x12\x1f\n" +
 	"\x06offset\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06offset\x125\n" +
 	"\x06events\x18\x06 \x03(\v2\x12.devboxes.v1.EventB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x06events\"\x18\n" +
-	"\x16SaveCheckpointResponse\"\xe9\x01\n" +
+	"\x16SaveCheckpointResponse\"x\n" +
+	"\x11CheckForgeRequest\x127\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12*\n" +
+	"\n" +
+	"repository\x18\x02 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\n" +
+	"repository\"\x14\n" +
+	"\x12CheckForgeResponse\"\xe9\x01\n" +
 	"\x10BeginPushRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12*\n" +
 	"\n" +
@@ -1139,12 +1243,13 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x0fProposeResponse\x12\x18\n" +
 	"\apending\x18\x01 \x01(\bR\apending\x12\x18\n" +
 	"\aproblem\x18\x02 \x01(\tR\aproblem\x12;\n" +
-	"\fpull_request\x18\x03 \x01(\v2\x18.devboxes.v1.PullRequestR\vpullRequest\"\xa7\x01\n" +
+	"\fpull_request\x18\x03 \x01(\v2\x18.devboxes.v1.PullRequestR\vpullRequest\"\xbd\x01\n" +
 	"\rFinishRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12;\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateB\x0e\xbaH\v\x82\x01\b\x18\x01\x18\x04\x18\x05\x18\x06R\x05state\x12 \n" +
-	"\x06reason\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\x06reason\"\x10\n" +
-	"\x0eFinishResponse2\x8e\b\n" +
+	"\x06reason\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\x06reason\x12\x14\n" +
+	"\x05fault\x18\x04 \x01(\bR\x05fault\"\x10\n" +
+	"\x0eFinishResponse2\x83\t\n" +
 	"\x0fDispatchService\x12j\n" +
 	"\x06Listen\x12!.devboxes.runner.v1.ListenRequest\x1a\".devboxes.runner.v1.ListenResponse\"\x17\xc2\xf3\x18\x13\n" +
 	"\x0fdispatch.listen\x18\x010\x01\x12d\n" +
@@ -1157,7 +1262,10 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x0eLoadCheckpoint\x12).devboxes.runner.v1.LoadCheckpointRequest\x1a*.devboxes.runner.v1.LoadCheckpointResponse\"\x15\xc2\xf3\x18\x11\n" +
 	"\rdispatch.load\x18\x01\x12~\n" +
 	"\x0eSaveCheckpoint\x12).devboxes.runner.v1.SaveCheckpointRequest\x1a*.devboxes.runner.v1.SaveCheckpointResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rdispatch.save\x18\x01\x12o\n" +
+	"\rdispatch.save\x18\x01\x12s\n" +
+	"\n" +
+	"CheckForge\x12%.devboxes.runner.v1.CheckForgeRequest\x1a&.devboxes.runner.v1.CheckForgeResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0edispatch.check\x18\x01\x12o\n" +
 	"\tBeginPush\x12$.devboxes.runner.v1.BeginPushRequest\x1a%.devboxes.runner.v1.BeginPushResponse\"\x15\xc2\xf3\x18\x11\n" +
 	"\rdispatch.push\x18\x01\x12l\n" +
 	"\aPropose\x12\".devboxes.runner.v1.ProposeRequest\x1a#.devboxes.runner.v1.ProposeResponse\"\x18\xc2\xf3\x18\x14\n" +
@@ -1177,7 +1285,7 @@ func file_devboxes_runner_v1_dispatch_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_dispatch_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_devboxes_runner_v1_dispatch_proto_goTypes = []any{
 	(*ListenRequest)(nil),          // 0: devboxes.runner.v1.ListenRequest
 	(*ListenResponse)(nil),         // 1: devboxes.runner.v1.ListenResponse
@@ -1191,61 +1299,66 @@ var file_devboxes_runner_v1_dispatch_proto_goTypes = []any{
 	(*LoadCheckpointResponse)(nil), // 9: devboxes.runner.v1.LoadCheckpointResponse
 	(*SaveCheckpointRequest)(nil),  // 10: devboxes.runner.v1.SaveCheckpointRequest
 	(*SaveCheckpointResponse)(nil), // 11: devboxes.runner.v1.SaveCheckpointResponse
-	(*BeginPushRequest)(nil),       // 12: devboxes.runner.v1.BeginPushRequest
-	(*BeginPushResponse)(nil),      // 13: devboxes.runner.v1.BeginPushResponse
-	(*ProposeRequest)(nil),         // 14: devboxes.runner.v1.ProposeRequest
-	(*Check)(nil),                  // 15: devboxes.runner.v1.Check
-	(*ProposeResponse)(nil),        // 16: devboxes.runner.v1.ProposeResponse
-	(*FinishRequest)(nil),          // 17: devboxes.runner.v1.FinishRequest
-	(*FinishResponse)(nil),         // 18: devboxes.runner.v1.FinishResponse
-	(*Assignment)(nil),             // 19: devboxes.runner.v1.Assignment
-	(*Lease)(nil),                  // 20: devboxes.runner.v1.Lease
-	(*v1.Event)(nil),               // 21: devboxes.v1.Event
-	(*Checkpoint)(nil),             // 22: devboxes.runner.v1.Checkpoint
-	(*v1.Diff)(nil),                // 23: devboxes.v1.Diff
-	(*v1.PullRequest)(nil),         // 24: devboxes.v1.PullRequest
-	(v1.RunState)(0),               // 25: devboxes.v1.RunState
+	(*CheckForgeRequest)(nil),      // 12: devboxes.runner.v1.CheckForgeRequest
+	(*CheckForgeResponse)(nil),     // 13: devboxes.runner.v1.CheckForgeResponse
+	(*BeginPushRequest)(nil),       // 14: devboxes.runner.v1.BeginPushRequest
+	(*BeginPushResponse)(nil),      // 15: devboxes.runner.v1.BeginPushResponse
+	(*ProposeRequest)(nil),         // 16: devboxes.runner.v1.ProposeRequest
+	(*Check)(nil),                  // 17: devboxes.runner.v1.Check
+	(*ProposeResponse)(nil),        // 18: devboxes.runner.v1.ProposeResponse
+	(*FinishRequest)(nil),          // 19: devboxes.runner.v1.FinishRequest
+	(*FinishResponse)(nil),         // 20: devboxes.runner.v1.FinishResponse
+	(*Assignment)(nil),             // 21: devboxes.runner.v1.Assignment
+	(*Lease)(nil),                  // 22: devboxes.runner.v1.Lease
+	(*v1.Event)(nil),               // 23: devboxes.v1.Event
+	(*Checkpoint)(nil),             // 24: devboxes.runner.v1.Checkpoint
+	(*v1.Diff)(nil),                // 25: devboxes.v1.Diff
+	(*v1.PullRequest)(nil),         // 26: devboxes.v1.PullRequest
+	(v1.RunState)(0),               // 27: devboxes.v1.RunState
 }
 var file_devboxes_runner_v1_dispatch_proto_depIdxs = []int32{
-	19, // 0: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
-	20, // 1: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
-	20, // 2: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
-	21, // 3: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
-	20, // 4: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	22, // 5: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	20, // 6: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	22, // 7: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	23, // 8: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
-	21, // 9: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
-	20, // 10: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
-	20, // 11: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	15, // 12: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
-	24, // 13: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
-	20, // 14: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
-	25, // 15: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
-	0,  // 16: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
-	2,  // 17: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
-	4,  // 18: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
-	6,  // 19: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
-	8,  // 20: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
-	10, // 21: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
-	12, // 22: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
-	14, // 23: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
-	17, // 24: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
-	1,  // 25: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
-	3,  // 26: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
-	5,  // 27: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
-	7,  // 28: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
-	9,  // 29: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
-	11, // 30: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
-	13, // 31: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
-	16, // 32: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
-	18, // 33: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
-	25, // [25:34] is the sub-list for method output_type
-	16, // [16:25] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	21, // 0: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
+	22, // 1: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	22, // 2: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
+	23, // 3: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
+	22, // 4: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	24, // 5: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	22, // 6: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	24, // 7: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	25, // 8: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
+	23, // 9: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
+	22, // 10: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	22, // 11: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
+	22, // 12: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	17, // 13: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
+	26, // 14: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
+	22, // 15: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
+	27, // 16: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
+	0,  // 17: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
+	2,  // 18: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
+	4,  // 19: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
+	6,  // 20: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
+	8,  // 21: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
+	10, // 22: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
+	12, // 23: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
+	14, // 24: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
+	16, // 25: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
+	19, // 26: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
+	1,  // 27: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
+	3,  // 28: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
+	5,  // 29: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
+	7,  // 30: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
+	9,  // 31: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
+	11, // 32: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
+	13, // 33: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
+	15, // 34: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
+	18, // 35: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
+	20, // 36: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
+	27, // [27:37] is the sub-list for method output_type
+	17, // [17:27] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_dispatch_proto_init() }
@@ -1261,7 +1374,7 @@ func file_devboxes_runner_v1_dispatch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_dispatch_proto_rawDesc), len(file_devboxes_runner_v1_dispatch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -58,7 +58,7 @@ type ProjectServiceClient interface {
 	GetProject(context.Context, *v1.GetProjectRequest) (*v1.GetProjectResponse, error)
 	// Returns every Project, by name.
 	ListProjects(context.Context, *v1.ListProjectsRequest) (*v1.ListProjectsResponse, error)
-	// Changes some of a Project's settings. A Session keeps the repositories that it began with;
+	// Changes some of a Project's settings. A Session keeps its repositories once it has work in them;
 	// everything else applies from its next Run.
 	UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error)
 	// Deletes a Project that has no Sessions, with its secrets.
@@ -173,7 +173,7 @@ type ProjectServiceHandler interface {
 	GetProject(context.Context, *v1.GetProjectRequest) (*v1.GetProjectResponse, error)
 	// Returns every Project, by name.
 	ListProjects(context.Context, *v1.ListProjectsRequest) (*v1.ListProjectsResponse, error)
-	// Changes some of a Project's settings. A Session keeps the repositories that it began with;
+	// Changes some of a Project's settings. A Session keeps its repositories once it has work in them;
 	// everything else applies from its next Run.
 	UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error)
 	// Deletes a Project that has no Sessions, with its secrets.

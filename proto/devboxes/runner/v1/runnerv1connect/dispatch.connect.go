@@ -48,6 +48,9 @@ const (
 	// DispatchServiceSaveCheckpointProcedure is the fully-qualified name of the DispatchService's
 	// SaveCheckpoint RPC.
 	DispatchServiceSaveCheckpointProcedure = "/devboxes.runner.v1.DispatchService/SaveCheckpoint"
+	// DispatchServiceCheckForgeProcedure is the fully-qualified name of the DispatchService's
+	// CheckForge RPC.
+	DispatchServiceCheckForgeProcedure = "/devboxes.runner.v1.DispatchService/CheckForge"
 	// DispatchServiceBeginPushProcedure is the fully-qualified name of the DispatchService's BeginPush
 	// RPC.
 	DispatchServiceBeginPushProcedure = "/devboxes.runner.v1.DispatchService/BeginPush"
@@ -71,6 +74,8 @@ type DispatchServiceClient interface {
 	LoadCheckpoint(context.Context, *v1.LoadCheckpointRequest) (*v1.LoadCheckpointResponse, error)
 	// Replaces the Session's checkpoint.
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
+	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
+	CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error)
 	// Records a push that is about to happen. FAILED_PRECONDITION forbids it, and says why.
 	BeginPush(context.Context, *v1.BeginPushRequest) (*v1.BeginPushResponse, error)
 	// Has the pull request of a pushed commit opened or refreshed, and waits a while for that.
@@ -126,6 +131,12 @@ func NewDispatchServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithSchema(dispatchServiceMethods.ByName("SaveCheckpoint")),
 			connect.WithClientOptions(opts...),
 		),
+		checkForge: connect.NewClient[v1.CheckForgeRequest, v1.CheckForgeResponse](
+			httpClient,
+			baseURL+DispatchServiceCheckForgeProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("CheckForge")),
+			connect.WithClientOptions(opts...),
+		),
 		beginPush: connect.NewClient[v1.BeginPushRequest, v1.BeginPushResponse](
 			httpClient,
 			baseURL+DispatchServiceBeginPushProcedure,
@@ -155,6 +166,7 @@ type dispatchServiceClient struct {
 	appendEvents   *connect.Client[v1.AppendEventsRequest, v1.AppendEventsResponse]
 	loadCheckpoint *connect.Client[v1.LoadCheckpointRequest, v1.LoadCheckpointResponse]
 	saveCheckpoint *connect.Client[v1.SaveCheckpointRequest, v1.SaveCheckpointResponse]
+	checkForge     *connect.Client[v1.CheckForgeRequest, v1.CheckForgeResponse]
 	beginPush      *connect.Client[v1.BeginPushRequest, v1.BeginPushResponse]
 	propose        *connect.Client[v1.ProposeRequest, v1.ProposeResponse]
 	finish         *connect.Client[v1.FinishRequest, v1.FinishResponse]
@@ -210,6 +222,15 @@ func (c *dispatchServiceClient) SaveCheckpoint(ctx context.Context, req *v1.Save
 	return nil, err
 }
 
+// CheckForge calls devboxes.runner.v1.DispatchService.CheckForge.
+func (c *dispatchServiceClient) CheckForge(ctx context.Context, req *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error) {
+	response, err := c.checkForge.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // BeginPush calls devboxes.runner.v1.DispatchService.BeginPush.
 func (c *dispatchServiceClient) BeginPush(ctx context.Context, req *v1.BeginPushRequest) (*v1.BeginPushResponse, error) {
 	response, err := c.beginPush.CallUnary(ctx, connect.NewRequest(req))
@@ -251,6 +272,8 @@ type DispatchServiceHandler interface {
 	LoadCheckpoint(context.Context, *v1.LoadCheckpointRequest) (*v1.LoadCheckpointResponse, error)
 	// Replaces the Session's checkpoint.
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
+	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
+	CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error)
 	// Records a push that is about to happen. FAILED_PRECONDITION forbids it, and says why.
 	BeginPush(context.Context, *v1.BeginPushRequest) (*v1.BeginPushResponse, error)
 	// Has the pull request of a pushed commit opened or refreshed, and waits a while for that.
@@ -302,6 +325,12 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 		connect.WithSchema(dispatchServiceMethods.ByName("SaveCheckpoint")),
 		connect.WithHandlerOptions(opts...),
 	)
+	dispatchServiceCheckForgeHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceCheckForgeProcedure,
+		svc.CheckForge,
+		connect.WithSchema(dispatchServiceMethods.ByName("CheckForge")),
+		connect.WithHandlerOptions(opts...),
+	)
 	dispatchServiceBeginPushHandler := connect.NewUnaryHandlerSimple(
 		DispatchServiceBeginPushProcedure,
 		svc.BeginPush,
@@ -334,6 +363,8 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 			dispatchServiceLoadCheckpointHandler.ServeHTTP(w, r)
 		case DispatchServiceSaveCheckpointProcedure:
 			dispatchServiceSaveCheckpointHandler.ServeHTTP(w, r)
+		case DispatchServiceCheckForgeProcedure:
+			dispatchServiceCheckForgeHandler.ServeHTTP(w, r)
 		case DispatchServiceBeginPushProcedure:
 			dispatchServiceBeginPushHandler.ServeHTTP(w, r)
 		case DispatchServiceProposeProcedure:
@@ -371,6 +402,10 @@ func (UnimplementedDispatchServiceHandler) LoadCheckpoint(context.Context, *v1.L
 
 func (UnimplementedDispatchServiceHandler) SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.SaveCheckpoint is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.CheckForge is not implemented"))
 }
 
 func (UnimplementedDispatchServiceHandler) BeginPush(context.Context, *v1.BeginPushRequest) (*v1.BeginPushResponse, error) {
