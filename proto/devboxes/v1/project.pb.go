@@ -712,8 +712,11 @@ func (x *UpdateProjectResponse) GetProject() *Project {
 }
 
 type DeleteProjectRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Also deletes its Sessions, with their logs and unpublished work. None may be queued or running.
+	// Without it, a Project that has Sessions is refused.
+	WithSessions  bool `protobuf:"varint,2,opt,name=with_sessions,json=withSessions,proto3" json:"with_sessions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -753,6 +756,13 @@ func (x *DeleteProjectRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *DeleteProjectRequest) GetWithSessions() bool {
+	if x != nil {
+		return x.WithSessions
+	}
+	return false
 }
 
 type DeleteProjectResponse struct {
@@ -847,10 +857,11 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskB\x06\xbaH\x03\xc8\x01\x01R\n" +
 	"updateMask\"G\n" +
 	"\x15UpdateProjectResponse\x12.\n" +
-	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"6\n" +
+	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"[\n" +
 	"\x14DeleteProjectRequest\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
-	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x17\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12#\n" +
+	"\rwith_sessions\x18\x02 \x01(\bR\fwithSessions\"\x17\n" +
 	"\x15DeleteProjectResponse2\xb5\x04\n" +
 	"\x0eProjectService\x12n\n" +
 	"\rCreateProject\x12!.devboxes.v1.CreateProjectRequest\x1a\".devboxes.v1.CreateProjectResponse\"\x16\xc2\xf3\x18\x12\n" +

@@ -61,7 +61,7 @@ type ProjectServiceClient interface {
 	// Changes some of a Project's settings. A Session keeps its repositories once it has work in them;
 	// everything else applies from its next Run.
 	UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error)
-	// Deletes a Project that has no Sessions, with its secrets.
+	// Deletes a Project, with its secrets. Branches and pull requests stay on the forge.
 	DeleteProject(context.Context, *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error)
 }
 
@@ -176,7 +176,7 @@ type ProjectServiceHandler interface {
 	// Changes some of a Project's settings. A Session keeps its repositories once it has work in them;
 	// everything else applies from its next Run.
 	UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error)
-	// Deletes a Project that has no Sessions, with its secrets.
+	// Deletes a Project, with its secrets. Branches and pull requests stay on the forge.
 	DeleteProject(context.Context, *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error)
 }
 
