@@ -49,12 +49,29 @@ type branches struct {
 	preferred string // its default branch, if that was asked for and exists
 }
 
+// choices lists those that could be a base: the default first, and no Session's.
+func (b branches) choices() string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(b.tips)), func(name string) bool {
+		return name == b.preferred || strings.HasPrefix(name, "devboxes/")
+	})
+	if b.tips[b.preferred] != "" {
+		names = slices.Insert(names, 0, b.preferred)
+	}
+	return cmp.Or(list(names), "only Sessions' branches")
+}
+
 func (r *Repo) listBranches(ctx context.Context) (branches, error) {
 	// Only a listing of every ref names the default branch, and a forge has one per pull request.
-	option := "--heads"
-	if r.remote.BaseBranch == "" {
-		option = "--symref"
+	// So that is left for when the default is to be used, or suggested.
+	if base := r.remote.BaseBranch; base != "" {
+		if found, err := r.lsRemote(ctx, "--heads"); err != nil || found.tips[base] != "" {
+			return found, err
+		}
 	}
+	return r.lsRemote(ctx, "--symref")
+}
+
+func (r *Repo) lsRemote(ctx context.Context, option string) (branches, error) {
 	var found branches
 	err := r.contact(ctx, reading, []string{"ls-remote", option}, nil, func(c call) error {
 		found = branches{tips: map[string]string{}}
@@ -77,19 +94,18 @@ func (r *Repo) listBranches(ctx context.Context) (branches, error) {
 }
 
 func (m Remote) chooseBase(found branches) (string, error) {
-	names := func() []string { return slices.Sorted(maps.Keys(found.tips)) }
 	base := cmp.Or(m.BaseBranch, found.preferred)
 	if base == "" && len(found.tips) == 1 {
-		base = names()[0]
+		base = slices.Collect(maps.Keys(found.tips))[0]
 	}
 	choose := fmt.Sprintf("choose one with `devboxes project update %s --branch BRANCH`", cmp.Or(m.Project, "NAME"))
 	switch tip := found.tips[base]; {
 	case len(found.tips) == 0:
 		return "", fmt.Errorf("%s has no commits: push a first commit, then try again", m.URL)
 	case base == "":
-		return "", fmt.Errorf("%s has no default branch (it has %s): %s", m.URL, list(names()), choose)
+		return "", fmt.Errorf("%s has no default branch (it has %s): %s", m.URL, found.choices(), choose)
 	case tip == "":
-		return "", fmt.Errorf("%s has no branch %q (it has %s): %s", m.URL, base, list(names()), choose)
+		return "", fmt.Errorf("%s has no branch %q (it has %s): %s", m.URL, base, found.choices(), choose)
 	case !objectID.MatchString(tip):
 		return "", fmt.Errorf("%s does not use SHA-1 object names, the only kind that devboxes supports", m.URL)
 	case base == m.Branch:

@@ -26,8 +26,9 @@ func TestOpenNamesTheCauseAndTheFix(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ change, base, want string }{
 		"empty":          {change: "git update-ref -d refs/heads/main", want: "has no commits"},
-		"missing branch": {change: "git branch dev main", base: "master", want: "no branch \"master\" (it has dev, main): choose one with `devboxes project update api --branch BRANCH`"},
+		"missing branch": {change: "git branch dev main; git branch devboxes/old main", base: "master", want: "no branch \"master\" (it has main, dev): choose one with `devboxes project update api --branch BRANCH`"},
 		"no default":     {change: "git branch dev main; git symbolic-ref HEAD refs/heads/gone", want: "no default branch (it has dev, main)"},
+		"only Sessions'": {change: "git branch -m main devboxes/old; git symbolic-ref HEAD refs/heads/gone", base: "main", want: "(it has only Sessions' branches)"},
 		"own branch":     {change: "git branch $B main", base: branch, want: "cannot be the base branch"},
 		"missing folder": {change: `rm -r "$PWD"`, want: "check the Project's path"},
 		"plain folder":   {change: "rm -r ./*", want: "is not a git repository"},
