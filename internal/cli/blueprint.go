@@ -65,7 +65,8 @@ func (a *app) checkedBlueprint(path string) (source, name string, err error) {
 		defer file.Close()
 		input = file
 	}
-	if source, err = readText(path, input); err != nil {
+	// Parse names the line of a byte that is not UTF-8.
+	if source, err = readInput(path, input); err != nil {
 		return "", "", err
 	}
 	sound, err := blueprint.Parse([]byte(source))

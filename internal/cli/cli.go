@@ -3,11 +3,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/devboxes/devboxes/internal/cli/api"
 	"github.com/devboxes/devboxes/internal/cli/home"
@@ -58,7 +60,6 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
-	root.SetArgs(append([]string{}, a.Args...)) // cobra takes nil to mean os.Args
 	root.SetOut(a.out)
 	root.SetErr(a.log)
 
@@ -77,6 +78,7 @@ func (a *app) root() *cobra.Command {
 	root.InitDefaultHelpCmd()
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	a.enforceUsage(root)
+	root.SetArgs(protectText(root, append([]string{}, a.Args...))) // cobra takes nil to mean os.Args
 	return root
 }
 
@@ -98,6 +100,11 @@ func (a *app) connect() (*api.Client, error) {
 // remote makes a command's body out of work that needs the control plane.
 func (a *app) remote(work func(ctx context.Context, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		var err error
+		cmd.Flags().Visit(func(flag *pflag.Flag) { err = cmp.Or(err, checkTyped("--"+flag.Name, flag.Value.String())) })
+		if err != nil {
+			return err
+		}
 		client, err := a.connect()
 		if err != nil {
 			return err

@@ -106,10 +106,9 @@ func (a *app) examineHost(ctx context.Context, e *examination) {
 		return
 	}
 	version, err := repo.GitVersion(ctx)
-	hasGit := e.note("git", version, err)
+	e.note("git", version, err)
 	guest, err := sandbox.FindGuest(runtime.GOARCH)
-	if e.note("Guest", guest, err) && hasGit {
-		driver, err := host.Sandbox(ctx)
-		e.note("Sandbox", driver, err)
-	}
+	e.note("Guest", guest, err)
+	driver, err := host.Sandbox(ctx)
+	e.note("Sandbox", driver, err)
 }

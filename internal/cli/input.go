@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/term"
@@ -14,25 +18,50 @@ import (
 // maxInputBytes bounds what is read from stdin or a file. Each operation has a lower limit of its own.
 const maxInputBytes = 1 << 20
 
-// readText reads UTF-8, or UTF-16 after a byte-order mark, and drops the mark.
-func readText(what string, from io.Reader) (string, error) {
+// readInput turns UTF-16 after a byte-order mark into UTF-8, and drops any mark.
+func readInput(what string, from io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(from, maxInputBytes+1))
-	if err != nil {
-		return "", fmt.Errorf("read %s: %w", what, err)
-	}
-	if len(data) > maxInputBytes {
+	switch {
+	case errors.Is(err, syscall.EISDIR):
+		return "", fmt.Errorf("%s is a folder: give a file", what)
+	case err != nil:
+		return "", err
+	case len(data) > maxInputBytes:
 		return "", fmt.Errorf("%s is larger than %d MiB", what, maxInputBytes>>20)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(data) {
-		return "", fmt.Errorf("%s is not text: save it as UTF-8", what)
+	return string(data), err
+}
+
+// readText is readInput that refuses anything but text.
+func readText(what string, from io.Reader) (string, error) {
+	text, err := readInput(what, from)
+	if !utf8.ValidString(text) {
+		return "", fmt.Errorf("%s is not text in UTF-8: convert it, such as with iconv", what)
 	}
-	return string(data), nil
+	return text, err
+}
+
+// terminal returns stdin if a person is typing there.
+func (a *app) terminal() (term.File, bool) {
+	file, ok := a.Stdin.(term.File)
+	return file, ok && term.IsTerminal(file.Fd())
+}
+
+// agrees asks a person at a terminal. A script is taken at its word.
+func (a *app) agrees(question string) bool {
+	file, ok := a.terminal()
+	if !ok {
+		return true
+	}
+	a.log.Printf("%s [y/N] ", question)
+	lines := bufio.NewScanner(file)
+	return lines.Scan() && slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(lines.Text())))
 }
 
 // readSecret reads stdin less its final line ending, or on a terminal one line with no echo.
 func (a *app) readSecret(what string) (string, error) {
-	if file, ok := a.Stdin.(term.File); ok && term.IsTerminal(file.Fd()) {
+	if file, ok := a.terminal(); ok {
 		a.log.Printf("Paste %s (it stays hidden): ", what)
 		line, err := term.ReadPassword(file.Fd())
 		a.log.Printf("\n")
@@ -49,12 +78,4 @@ func (a *app) readSecret(what string) (string, error) {
 func (a *app) readKey(what string) (string, error) {
 	key, err := a.readSecret(what)
 	return strings.TrimSpace(key), err
-}
-
-// message returns an argument, or stdin for "-".
-func (a *app) message(argument string) (string, error) {
-	if argument == "-" {
-		return readText("the text on stdin", a.Stdin)
-	}
-	return readText("the text", strings.NewReader(argument))
 }

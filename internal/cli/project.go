@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -40,7 +41,7 @@ func (a *app) projectCreate() *cobra.Command {
 			return err
 		}
 		name := response.GetProject().GetName()
-		return a.confirm(response, "Created Project %s. Give it a task:\n  %s", name,
+		return a.confirm(response, "Created Project %s.%s\nGive it a task:\n  %s", name, repositoryLines(response.GetProject()),
 			screen.Accent.Of(`devboxes create "TASK" --project `+name))
 	})
 	return cmd
@@ -78,7 +79,7 @@ func (a *app) projectUpdate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.confirm(response, "Updated Project %s.", response.GetProject().GetName())
+		return a.confirm(response, "Updated Project %s.%s", response.GetProject().GetName(), repositoryLines(response.GetProject()))
 	})
 	return cmd
 }
@@ -117,18 +118,31 @@ func (a *app) projectShow() *cobra.Command {
 }
 
 func (a *app) projectDelete() *cobra.Command {
-	return &cobra.Command{
+	request := &v1.DeleteProjectRequest{}
+	cmd := &cobra.Command{
 		Use:               "delete NAME",
-		Short:             "Delete a Project that has no Sessions, with its secrets",
+		Short:             "Delete a Project, with its secrets",
 		ValidArgsFunction: a.firstArgument(projectNames),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
-			response, err := client.Projects.DeleteProject(ctx, &v1.DeleteProjectRequest{Name: args[0]})
+			request.Name = args[0]
+			response, err := client.Projects.DeleteProject(ctx, request)
 			if err != nil {
 				return err
 			}
 			return a.confirm(response, "Deleted Project %s.", args[0])
 		}),
 	}
+	cmd.Flags().BoolVar(&request.WithSessions, "with-sessions", false, "also delete its Sessions, with their logs and unpublished work")
+	return cmd
+}
+
+// repositoryLines shows how each --repo was understood: a page's address, for one, names no branch.
+func repositoryLines(p *v1.Project) string {
+	var lines strings.Builder
+	for _, repository := range p.GetRepositories() {
+		fmt.Fprintf(&lines, "\n  %s, from %s", repository.GetUrl(), cmp.Or(repository.GetBaseBranch(), "its default branch"))
+	}
+	return lines.String()
 }
 
 func projectFields(p *v1.Project) *screen.Table {

@@ -1,17 +1,13 @@
 package cli
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/devboxes/devboxes/internal/cli/home"
 	"github.com/devboxes/devboxes/internal/cli/human"
 	"github.com/devboxes/devboxes/internal/giturl"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -92,7 +88,7 @@ func (f *projectFlags) project(name string, before []*v1.Repository) (*v1.Projec
 		p.Repositories = before
 	}
 	for _, text := range f.repos {
-		url, err := f.repositoryURL(text)
+		url, err := repositoryURL(text, f.getenv)
 		if err != nil {
 			return nil, misuse("--repo: %w", err)
 		}
@@ -110,18 +106,4 @@ func (f *projectFlags) project(name string, before []*v1.Repository) (*v1.Projec
 		}
 	}
 	return p, nil
-}
-
-// repositoryURL makes a folder's path absolute, since the control plane has another working
-// directory. It refuses a URL with a credential in it before that can leave this machine.
-func (f *projectFlags) repositoryURL(text string) (giturl.URL, error) {
-	if path, err := home.Abs(text, f.getenv); err == nil && text != "" {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return giturl.Parse(path)
-		}
-		if strings.HasPrefix(text, ".") || strings.HasPrefix(text, "~") {
-			return giturl.URL{}, fmt.Errorf("there is no folder at %s", path)
-		}
-	}
-	return giturl.Parse(text)
 }

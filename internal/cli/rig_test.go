@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -160,6 +161,13 @@ func (r *rig) serve() *controlplane.Server {
 	})
 	r.t.Cleanup(r.stop)
 	return server
+}
+
+// repository makes an empty one in folder.
+func repository(t *testing.T, folder string, flags ...string) string {
+	out, err := exec.CommandContext(t.Context(), "git", append([]string{"init", folder}, flags...)...).CombinedOutput()
+	require.NoError(t, err, string(out))
+	return folder
 }
 
 // withProject adds the Project api, with a model, and returns a Runner for it.

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/devboxes/devboxes/internal/cli/api"
 	"github.com/devboxes/devboxes/internal/cli/human"
 	"github.com/devboxes/devboxes/internal/cli/screen"
+	"github.com/devboxes/devboxes/internal/mask"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -44,6 +46,10 @@ func (a *app) secretSet() *cobra.Command {
 			response, err := client.Secrets.SetSecret(ctx, request)
 			if err != nil {
 				return err
+			}
+			if utf8.RuneCountInString(strings.TrimSpace(value)) < mask.MinLength {
+				a.log.Printf("%s the value has fewer than %d characters, so it will not be masked in logs or kept out of commits.\n",
+					screen.Warning.Of("Warning:"), mask.MinLength)
 			}
 			return a.confirm(response, "Set %s for %s.", args[0], secretScope(response.GetSecret()))
 		}),

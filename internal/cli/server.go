@@ -31,7 +31,7 @@ func (a *app) server() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Run a control plane on your own Postgres",
-		Example: `  devboxes server generate-key > devboxes.key
+		Example: `  (umask 077; devboxes server generate-key > devboxes.key)
   export DEVBOXES_DATABASE_URL=postgres://devboxes@db.example.com/devboxes
   devboxes server create-organization acme --key-file devboxes.key
   devboxes server --key-file devboxes.key --listen :7420`,
@@ -119,8 +119,11 @@ func (db *database) printToken(issue func(context.Context, *controlplane.Server,
 	return func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		config, err := db.config(slog.LevelWarn)
+		advice := "This token is the owner's. Use it as DEVBOXES_TOKEN, with DEVBOXES_URL."
 		if config.DatabaseURL == "" {
-			err = db.borrowFromUp(ctx, &config)
+			var url string
+			url, err = db.borrowFromUp(ctx, &config)
+			advice = "This token is the owner's, for the `devboxes up` at " + url + ". Use it as DEVBOXES_TOKEN."
 		}
 		if err != nil {
 			return err
@@ -134,21 +137,27 @@ func (db *database) printToken(issue func(context.Context, *controlplane.Server,
 		if err != nil {
 			return err
 		}
-		db.app.log.Printf("This token is the owner's. Use it as DEVBOXES_TOKEN, with DEVBOXES_URL.\n")
+		db.app.log.Printf("%s\n", advice)
 		return db.app.reportValue("token", token)
 	}
 }
 
-func (db *database) borrowFromUp(ctx context.Context, config *controlplane.Config) error {
+// borrowFromUp fills in the database of the running `up`, and returns its control plane's URL.
+func (db *database) borrowFromUp(ctx context.Context, config *controlplane.Config) (string, error) {
+	if db.keyFile != "" || db.app.Getenv("DEVBOXES_ENCRYPTION_KEY") != "" {
+		return "", misuse("there is a key but no database: name one with --database-url or DEVBOXES_DATABASE_URL, " +
+			"or leave out --key-file and DEVBOXES_ENCRYPTION_KEY to act on `devboxes up`")
+	}
 	dir, err := home.Locate(db.app.Getenv)
 	if err != nil {
-		return err
+		return "", err
 	}
 	config.DatabaseURL, config.Key, err = up.Database(ctx, dir)
 	if errors.Is(err, up.ErrNotRunning) {
-		return fmt.Errorf("%w: start it, or name a database with --database-url or DEVBOXES_DATABASE_URL", err)
+		return "", fmt.Errorf("%w: start it, or name a database with --database-url or DEVBOXES_DATABASE_URL", err)
 	}
-	return err
+	host, inspectErr := up.Inspect(dir)
+	return host.URL, cmp.Or(err, inspectErr)
 }
 
 func (db *database) config(level slog.Level) (controlplane.Config, error) {

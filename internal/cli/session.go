@@ -50,7 +50,7 @@ func (a *app) create() *cobra.Command {
 	cmd.Flags().StringVar(&request.Title, "title", "", "the Session's `TITLE` (default: the start of the task)")
 	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
 	completeFlag(cmd, "blueprint", a.completion(blueprintNames))
-	return cmd
+	return endsInText(cmd)
 }
 
 func (a *app) send() *cobra.Command {
@@ -85,7 +85,7 @@ func (a *app) send() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
-	return cmd
+	return endsInText(cmd)
 }
 
 func (a *app) suggestLogs(key string) {
@@ -97,21 +97,34 @@ func (a *app) suggestLogs(key string) {
 func (a *app) cancel() *cobra.Command {
 	return &cobra.Command{
 		Use:               "cancel KEY",
-		Short:             "Stop a Session's unfinished Runs, keeping the work so far",
+		Short:             "Stop a Session's Run and its queued follow-ups, keeping the work so far",
 		ValidArgsFunction: a.firstArgument(sessionKeys),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 			response, err := client.Sessions.CancelSession(ctx, &v1.CancelSessionRequest{Key: args[0]})
 			if err != nil {
 				return err
 			}
-			switch session := response.GetSession(); session.GetState() {
+			session := response.GetSession()
+			dropped := droppedFollowUps(session.GetRuns())
+			switch session.GetState() {
 			case v1.RunState_RUN_STATE_RUNNING:
-				return a.confirm(response, "%s will stop once its Runner has saved the work.", session.GetKey())
+				return a.confirm(response, "%s will stop once its Runner has saved the work.%s", session.GetKey(), dropped)
 			case v1.RunState_RUN_STATE_CANCELLED:
-				return a.confirm(response, "%s is cancelled. `devboxes send` continues it.", session.GetKey())
+				return a.confirm(response, "%s is cancelled. `devboxes send` continues it.%s", session.GetKey(), dropped)
 			default:
 				return a.confirm(response, "%s had already ended.", session.GetKey())
 			}
 		}),
 	}
+}
+
+// droppedFollowUps is a further line for a Session whose last Run was cancelled before it began.
+func droppedFollowUps(runs []*v1.Run) string {
+	if len(runs) < 2 {
+		return ""
+	}
+	if last := runs[len(runs)-1]; last.GetState() != v1.RunState_RUN_STATE_CANCELLED || last.GetStartTime() != nil {
+		return ""
+	}
+	return "\nIts queued follow-ups are cancelled too: send them again if you still want them."
 }

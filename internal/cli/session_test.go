@@ -66,7 +66,7 @@ func TestWaitingReportsTheRun(t *testing.T) {
 func TestFollowingSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	runner := r.withProject(t.TempDir())
+	runner := r.withProject(repository(t, t.TempDir()))
 	r.ok("create", "Count")
 	logs, events, wait := r.start("logs", "-f", "API-1"), r.start("logs", "-f", "API-1", "--json"), r.start("wait", "API-1")
 	for _, j := range []*job{logs, events, wait} {
@@ -120,7 +120,7 @@ func TestDiffIsExactWhenPiped(t *testing.T) {
 func TestListCancelAndCompletion(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.withProject(t.TempDir())
+	r.withProject(repository(t, t.TempDir()))
 	for i := range 3 {
 		assert.Equal(t, fmt.Sprintf("API-%d\n", i+1), r.ok("create", "Work", "--title", fmt.Sprint("Title ", i+1), "--project", "api", "--blueprint", "quick"))
 	}
@@ -141,7 +141,7 @@ func TestNoTextControlsTheTerminal(t *testing.T) {
 	t.Parallel()
 	const text = "be\x1b]0;title\a\x1b[2J\u009b1m\u202e\x7f\bfore"
 	r := newRig(t)
-	runner := r.withProject(t.TempDir(), "--test", text)
+	runner := r.withProject(repository(t, t.TempDir()), "--test", text)
 	r.ok("create", text)
 	runner.claim()
 	runner.print(text)
@@ -157,4 +157,40 @@ func TestNoTextControlsTheTerminal(t *testing.T) {
 	var response v1.GetSessionResponse
 	r.decode(&response, "status", "API-1")
 	assert.Equal(t, text, response.GetSession().GetTask(), "JSON loses nothing")
+}
+
+func TestTextMayStartWithADash(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.withProject(repository(t, t.TempDir()))
+	for _, args := range [][]string{
+		{"--dry-run is broken", "--title", "- a title"},
+		{"--title", "- a title", "--dry-run is broken"},
+		{"--title=- a title", "--json", "--dry-run is broken"},
+	} {
+		var response v1.CreateSessionResponse
+		r.decode(&response, append([]string{"create"}, args...)...)
+		assert.Equal(t, "--dry-run is broken", response.GetSession().GetTask())
+		assert.Equal(t, "- a title", response.GetSession().GetTitle())
+	}
+	r.ok("send", "API-1", "- also this")
+	r.ok("send", "API-1", "--", "-x")
+	assert.Contains(t, r.ok("logs", "API-1"), "- also this")
+	assert.Contains(t, r.fails(2, "create", "caf\xe9"), "the text is not UTF-8: set your terminal")
+}
+
+func TestCancelNamesTheFollowUpsThatItDrops(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	runner := r.withProject(repository(t, t.TempDir()))
+	for _, key := range []string{"API-1", "API-2"} {
+		r.ok("create", "Work")
+		if key == "API-1" {
+			runner.claim()
+		}
+		r.ok("send", key, "More")
+		assert.Contains(t, r.run("cancel", key).stderr, "follow-ups are cancelled too: send them again", key)
+	}
+	r.ok("create", "Work")
+	assert.Equal(t, "API-3 is cancelled. `devboxes send` continues it.\n", r.run("cancel", "API-3").stderr)
 }

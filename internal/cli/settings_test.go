@@ -23,8 +23,7 @@ func utf16(text string) string {
 func TestProjectSettings(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	folder := filepath.Join(r.env["HOME"], "a,b")
-	require.NoError(t, os.Mkdir(folder, 0o700))
+	folder := repository(t, filepath.Join(r.env["HOME"], "a,b"))
 	r.piping("key").ok("provider", "add", "p", "--api", "chat")
 	r.ok("runner", "create", "build")
 	show := func() *v1.Project {
@@ -57,15 +56,46 @@ func TestProjectSettings(t *testing.T) {
 	assert.Regexp(t, `^Project api Repository \S+ Blueprint default Model default Runner any Image default Test none$`,
 		strings.Join(strings.Fields(r.ok("project", "show", "api")), " "))
 
-	here, err := os.Getwd()
-	require.NoError(t, err)
-	r.ok("project", "update", "api", "--repo", "screen")
-	assert.Contains(t, r.ok("project", "list"), filepath.Join(here, "screen"))
-	assert.Contains(t, r.fails(2, "project", "update", "api", "--repo", "./absent"), "no folder at "+filepath.Join(here, "absent"))
 	assert.NotContains(t, r.fails(2, "project", "update", "api", "--repo", "https://me:hunter2@git.example.com/acme/api"), "hunter2")
 
 	r.ok("project", "delete", "api")
 	assert.Empty(t, r.ok("project", "list"))
+}
+
+func TestARepositoryIsCheckedAndShownAsUnderstood(t *testing.T) {
+	r, here := newRig(t), t.TempDir()
+	t.Chdir(here)
+	repository(t, "src")
+	repository(t, "bare.git", "--bare")
+	require.NoError(t, os.MkdirAll("src/sub/deep", 0o700))
+	require.NoError(t, os.Mkdir("plain", 0o700))
+	for text, want := range map[string]string{
+		"nope":            "no folder at " + here + "/nope",
+		"./nope":          "no folder at " + here + "/nope",
+		"acme/api":        "no folder at " + here + "/acme/api",
+		"nope.git":        "no folder at " + here + "/nope.git",
+		here + "/nope":    "no folder at " + here + "/nope",
+		"src/sub/deep":    "give its top folder, " + here + "/src\n",
+		"plain":           "plain is not a git repository",
+		"github.com/acme": "names no repository",
+	} {
+		assert.Contains(t, r.fails(2, "project", "create", "api", "--repo", text), want, text)
+	}
+	assert.Contains(t, r.run("project", "create", "api", "--repo", "https://git.example.com/acme/api/tree/dev").stderr,
+		"\n  https://git.example.com/acme/api, from its default branch\n")
+	assert.Equal(t, "Updated Project api.\n  "+here+"/src, from dev\n  "+here+"/bare.git, from dev\n  "+here+"/elsewhere, from dev\n",
+		r.run("project", "update", "api", "--repo", "src/.git", "--repo", "bare.git", "--repo", "file://"+here+"/elsewhere", "--branch", "dev").stderr)
+}
+
+func TestDeletingAProjectWithItsSessions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.withProject(repository(t, t.TempDir()))
+	r.ok("create", "Work")
+	r.ok("cancel", "API-1")
+	r.fails(1, "project", "delete", "api")
+	r.ok("project", "delete", "api", "--with-sessions")
+	assert.Empty(t, r.ok("list"))
 }
 
 func TestProvidersPricesForgesAndRunners(t *testing.T) {
@@ -97,7 +127,7 @@ func TestProvidersPricesForgesAndRunners(t *testing.T) {
 func TestSecretsArriveAsTheyWereMeant(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	runner := r.withProject(t.TempDir())
+	runner := r.withProject(repository(t, t.TempDir()))
 	typed := map[string]string{
 		"PLAIN": "a value ", "LF": "a value \n", "CRLF": "a value \r\n", "BOM": "\ufeffa value \r\n", "WIDE": utf16("a value \r\n"),
 	}
@@ -105,7 +135,8 @@ func TestSecretsArriveAsTheyWereMeant(t *testing.T) {
 		r.piping(stdin).ok("secret", "set", name)
 	}
 	r.piping("first line\r\nsecond\n\n").ok("secret", "set", "PEM", "--project", "API")
-	r.piping("gone before the Run").ok("secret", "set", "OLD")
+	assert.Contains(t, r.piping("1234567 \n").run("secret", "set", "OLD").stderr, "will not be masked")
+	assert.Equal(t, "Set OLD for every Project.\n", r.piping("12345678").run("secret", "set", "OLD").stderr)
 	r.ok("secret", "delete", "OLD")
 	assert.Contains(t, r.piping("\xff\x00").fails(1, "secret", "set", "BINARY"), "not text")
 	assert.Contains(t, r.piping(strings.Repeat("x", 2<<20)).fails(1, "secret", "set", "HUGE"), "larger than 1 MiB")
@@ -135,6 +166,8 @@ func TestBlueprints(t *testing.T) {
 	assert.JSONEq(t, `{"name": "lint"}`, offline.ok("blueprint", "check", sound, "--json"))
 	assert.Regexp(t, "^"+broken+`:6: .*nowhere.*\n$`, offline.fails(1, "blueprint", "check", broken))
 	assert.Contains(t, offline.run("blueprint", "check", broken, "--json").stdout, `{"problems":[{"line":6,`)
+	assert.Regexp(t, `^-:6: .*UTF-8`, offline.piping(commandBlueprint+"# caf\xe9\n").fails(1, "blueprint", "check", "-"))
+	assert.Equal(t, "Error: . is a folder: give a file\n", offline.fails(1, "blueprint", "check", "."))
 
 	r := newRig(t)
 	assert.Contains(t, r.fails(1, "blueprint", "commit", broken), broken+":6: ")

@@ -31,6 +31,13 @@ a signed-in gh. The data stays in DEVBOXES_HOME (default ~/.devboxes).`,
 			if config.Home, err = home.Locate(a.Getenv); err != nil {
 				return err
 			}
+			if config.Reset {
+				data := "every Project, Session and credential in " + string(config.Home) + ", and the encryption key"
+				if !a.agrees("Delete " + data + "?") {
+					return errors.New("nothing was deleted; leave out --reset to start with the data")
+				}
+				config.OnReset = func() { a.log.Printf("Deleted %s.\n", data) }
+			}
 			config.Slots, config.Logger = int(slots), a.logger(slog.LevelWarn)
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
@@ -41,7 +48,7 @@ a signed-in gh. The data stays in DEVBOXES_HOME (default ~/.devboxes).`,
 	flags.Var(parsed(&config.Listen, "ADDR", parseListen), "listen", "where to listen; port 0 takes a free one (default "+up.DefaultListen+")")
 	choices[string]{runner.Docker: runner.Docker, runner.Bubblewrap: runner.Bubblewrap}.flag(cmd, &config.Sandbox, "sandbox", "the sandbox driver (default: docker if it works)")
 	flags.BoolVar(&config.NoRunner, "no-runner", false, "start no Runner")
-	flags.BoolVar(&config.Reset, "reset", false, "first delete every Project, Session and credential that up has stored")
+	flags.BoolVar(&config.Reset, "reset", false, "first delete every Project, Session and credential that up has stored; a terminal asks")
 	flags.Var(parsed(&slots, "N", parsePositive), "slots", fmt.Sprintf("how many Runs to execute at once (default %d)", runner.DefaultSlots))
 	return cmd
 }

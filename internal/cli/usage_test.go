@@ -18,18 +18,22 @@ import (
 func TestWrongUsageExitsWithTwo(t *testing.T) {
 	t.Parallel()
 	for line, message := range map[string]string{
-		"craete":                "did you mean create?",
-		"project":               "give a command: create, delete, list, show, update",
-		"project explode":       `unknown command "explode"`,
-		"server explode":        `unknown command "explode"`,
-		"completion powerhouse": "unknown command",
-		"help explode":          "unknown command",
-		"list --colour":         "unknown flag",
-		"list --limit 0":        "at least 1",
-		"status":                "KEY is missing",
-		"send API-1":            "TEXT is missing",
-		"create add a test":     "put the task in quotes",
-		"project create api":    `"repo" not set`,
+		"craete":                      "did you mean create?",
+		"project":                     "give a command: create, delete, list, show, update",
+		"project explode":             `unknown command "explode"`,
+		"server explode":              `unknown command "explode"`,
+		"completion powerhouse":       "unknown command",
+		"help explode":                "unknown command",
+		"list --colour":               "unknown flag",
+		"list --limit 0":              "at least 1",
+		"status":                      "KEY is missing",
+		"send API-1":                  "TEXT is missing",
+		"create add a test":           "put the task in quotes",
+		"create --dry-run":            "after `--`, or on stdin",
+		"send API-1 -x":               "after `--`, or on stdin",
+		"create Work --title caf\xe9": "--title is not UTF-8",
+		"server create-organization oops --key-file k.key": "a key but no database",
+		"project create api":                        `"repo" not set`,
 		"project create api --repo x --memory lots": "such as 2g",
 		"project create api --repo x --cpus NaN":    "number of CPUs",
 		"project create api --repo x --max-time 5":  "with its unit",
@@ -95,6 +99,7 @@ func TestServerAndItsOperator(t *testing.T) {
 	r.stop()
 	s := newShell(t)
 	assert.Contains(t, s.fails(1, "server", "owner-token", "acme"), "`devboxes up` is not running")
+	assert.Contains(t, s.with("DEVBOXES_ENCRYPTION_KEY", "key").fails(2, "server", "owner-token", "acme"), "a key but no database")
 	s = s.with("DEVBOXES_DATABASE_URL", r.config.DatabaseURL)
 	assert.Contains(t, s.fails(2, "server"), "generate-key")
 	assert.Contains(t, s.with("DEVBOXES_ENCRYPTION_KEY", s.ok("server", "generate-key")).fails(1, "server", "--listen", "0"), "encryption key")

@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -27,6 +29,7 @@ type machine struct {
 	program, home string
 	bin           string
 	env           []string
+	stdin         io.Reader
 }
 
 func newMachine(t *testing.T) *machine {
@@ -45,11 +48,11 @@ func (m *machine) installGH(script string) {
 	require.NoError(m.t, os.WriteFile(filepath.Join(m.bin, "gh"), []byte("#!/bin/sh\n"+script), 0o700))
 }
 
-func (m *machine) command(args ...string) (*exec.Cmd, *strings.Builder) {
+func (m *machine) command(args ...string) (*exec.Cmd, *transcript) {
 	ctx, cancel := context.WithTimeout(m.t.Context(), 3*time.Minute)
 	m.t.Cleanup(cancel)
-	cmd, stderr := exec.CommandContext(ctx, m.program, args...), new(strings.Builder)
-	cmd.Env, cmd.Stderr = m.env, stderr
+	cmd, stderr := exec.CommandContext(ctx, m.program, args...), new(transcript)
+	cmd.Env, cmd.Stdin, cmd.Stderr = m.env, m.stdin, stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd, stderr
@@ -86,11 +89,29 @@ func (m *machine) awaitLog(key, text string) {
 	}
 }
 
+// transcript may be read while its process runs.
+type transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *transcript) Write(data []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(data)
+}
+
+func (b *transcript) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
 type process struct {
 	up.Status
 	t      *testing.T
 	cmd    *exec.Cmd
-	stderr *strings.Builder
+	stderr *transcript
 }
 
 func (m *machine) up(flags ...string) *process {

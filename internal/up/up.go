@@ -21,6 +21,7 @@ import (
 	"github.com/devboxes/devboxes/internal/cli/home"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/postgres"
+	"github.com/devboxes/devboxes/internal/tunnel"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner"
 )
@@ -43,6 +44,8 @@ type Config struct {
 	Sandbox  string
 	NoRunner bool
 	Reset    bool
+	// OnReset is required with Reset, and is called once the data is gone.
+	OnReset func()
 	// Slots is zero for the Runner's default.
 	Slots  int
 	Getenv func(string) string
@@ -127,6 +130,7 @@ func (in *Instance) start(ctx context.Context) error {
 		if err := in.folder.reset(ctx); err != nil {
 			return err
 		}
+		in.config.OnReset()
 	}
 
 	token, err := in.startControlPlane(ctx, listener)
@@ -201,7 +205,15 @@ func (in *Instance) startRunner(ctx context.Context, client *api.Client) error {
 	if err != nil {
 		return err
 	}
-	in.spawn("the Runner", local.Run)
+	in.spawn("the Runner", func(ctx context.Context) error {
+		err := local.Run(ctx)
+		if !errors.Is(err, tunnel.ErrRefused) || !in.ready.Load() {
+			return err
+		}
+		in.config.Logger.Warn("the Runner " + runnerName + " was deleted; the control plane goes on, and restarting `devboxes up` brings the Runner back")
+		<-ctx.Done()
+		return nil
+	})
 	select {
 	case <-local.Online():
 		return nil

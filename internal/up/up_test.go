@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,12 +37,15 @@ func TestDataLastsUntilReset(t *testing.T) {
 	ready.Body.Close()
 	assert.Equal(t, http.StatusOK, ready.StatusCode)
 
-	m.ok("project", "create", "api", "--repo", t.TempDir())
+	m.ok("project", "create", "api", "--repo", "file://"+t.TempDir())
 	assert.Contains(t, m.fails("up", "--reset", "--listen", "0"), "already running at "+first.URL)
+	issue, advice := m.command("server", "owner-token", "local")
+	require.NoError(t, issue.Run())
+	assert.Contains(t, advice.String(), "for the `devboxes up` at "+first.URL)
 	guest := *m
 	guest.env = append([]string{"DEVBOXES_TOKEN=" + m.ok("server", "create-organization", "second")}, plain...)
 	assert.Empty(t, guest.ok("project", "list"))
-	guest.fails("project", "create", "api", "--repo", t.TempDir())
+	guest.fails("project", "create", "api", "--repo", "file://"+t.TempDir())
 	for _, name := range []string{"", "sign-in.json", "up", "up/key", "up/last-start.json"} {
 		info, err := os.Stat(filepath.Join(m.home, name))
 		require.NoError(t, err)
@@ -55,7 +59,7 @@ func TestDataLastsUntilReset(t *testing.T) {
 	second := m.up("--no-runner")
 	assert.Equal(t, []up.Source{{Name: "anthropic"}}, second.Providers)
 	assert.Equal(t, "GITHUB_TOKEN", second.Forges[0].From)
-	m.ok("project", "create", "web", "--repo", t.TempDir())
+	m.ok("project", "create", "web", "--repo", "file://"+t.TempDir())
 	second.kill()
 
 	third := m.up("--no-runner")
@@ -68,7 +72,9 @@ func TestDataLastsUntilReset(t *testing.T) {
 
 	notes := filepath.Join(m.home, "up", "notes")
 	require.NoError(t, os.WriteFile(notes, nil, 0o600))
-	assert.Empty(t, m.up("--no-runner", "--reset").Projects)
+	fresh := m.up("--no-runner", "--reset")
+	assert.Empty(t, fresh.Projects)
+	assert.Contains(t, fresh.interrupt(), "Deleted every Project, Session and credential in "+m.home)
 	assert.FileExists(t, notes)
 }
 
@@ -117,6 +123,30 @@ func TestLosingPostgresEndsUp(t *testing.T) {
 	require.NoError(t, syscall.Kill(pid, syscall.SIGINT))
 	require.EqualError(t, running.cmd.Wait(), "exit status 1")
 	assert.Contains(t, running.stderr.String(), "Error: Postgres stopped")
+}
+
+func TestUpOutlivesItsRunner(t *testing.T) {
+	t.Parallel()
+	testenv.Bubblewrap(t)
+	m := newMachine(t)
+	running := m.up()
+	m.ok("runner", "delete", "this-machine")
+	require.Eventually(t, func() bool {
+		return strings.Contains(running.stderr.String(), "restarting `devboxes up` brings the Runner back")
+	}, time.Minute, 10*time.Millisecond)
+	assert.Empty(t, m.ok("runner", "list"))
+	running.interrupt()
+	m.up()
+	assert.Regexp(t, `this-machine .* online`, m.ok("runner", "list"))
+}
+
+func TestDoctorNamesAllThatIsMissingAtOnce(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	alone := filepath.Join(m.bin, "devboxes")
+	require.NoError(t, exec.CommandContext(t.Context(), "cp", m.program, alone).Run())
+	m.program, m.env = alone, append(m.env, "PATH="+m.bin)
+	assert.Regexp(t, `(?s)✗ git.*✗ Guest.*✗ Sandbox.*Docker`, m.fails("doctor"))
 }
 
 func TestDockerIsPreferred(t *testing.T) {
