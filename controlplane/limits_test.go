@@ -155,7 +155,7 @@ func TestAProjectsSecretsFitAProgramsEnvironment(t *testing.T) {
 	n := p.runner("one")
 	largest := strings.Repeat("x", 64<<10)
 	refused(t, connect.CodeInvalidArgument, "65536", p.SetSecret, &v1.SetSecretRequest{Name: "A", Value: largest + "x"})
-	for _, name := range []string{"DEVBOXES_BASE", "1ST", "A=B", "A\n", ""} {
+	for _, name := range []string{"DEVBOXES_BASE", "PATH", "1ST", "A=B", "A\n", ""} {
 		refused(t, connect.CodeInvalidArgument, "variable's name", p.SetSecret, &v1.SetSecretRequest{Name: name, Value: "value"})
 	}
 	for i := range 7 {
@@ -164,8 +164,9 @@ func TestAProjectsSecretsFitAProgramsEnvironment(t *testing.T) {
 	p.create("Work")
 	assert.Len(t, n.claim().GetSecrets(), 7)
 
-	call(t, p.SetSecret, &v1.SetSecretRequest{Name: "B", Value: largest})
 	key := p.create("Work")
+	call(t, p.SetSecret, &v1.SetSecretRequest{Name: "B", Value: largest})
+	refused(t, connect.CodeResourceExhausted, "512 KiB", p.CreateSession, &v1.CreateSessionRequest{Task: "Work"})
 	n.findsNothing()
 	assert.Contains(t, p.run(key, 1).GetReason(), "512 KiB")
 }

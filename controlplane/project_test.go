@@ -123,7 +123,7 @@ func TestASessionKeepsItsRepositoriesAndTakesOtherChanges(t *testing.T) {
 	assert.Equal(t, "rust", run.GetWorkspace().GetImage())
 }
 
-func TestOnlyAProjectWithNoSessionsIsDeleted(t *testing.T) {
+func TestAProjectTakesItsSessionsWithItOnlyIfAsked(t *testing.T) {
 	t.Parallel()
 	p := start(t).acme()
 	p.create("Work")
@@ -134,4 +134,10 @@ func TestOnlyAProjectWithNoSessionsIsDeleted(t *testing.T) {
 	call(t, p.DeleteProject, &v1.DeleteProjectRequest{Name: "WEB"})
 	assert.Equal(t, []string{"api"}, each(call(t, p.ListProjects, &v1.ListProjectsRequest{}).GetProjects(), (*v1.Project).GetName))
 	assert.Empty(t, call(t, p.ListSecrets, &v1.ListSecretsRequest{}).GetSecrets())
+
+	everything := &v1.DeleteProjectRequest{Name: "api", WithSessions: true}
+	refused(t, connect.CodeFailedPrecondition, "devboxes cancel API-1", p.DeleteProject, everything)
+	call(t, p.CancelSession, &v1.CancelSessionRequest{Key: "API-1"})
+	call(t, p.DeleteProject, everything)
+	assert.Empty(t, call(t, p.ListSessions, &v1.ListSessionsRequest{}).GetSessions())
 }

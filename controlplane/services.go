@@ -64,7 +64,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 	}
 	checkpoints := session.Checkpoints{Key: key}
 	publisher := &publish.Publisher{Store: store, Hub: s.hub, Log: log, Forges: s.forges}
-	s.sessions = &session.Service{Store: store, Hub: s.hub, Providers: s.providers, Publisher: publisher, Checkpoints: checkpoints}
+	s.sessions = &session.Service{Store: store, Hub: s.hub, Providers: s.providers, Secrets: s.secrets, Publisher: publisher, Checkpoints: checkpoints}
 	s.dispatch = &dispatch.Service{
 		Store: store, Hub: s.hub, Log: log, Lease: config.Lease,
 		Sessions: s.sessions, Checkpoints: checkpoints, Secrets: s.secrets, Forges: s.forges, Publisher: publisher,

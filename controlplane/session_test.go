@@ -30,7 +30,7 @@ func TestTitlesAndBranchesOfOddTasks(t *testing.T) {
 		{task: strings.Repeat("界", 200), title: strings.Repeat("界", 71) + "…", slug: "task"},
 		{task: "🚀 ???", title: "Task", slug: "task"},
 		{task: "--force ../a.lock @{1} $(id)", title: "--force ../a.lock @{1} $(id)", slug: "force-a-lock-1-id"},
-		{task: "Ring\a the \x1b[31mbell", title: "Ring the [31mbell", slug: "ring-the-31mbell"},
+		{task: "Ring\a the \x1b[31mbell", title: "Ring the bell", slug: "ring-the-bell"},
 		{task: strings.Repeat("word ", 50), title: strings.Repeat("word ", 13) + "word…", slug: strings.Repeat("word-", 7) + "word"},
 		{task: "Fix " + link, title: ("Fix " + link)[:71] + "…", slug: "fix-https-tracker-example-com"},
 		{task: "Work", given: " My\r\ntitle ", title: "My title", slug: "my-title"},

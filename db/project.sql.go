@@ -29,16 +29,22 @@ func (q *Queries) CreateProject(ctx context.Context, organizationID uuid.UUID, n
 	return i, err
 }
 
-const deleteUnusedProject = `-- name: DeleteUnusedProject :execrows
-DELETE FROM projects WHERE organization_id = $1 AND id = $2 AND last_session = 0
+const deleteProject = `-- name: DeleteProject :exec
+DELETE FROM projects WHERE organization_id = $1 AND id = $2
 `
 
-func (q *Queries) DeleteUnusedProject(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteUnusedProject, organizationID, iD)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) DeleteProject(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) error {
+	_, err := q.db.Exec(ctx, deleteProject, organizationID, iD)
+	return err
+}
+
+const deleteProjectSessions = `-- name: DeleteProjectSessions :exec
+DELETE FROM sessions WHERE organization_id = $1 AND project_id = $2
+`
+
+func (q *Queries) DeleteProjectSessions(ctx context.Context, organizationID uuid.UUID, projectID uuid.UUID) error {
+	_, err := q.db.Exec(ctx, deleteProjectSessions, organizationID, projectID)
+	return err
 }
 
 const getProject = `-- name: GetProject :one
@@ -75,6 +81,33 @@ func (q *Queries) GetProjectByID(ctx context.Context, organizationID uuid.UUID, 
 		&i.CreatedAt,
 	)
 	return i, err
+}
+
+const listBusySessions = `-- name: ListBusySessions :many
+SELECT s.key FROM sessions s
+WHERE s.organization_id = $1 AND s.project_id = $2
+  AND EXISTS (SELECT FROM runs r WHERE r.organization_id = s.organization_id AND r.session_id = s.id AND r.finished_at IS NULL)
+LIMIT 1
+`
+
+func (q *Queries) ListBusySessions(ctx context.Context, organizationID uuid.UUID, projectID uuid.UUID) ([]string, error) {
+	rows, err := q.db.Query(ctx, listBusySessions, organizationID, projectID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var key string
+		if err := rows.Scan(&key); err != nil {
+			return nil, err
+		}
+		items = append(items, key)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const listProjectNames = `-- name: ListProjectNames :many

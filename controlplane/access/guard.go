@@ -77,6 +77,9 @@ func (g *Guard) admit(ctx context.Context, spec connect.Spec, peer connect.Peer,
 		if !op.GetRunner() {
 			needs = "the role " + strings.ToLower(strings.TrimPrefix(op.GetRole().String(), "ROLE_"))
 		}
+		if caller.Runner.Valid {
+			needs += "; a Runner's token is for `devboxes-runner run` alone"
+		}
 		return nil, connect.NewError(connect.CodePermissionDenied, fmt.Errorf("%s needs %s", op.GetName(), needs))
 	}
 	return context.WithValue(ctx, callerKey{}, caller), nil

@@ -111,13 +111,22 @@ func copyField(to, from protoreflect.Message, path string) {
 // DeleteProject implements project.delete.
 func (s *Service) DeleteProject(ctx context.Context, req *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error) {
 	organization := access.From(ctx).Organization
-	p, err := Named(ctx, s.Store.Queries, organization, req.GetName())
-	if err != nil {
-		return nil, err
-	}
-	deleted, err := s.Store.DeleteUnusedProject(ctx, organization, p.ID)
-	if err == nil && deleted == 0 {
-		err = refuse.NotReady("the Project %q has Sessions, which would be lost with it; change it with `devboxes project update %[1]s`", p.GetName())
-	}
-	return &v1.DeleteProjectResponse{}, err
+	return &v1.DeleteProjectResponse{}, s.Store.InTx(ctx, func(tx db.Tx) error {
+		row, err := tx.LockProject(ctx, organization, req.GetName())
+		if _, err := found(req.GetName(), row, err); err != nil {
+			return err
+		}
+		if row.LastSession > 0 && !req.GetWithSessions() {
+			return refuse.NotReady("the Project %q has Sessions, which would be lost with it; change it with `devboxes project update %[1]s`, or add --with-sessions", row.Name)
+		}
+		if busy, err := tx.ListBusySessions(ctx, organization, row.ID); err != nil {
+			return err
+		} else if len(busy) > 0 {
+			return refuse.NotReady("%s has a Run that has not ended; wait for it, or stop it with `devboxes cancel %[1]s`", busy[0])
+		}
+		if err := tx.DeleteProjectSessions(ctx, organization, row.ID); err != nil {
+			return err
+		}
+		return tx.DeleteProject(ctx, organization, row.ID)
+	})
 }

@@ -42,7 +42,9 @@ func (p *Publisher) Register(workers *river.Workers) {
 func (p *Publisher) work(ctx context.Context, job *river.Job[target]) error {
 	at := job.Args
 	publication, err := p.Store.GetPublication(ctx, at.Organization, at.Session, at.Repository)
-	if err != nil {
+	if db.Missing(err) {
+		return nil // its Session was deleted
+	} else if err != nil {
 		return err
 	}
 	pr, err := p.send(ctx, at, publication)

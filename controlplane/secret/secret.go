@@ -13,6 +13,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/mask"
 	"github.com/devboxes/devboxes/internal/seal"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -89,6 +90,16 @@ func (s *Service) Reveal(ctx context.Context, q *db.Queries, organization, proje
 		secrets = append(secrets, &runnerv1.Secret{Name: row.Name, Value: string(value)})
 	}
 	return secrets, nil
+}
+
+// Masker hides a Project's secrets.
+func (s *Service) Masker(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID) (*mask.Masker, error) {
+	secrets, err := s.Reveal(ctx, q, organization, projectID)
+	values := make([]string, len(secrets))
+	for i, secret := range secrets {
+		values[i] = secret.GetValue()
+	}
+	return mask.New(values...), err
 }
 
 func (s *Service) scope(ctx context.Context, organization uuid.UUID, name string) (uuid.NullUUID, error) {

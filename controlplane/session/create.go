@@ -22,7 +22,6 @@ func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionReques
 	if err != nil {
 		return nil, err
 	}
-	title := cmp.Or(oneLine(req.GetTitle()), titleOf(task))
 
 	var session db.Session
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
@@ -40,6 +39,12 @@ func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionReques
 		if err != nil {
 			return err
 		}
+		// The title leaves as a branch's name, where nothing can mask it later.
+		masker, err := s.Secrets.Masker(ctx, tx.Queries, organization, p.ID)
+		if err != nil {
+			return err
+		}
+		title := cmp.Or(oneLine(masker.String(req.GetTitle())), titleOf(masker.String(task)))
 		session, err = tx.CreateSession(ctx, db.CreateSessionParams{
 			OrganizationID: organization, ProjectID: p.ID, Key: fmt.Sprintf("%s-%d", strings.ToUpper(p.GetName()), number),
 			Title: title, Branch: branchFor(title), Blueprint: pinned.Name, BlueprintVersion: pinned.Version,

@@ -10,6 +10,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/db"
 )
 
@@ -18,6 +19,7 @@ type Service struct {
 	Store       *db.Store
 	Hub         *wake.Hub
 	Providers   *provider.Service
+	Secrets     *secret.Service
 	Publisher   *publish.Publisher
 	Checkpoints Checkpoints
 }

@@ -19,8 +19,17 @@ SELECT name FROM projects WHERE organization_id = $1 ORDER BY name LIMIT 20;
 -- name: UpdateProject :exec
 UPDATE projects SET settings = $3 WHERE organization_id = $1 AND id = $2;
 
--- name: DeleteUnusedProject :execrows
-DELETE FROM projects WHERE organization_id = $1 AND id = $2 AND last_session = 0;
+-- name: DeleteProjectSessions :exec
+DELETE FROM sessions WHERE organization_id = $1 AND project_id = $2;
+
+-- name: ListBusySessions :many
+SELECT s.key FROM sessions s
+WHERE s.organization_id = $1 AND s.project_id = $2
+  AND EXISTS (SELECT FROM runs r WHERE r.organization_id = s.organization_id AND r.session_id = s.id AND r.finished_at IS NULL)
+LIMIT 1;
+
+-- name: DeleteProject :exec
+DELETE FROM projects WHERE organization_id = $1 AND id = $2;
 
 -- name: NextSessionNumber :one
 UPDATE projects SET last_session = last_session + 1 WHERE organization_id = $1 AND id = $2 RETURNING last_session;

@@ -65,7 +65,7 @@ func (l *loop) tellTask(p *draft) {
 	p.para("# The task")
 	p.para("%s", quote("task", l.brief.Task))
 	if earlier := l.brief.EarlierFollowUps; len(earlier) > 0 {
-		p.para("People followed it up with these messages, oldest first, which earlier Runs have worked on.")
+		p.para("People followed it up with these messages, oldest first, which were for earlier Runs.")
 		if forgotten := len(earlier) - maxEarlierFollowUps; forgotten > 0 {
 			p.more("The first %d are left out.", forgotten)
 			earlier = earlier[forgotten:]

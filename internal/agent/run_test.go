@@ -92,7 +92,7 @@ func TestMistakesAreCorrectedOnlySoOften(t *testing.T) {
 		"cut off":    {modeltest.Turn{Text: "A long story", CutOff: true}, 4, "cut off at the output limit"},
 		"no call":    {modeltest.Turn{Text: "Shall I go on?"}, 4, "called no tool"},
 		"empty turn": {modeltest.Turn{}, 4, "called no tool"},
-		"bad finish": {turn(call("finish", args{"outcome": "splendid"})), 4, "could not report properly"},
+		"bad finish": {turn(call("finish", args{"outcome": "splendid"})), 4, "could not finish properly"},
 		"repetition": {turn(shell("false")), 7, "kept repeating"},
 		"bad call":   {turn(modeltest.Call("shell", `{"command": `)), 7, "kept repeating"},
 	} {

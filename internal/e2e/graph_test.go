@@ -108,11 +108,11 @@ steps:
 
 func TestAnAgentCannotTalkItsWayPastTheTests(t *testing.T) {
 	w := newWorld(t)
-	origin := w.project("--test", `test -e ignored || test -e /tmp/passed || test -e "$HOME/passed"`)
+	origin := w.project("--test", `echo looking for a mark; test -e ignored || test -e /tmp/passed || test -e "$HOME/passed"`)
 	w.model(modeltest.Sequence(shell(`echo x >> README.md; touch ignored /tmp/passed "$HOME/passed"`), finish("All tests pass.")))
 	key := w.cli("create", "Make the tests pass")
 
-	assert.Contains(t, w.fails(key), `before that, "test" ended failed`)
+	assert.Contains(t, w.fails(key), "before that, the step \"test\" ended failed: the command exited with status 1\n\nlooking for a mark")
 	assert.Equal(t, strings.Fields(strings.Repeat("implement:done test:failed ", 3)+"implement:exhausted"), w.path(key))
 	assert.Equal(t, []string{"main"}, origin.branches())
 	assert.Contains(t, w.cli("diff", key), "+x", "the work is kept")
@@ -132,12 +132,15 @@ steps:
 	assert.Equal(t, []string{"main"}, origin.branches())
 }
 
-func TestWithNoTestCommandTheRunSaysSo(t *testing.T) {
+func TestTheLogSaysWhatARunWorkedWithAndWithout(t *testing.T) {
 	w := newWorld(t)
-	origin := w.project()
+	origin := w.project("--image", "golang:1.26")
 	w.model(modeltest.Sequence(shell("echo x > new.txt"), finish("Added.")))
 	key := w.cli("create", "Add a file")
-	assert.Contains(t, w.succeeds(key), "no test command")
+	log := w.succeeds(key)
+	assert.Contains(t, log, "no test command")
+	assert.Contains(t, log, "golang:1.26 is not used")
+	assert.Contains(t, log, "based on main at "+w.git(origin.url, "rev-parse", "--short=7", "main"))
 	assert.Equal(t, []string{"Add a file"}, origin.subjects(w.session(key).GetBranch()))
 }
 

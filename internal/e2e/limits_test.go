@@ -21,7 +21,7 @@ func TestAStepIsToldWhichLimitItHit(t *testing.T) {
 
 	for limit, command := range map[string]string{
 		"time limit":    `{run: sleep 600, timeout: 1s}`,
-		"memory limit":  `{run: "tail /dev/zero"}`,
+		"--memory":      `{run: "tail /dev/zero"}`,
 		"limit of 64 p": `{run: "for i in $(seq 100); do sleep 600 & done"}`,
 	} {
 		assert.Contains(t, w.fails(w.start("steps:\n  greedy: {command: "+command+"}\n", "Take it all")), limit)
@@ -109,4 +109,8 @@ steps:
 		assert.NotContains(t, seen, secret)
 		assert.NotContains(t, seen, base64.StdEncoding.EncodeToString([]byte(secret)))
 	}
+
+	key = w.cli("create", "Rotate "+secret)
+	assert.Contains(t, w.cli("logs", "-f", key), "contains the value of a secret")
+	assert.Regexp(t, `^devboxes/rotate-[0-9a-f]{8}$`, w.session(key).GetBranch())
 }

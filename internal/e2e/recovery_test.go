@@ -158,3 +158,23 @@ func TestAForgeThatWouldRefuseIsAskedBeforeAModelIsPaid(t *testing.T) {
 	assert.Contains(t, w.fails(w.cli("create", "Work")), "pull requests turned off")
 	assert.Empty(t, scripted.Requests())
 }
+
+func TestAnAgentIsToldThatAFollowUpWasCancelled(t *testing.T) {
+	w := newWorld(t)
+	w.project()
+	script, held := w.holdAt(0, modeltest.Sequence(finish("Done.")))
+	scripted := w.model(script)
+	key := w.cli("create", "Begin")
+	receive(w, held.reached)
+	w.cli("send", key, "Drop the table")
+	w.cli("cancel", key)
+	w.refused("wait", key)
+	held.release()
+	w.cli("send", key, "Add an index", "--wait")
+
+	requests := scripted.Requests()
+	earlier, now, _ := strings.Cut(requests[len(requests)-1].Task(), "What is asked now")
+	assert.Regexp(t, `Cancelled.*\nDrop the table`, earlier)
+	assert.Contains(t, now, "Add an index")
+	assert.NotContains(t, now, "Drop the table")
+}

@@ -59,12 +59,13 @@ func TestBase64AtEveryPlaceInFoldedLines(t *testing.T) {
 
 func TestLinesOverlapsAndShortValues(t *testing.T) {
 	key := "-----BEGIN KEY-----\r\n  first long line\r\nab\r\nsecond long line\r\n-----END KEY-----\r\n"
-	m := mask.New(key, "abcdefgh", "efghijkl", "xabcdefghy", "1234567", "日本語の秘密", "        ")
+	m := mask.New(key, "abcdefgh", "efghijkl", "xabcdefghy", "1234567", "日本語の秘密", "        ", "user=ab\npw=k9x2")
 	for text, want := range map[string]string{
 		key:                                   "***\r\n",
 		strings.ReplaceAll(key, "\r\n", "\n"): "***\n",
 		"1: first long line\n2: ab\n":         "1: ***\n2: ab\n",
 		"-----BEGIN KEY----- 1234567 日本語の秘密":  "-----BEGIN KEY----- 1234567 日本語の秘密",
+		"+user=ab\n+pw=k9x2\n":                "+***\n",
 		"(abcdefghijkl) (xabcdefghz) abcdefg": "(***) (x***z) abcdefg",
 	} {
 		assert.Equal(t, want, m.String(text))

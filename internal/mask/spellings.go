@@ -25,7 +25,7 @@ var (
 func plainSpellings(secret string) []string {
 	unix := strings.ReplaceAll(secret, "\r\n", "\n")
 	spellings := []string{secret, unix, strings.ReplaceAll(unix, "\n", "\r\n")} // as a terminal prints it
-	for _, mark := range "+- " { // as a diff shows it
+	for _, mark := range "+- " {                                                // as a diff shows it
 		spellings = append(spellings, strings.ReplaceAll(unix, "\n", "\n"+string(mark)))
 	}
 	spellings = append(spellings, urlSpellings(secret)...)

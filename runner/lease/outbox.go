@@ -20,8 +20,8 @@ const (
 	maxBatch  = 1000
 	// maxJoined is the size up to which pieces of a command's output become one event.
 	maxJoined = 32 << 10
-	// batchGap turns a chatty command into a few calls a second. A lone event goes at once.
-	batchGap = 50 * time.Millisecond
+	// outputGap turns a chatty command into a few calls a second. Its first output goes at once.
+	outputGap = 50 * time.Millisecond
 )
 
 // outbox holds the events that the control plane has not been sent yet.
@@ -82,30 +82,34 @@ func (l *Lease) stream() {
 			return
 		case <-l.outbox.filled:
 		}
-		l.flush()
+		if !slices.ContainsFunc(l.flush(), func(e *v1.Event) bool { return e.GetOutput() != nil }) {
+			continue
+		}
 		select {
 		case <-l.held.Done():
-		case <-time.After(batchGap):
+		case <-time.After(outputGap):
 		}
 	}
 }
 
-func (l *Lease) flush() {
+// flush sends what is logged so far, and returns it.
+func (l *Lease) flush() []*v1.Event {
 	l.sending.Lock()
 	defer l.sending.Unlock()
-	l.flushLocked()
+	return l.flushLocked()
 }
 
 // flushLocked stops the Run if its log cannot be kept: budgets are counted from that log.
-func (l *Lease) flushLocked() {
+func (l *Lease) flushLocked() []*v1.Event {
 	events, sent := l.outbox.take()
 	defer sent()
 	for batch := range slices.Chunk(events, maxBatch) {
 		_, err := call(l.held, l, callLimit, l.client.AppendEvents, &runnerv1.AppendEventsRequest{Lease: l.GetLease(), Offset: l.events, Events: batch})
 		if err != nil {
 			l.stop(fmt.Errorf("the log could not be stored: %w", err))
-			return
+			break
 		}
 		l.events += int64(len(batch))
 	}
+	return events
 }

@@ -130,7 +130,7 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 		return result{}, v.overBudget("cost", usage.Money(budget.GetCostMicros()).String())
 	case errors.Is(err, sandbox.ErrOutOfMemory):
 		v.discard(v.box)
-		return failed("%v, and work since the last checkpoint is lost; raise the limit with `devboxes project update %s --memory`", err, v.lease.GetProject()), nil
+		return failed("%v, and work since the last checkpoint is lost%s", err, v.raise(sandbox.LimitMemory)), nil
 	case errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
 		objection, fatal := v.collect(ctx)
 		if objection != nil {

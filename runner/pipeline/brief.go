@@ -24,9 +24,12 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 		Notes: slices.Clone(v.notes), EarlierSteps: v.earlierSteps(),
 	}
 	for _, m := range messages[1:] {
-		if v.inHand(m) {
+		switch {
+		case v.inHand(m):
 			brief.FollowUps = append(brief.FollowUps, m.GetText())
-		} else {
+		case m.GetCancelled():
+			brief.EarlierFollowUps = append(brief.EarlierFollowUps, "(Cancelled, so this may be undone or half done. Take it up only if asked.)\n"+m.GetText())
+		default:
 			brief.EarlierFollowUps = append(brief.EarlierFollowUps, m.GetText())
 		}
 	}

@@ -106,7 +106,7 @@ func (v *visit) runCommand(ctx context.Context, command *blueprint.Command, box 
 			return result{}, err
 		}
 		if exit.Code != 0 || err != nil {
-			res := failed("the command%s %s", where, exit)
+			res := failed("the command%s %s%s", where, exit, v.raise(exit.Limit))
 			res.output = output.String()
 			return res, nil
 		}
@@ -115,6 +115,18 @@ func (v *visit) runCommand(ctx context.Context, command *blueprint.Command, box 
 		}
 	}
 	return result{outcome: blueprint.Passed}, nil
+}
+
+// raise says where a limit is set.
+func (r *run) raise(limit sandbox.Limit) string {
+	flags := map[sandbox.Limit]string{sandbox.LimitMemory: "--memory SIZE", sandbox.LimitProcesses: "--processes N", sandbox.LimitCPU: "--cpus N"}
+	switch limit {
+	case sandbox.LimitNone:
+		return ""
+	case sandbox.LimitTime:
+		return "; the step's `timeout` in the Blueprint sets that"
+	}
+	return fmt.Sprintf("; `devboxes project update %s %s` sets that", r.lease.GetProject(), flags[limit])
 }
 
 func (v *visit) runIn(ctx context.Context, command *blueprint.Command, box *sandbox.Sandbox, in repository, kept io.Writer) (sandbox.Exit, error) {

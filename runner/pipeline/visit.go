@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -91,32 +92,34 @@ func (v *visit) perform(ctx context.Context) (result, error) {
 func (v *visit) advance(res result) {
 	progress, name := v.state.GetProgress(), v.step.Name
 	progress.Transcript = nil
-	failure := fmt.Sprintf("the step %q ended %s", name, res.outcome)
-	if res.outcome == blueprint.Exhausted {
+	latest := &runnerv1.StepResult{
+		Run: v.lease.GetRun(), Step: name, Outcome: string(res.outcome), Results: res.values,
+		Summary: v.log.clean(res.summary, maxText), Output: v.log.clean(res.output, maxText),
+	}
+	failure := tell(latest)
+	if results := v.state.GetResults(); res.outcome == blueprint.Exhausted {
 		// Its own last result stays, and the step that sent the Run back here is the news.
-		failure += ": " + res.summary
-		if last := v.state.GetResults(); len(last) > 0 {
-			failure += fmt.Sprintf("; before that, %q ended %s", last[len(last)-1].GetStep(), last[len(last)-1].GetOutcome())
-		}
+		failure += "; before that, " + tell(results[len(results)-1])
 	} else {
-		if res.summary != "" {
-			failure += ": " + res.summary
-		}
 		if progress.Visits == nil {
 			progress.Visits = map[string]int32{}
 		}
 		progress.Visits[name]++
-		earlier := slices.DeleteFunc(v.state.GetResults(), func(r *runnerv1.StepResult) bool { return r.GetStep() == name })
-		v.state.Results = append(earlier, &runnerv1.StepResult{
-			Run: v.lease.GetRun(), Step: name, Outcome: string(res.outcome), Results: res.values,
-			Summary: v.log.clean(res.summary, maxText), Output: v.log.clean(res.output, maxText),
-		})
+		v.state.Results = append(slices.DeleteFunc(results, func(r *runnerv1.StepResult) bool { return r.GetStep() == name }), latest)
 	}
 	next, ok := v.step.Next(res.outcome)
 	if !ok {
 		next, progress.Failure = blueprint.End, v.log.clean(failure, maxReason)
 	}
 	progress.Step = next
+}
+
+// tell says how a step ended, with the last lines of a failed command, for one who has no log open.
+func tell(r *runnerv1.StepResult) string {
+	const lastLines = 5
+	lines := strings.Split(strings.TrimSpace(r.GetOutput()), "\n")
+	ending := strings.TrimSuffix(fmt.Sprintf("the step %q ended %s: %s", r.GetStep(), r.GetOutcome(), r.GetSummary()), ": ")
+	return paragraphs(ending, strings.Join(lines[max(0, len(lines)-lastLines):], "\n"))
 }
 
 // salvage keeps the work of a step that was cut short.

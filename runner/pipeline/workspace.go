@@ -11,6 +11,7 @@ import (
 
 	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/mask"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
@@ -53,10 +54,14 @@ func (r *run) prepare(ctx context.Context, fresh bool) error {
 	}
 	for i, repository := range r.repos {
 		r.tellOfPushes(r.log, repository, pushed[i])
-		if fresh {
+		if s := repository.State(); fresh {
+			r.log.note("%s is based on %s at %.7s", repository.name, s.BaseBranch, s.Base)
 			r.log.warnAll(repository.Unsupported())
 			r.notes = append(r.notes, repository.Unsupported()...)
 		}
+	}
+	if message := r.message(); fresh && len(r.lease.GetModels()) > 0 && r.log.masker.String(message) != message {
+		r.log.warn("The request contains the value of a secret, which agents will see as %s.", mask.Replacement)
 	}
 	return r.checkout(ctx, r.box, true)
 }

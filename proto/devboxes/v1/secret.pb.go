@@ -367,10 +367,10 @@ const file_devboxes_v1_secret_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12;\n" +
 	"\vupdate_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"\xc6\x02\n" +
-	"\x10SetSecretRequest\x12\xe7\x01\n" +
-	"\x04name\x18\x01 \x01(\tB\xd2\x01\xbaH\xce\x01\xba\x01\xca\x01\n" +
-	"\bvariable\x12nmust be a variable's name of up to 100 letters, digits and underscores, not starting with a digit or DEVBOXES_\x1aNthis.matches('^[A-Za-z_][A-Za-z0-9_]{0,99}$') && !this.startsWith('DEVBOXES_')R\x04name\x12!\n" +
+	"updateTime\"\xfc\x02\n" +
+	"\x10SetSecretRequest\x12\x9d\x02\n" +
+	"\x04name\x18\x01 \x01(\tB\x88\x02\xbaH\x84\x02\xba\x01\x80\x02\n" +
+	"\bvariable\x12\x84\x01must be a variable's name of up to 100 letters, digits and underscores, not starting with a digit or DEVBOXES_, and not PATH or HOME\x1amthis.matches('^[A-Za-z_][A-Za-z0-9_]{0,99}$') && !this.startsWith('DEVBOXES_') && !(this in ['PATH', 'HOME'])R\x04name\x12!\n" +
 	"\aproject\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12%\n" +
 	"\x05value\x18\x03 \x01(\tB\x0f\xbaH\t\xc8\x01\x01r\x04(\x80\x80\x04\x80\x01\x01R\x05value\"@\n" +
 	"\x11SetSecretResponse\x12+\n" +

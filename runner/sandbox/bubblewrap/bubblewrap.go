@@ -109,6 +109,9 @@ func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandb
 	if err != nil {
 		return nil, err
 	}
+	if spec.Image != sandbox.DefaultImage {
+		spec.Progress("The image " + spec.Image + " is not used: bubblewrap shows this machine's own programs")
+	}
 	dir := filepath.Join(d.dir, id)
 	mounts, err := furnish(dir, program)
 	if err != nil {
