@@ -28,8 +28,14 @@ func downloadDir(dir string) string {
 
 // download fetches Postgres and returns the folder of its programs.
 func download(dir string) (string, error) {
-	target := downloadDir(dir)
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(filepath.Dir(target), 0o755)); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return fetch(embedded.DefaultConfig(), downloadDir(dir))
+}
+
+func fetch(source embedded.Config, target string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 		return "", err
 	}
 	scratch, err := os.MkdirTemp(filepath.Dir(target), "download")
@@ -41,7 +47,7 @@ func download(dir string) (string, error) {
 	// The library downloads only as the first part of starting a server its own way. A data
 	// folder that cannot exist stops it after that part.
 	programs := filepath.Join(scratch, "programs")
-	stopped := embedded.NewDatabase(embedded.DefaultConfig().Version(downloadedVersion).
+	stopped := embedded.NewDatabase(source.Version(downloadedVersion).
 		CachePath(scratch).RuntimePath(filepath.Join(scratch, "runtime")).BinariesPath(programs).
 		DataPath(filepath.Join(os.DevNull, "data")).Port(0).Logger(io.Discard)).Start()
 	if _, err := os.Stat(filepath.Join(programs, "bin", "postgres")); err != nil {
