@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command devboxes-guest is the first process of every sandbox. It runs commands and reads and
-// writes files for the Runner on its standard input and output, and exits when that input ends.
+// Command devboxes-guest is the first process of every sandbox. It runs commands, moves files and
+// relays traffic for the Runner on its standard input and output, and exits when that input ends.
 package main
 
 import (
@@ -17,9 +17,16 @@ func main() {
 	flag.Int64Var(&limits.Memory, "memory", 0, "bytes of memory to allow, where no cgroup does")
 	flag.IntVar(&limits.Cores, "cores", 0, "cores to run on, where no cgroup limits CPU")
 	flag.IntVar(&limits.Processes, "processes", 0, "processes and threads to allow, where no cgroup does")
+	loopback := flag.Bool("loopback", false, "prepare a new network namespace, then run the command that follows")
 	flag.Parse()
 
-	if err := guest.Serve(limits); err != nil {
+	var err error
+	if *loopback && flag.NArg() > 0 {
+		err = guest.PrepareLoopback(flag.Args())
+	} else {
+		err = guest.Serve(limits)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "devboxes-guest:", err)
 		os.Exit(1)
 	}

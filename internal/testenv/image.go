@@ -79,6 +79,7 @@ var imageLayer = sync.OnceValues(func() ([]byte, error) {
 	for _, command := range []string{"git-upload-pack", "git-receive-pack"} {
 		add(tar.Header{Typeflag: tar.TypeSymlink, Name: "/usr/bin/" + command, Linkname: "git"}, nil)
 	}
+	add(tar.Header{Typeflag: tar.TypeSymlink, Name: "/usr/bin/git-remote-https", Linkname: "git-remote-http"}, nil)
 	errs = append(errs, archive.Close())
 	return layer.Bytes(), errors.Join(errs...)
 })
@@ -89,7 +90,9 @@ var libraryPaths = regexp.MustCompile(`/\S+`)
 func imageContents() (files map[string]string, applets []string, err error) {
 	ctx := context.Background()
 	files = map[string]string{}
-	for name, inside := range map[string]string{"busybox": "/bin/busybox", "git": "/usr/bin/git"} {
+	execPath, _ := exec.CommandContext(ctx, "git", "--exec-path").Output()
+	remoteHTTP := strings.TrimSpace(string(execPath)) + "/git-remote-http"
+	for name, inside := range map[string]string{"busybox": "/bin/busybox", "git": "/usr/bin/git", remoteHTTP: "/usr/bin/git-remote-http"} {
 		program, _ := exec.LookPath(name)
 		binary, err := elf.Open(program)
 		if err != nil {

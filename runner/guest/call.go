@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -67,10 +65,8 @@ func (c *Client) call(ctx context.Context, req request, ends streams) (result, e
 
 	res, err := x.receive(ctx)
 	switch callerErr := x.callerErr.Load(); {
-	case errors.Is(err, ErrMisbehaved):
-		return result{}, c.fail(err)
 	case err != nil:
-		return result{}, c.fail(ErrGone)
+		return result{}, c.cutOff(err)
 	case callerErr != nil:
 		return result{}, *callerErr
 	case res.Failure != nil:
@@ -180,9 +176,9 @@ func (x *exchange) deliver(kind frameKind, payload []byte) {
 
 // finish waits for the guest to close the stream, since one left open would hold its buffer.
 func (x *exchange) finish(payload []byte) (result, error) {
-	var res result
-	if json.Unmarshal(payload, &res) != nil {
-		return result{}, fmt.Errorf("%w: an unreadable result", ErrMisbehaved)
+	res, err := decodeResult(payload)
+	if err != nil {
+		return result{}, err
 	}
 	if n, _ := io.ReadFull(x.stream, make([]byte, 1)); n > 0 {
 		return result{}, fmt.Errorf("%w: output after the result", ErrMisbehaved)

@@ -29,6 +29,8 @@ type Client struct {
 	door    *doorman
 	session *yamux.Session
 	slots   chan struct{}
+	// relaying counts the goroutines of Relay.
+	relaying sync.WaitGroup
 
 	failOnce sync.Once
 	cause    error
@@ -45,8 +47,11 @@ func NewClient(door io.ReadWriteCloser) (*Client, error) {
 	return client, nil
 }
 
-// Close closes the door, at which the guest exits.
-func (c *Client) Close() error { return c.session.Close() }
+// Close closes the door, at which the guest exits, and waits for the Outside to finish.
+func (c *Client) Close() error {
+	defer c.relaying.Wait()
+	return c.session.Close()
+}
 
 // Err returns nil while the Client works, then ErrGone, ErrUnresponsive or ErrMisbehaved.
 func (c *Client) Err() error {
@@ -66,6 +71,14 @@ func (c *Client) fail(cause error) error {
 		_ = c.session.Close()
 	})
 	return c.cause
+}
+
+// cutOff ends a guest whose stream failed with err.
+func (c *Client) cutOff(err error) error {
+	if errors.Is(err, ErrMisbehaved) {
+		return c.fail(err)
+	}
+	return c.fail(ErrGone)
 }
 
 // Hello waits for the guest to be ready and returns which of sh and git the sandbox lacks.

@@ -41,6 +41,30 @@ func prepareEnvironment() error {
 	return errors.Join(errs...)
 }
 
+// bundleVariables name a file of certificates, to the programs that ignore the system's.
+var bundleVariables = []string{
+	"AWS_CA_BUNDLE",
+	"CARGO_HTTP_CAINFO",
+	"CURL_CA_BUNDLE",
+	"GIT_SSL_CAINFO",
+	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+	"NODE_EXTRA_CA_CERTS",
+	"PIP_CERT",
+	"REQUESTS_CA_BUNDLE",
+	"SSL_CERT_FILE", // OpenSSL, Go, Ruby, uv
+}
+
+// trustBundle points later commands at Bundle and TrustStore. It keeps the image's options for Java.
+func trustBundle() error {
+	const java = "JAVA_TOOL_OPTIONS"
+	options := os.Getenv(java) + " -Djavax.net.ssl.trustStore=" + TrustStore + " -Djavax.net.ssl.trustStoreType=PKCS12"
+	errs := []error{os.Setenv(java, strings.TrimSpace(options))}
+	for _, name := range bundleVariables {
+		errs = append(errs, os.Setenv(name, Bundle))
+	}
+	return errors.Join(errs...)
+}
+
 // environment returns the guest's variables with overrides applied, and the resulting PATH.
 func environment(overrides []string) (env []string, path string) {
 	seen := map[string]bool{}

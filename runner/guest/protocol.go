@@ -5,11 +5,18 @@
 // as data frames and an end frame. The guest sends output frames, then a result frame, and closes.
 // A broken door reads like a closed stream, so only an end or a result frame completes anything.
 //
+// The Runner opens the streams of a sandbox's traffic too. On the one for names, the guest sends a
+// result when it is ready, then each query as data. The Runner may send addresses to listen on, and
+// gets a result for each, before it sends the answer as data. On a stream for a connection, the
+// guest sends the address that was dialled, then each side sends data and an end frame, which is a
+// half close. To close the stream is to close the connection.
+//
 // The package imports only the standard library and yamux, to keep the guest small.
 package guest
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +38,7 @@ const (
 
 const (
 	// version changes whenever a Runner could misread an older guest.
-	version = 1
+	version = 2
 
 	// maxRequest is above the 2 MiB that Linux usually allows for arguments and environment.
 	maxRequest = 4 << 20
@@ -53,6 +60,8 @@ const (
 	opWrite
 	// opCancel has a stream of its own because unread input may be blocking that of its target.
 	opCancel
+	opResolve
+	opAccept
 )
 
 // A request is encoded with gob, which keeps arguments and paths that are not UTF-8.
@@ -77,6 +86,14 @@ type result struct {
 	HasSh, HasGit bool `json:",omitzero"`
 
 	Exit Exit `json:",omitzero"`
+}
+
+func decodeResult(payload []byte) (result, error) {
+	var res result
+	if json.Unmarshal(payload, &res) != nil {
+		return result{}, fmt.Errorf("%w: an unreadable result", ErrMisbehaved)
+	}
+	return res, nil
 }
 
 // Exit is how a command ended.
@@ -130,6 +147,7 @@ const (
 	frameStderr
 	frameEnd
 	frameResult
+	frameAddress
 )
 
 const frameHeader = 5 // the kind, then the length of the payload
@@ -187,6 +205,15 @@ func (f *frameReader) next(limit uint32) (frameKind, []byte, error) {
 	}
 	_, err := io.ReadFull(f.r, f.buf[:size])
 	return frameKind(header[0]), f.buf[:size], err
+}
+
+// expect is next for a frame that can be of only one kind.
+func (f *frameReader) expect(want frameKind, limit uint32) ([]byte, error) {
+	kind, payload, err := f.next(limit)
+	if err == nil && kind != want {
+		err = fmt.Errorf("%w: a frame of kind %d", ErrMisbehaved, kind)
+	}
+	return payload, err
 }
 
 func muxConfig() *yamux.Config {

@@ -18,6 +18,7 @@ import (
 type server struct {
 	init   *initProcess
 	strain func() Strain
+	board  *switchboard
 	// fileSlots bounds the threads that can be blocked on the disk; see spareThreads.
 	fileSlots chan struct{}
 
@@ -39,7 +40,7 @@ func Serve(limits Limits) error {
 		return err
 	}
 	s := &server{
-		init: first, strain: cgroupStrain,
+		init: first, strain: cgroupStrain, board: newSwitchboard(),
 		fileSlots: make(chan struct{}, 4), cancels: map[uint32]context.CancelFunc{},
 	}
 	if limits != (Limits{}) {
@@ -99,10 +100,14 @@ func (s *server) cancel(id uint32) {
 	}
 }
 
-// answer ignores write errors, which mean that the Runner has gone and Serve is about to return.
 func (s *server) answer(ctx context.Context, stream *yamux.Stream) {
 	defer stream.Close()
 	res, err := s.dispatch(ctx, stream)
+	report(stream, res, err)
+}
+
+// report ignores write errors, which mean that the Runner has gone and Serve is about to return.
+func report(stream io.Writer, res result, err error) {
 	if err != nil {
 		res.Failure = describe(err)
 	}
@@ -135,6 +140,11 @@ func (s *server) dispatch(ctx context.Context, stream *yamux.Stream) (result, er
 		return result{}, s.withFileSlot(ctx, stream, func() error { return writeFile(req.Path, in) })
 	case opCancel:
 		s.cancel(req.Stream)
+		return result{}, nil
+	case opResolve:
+		return result{}, s.board.resolve(ctx, stream, frames)
+	case opAccept:
+		s.board.carry(stream, frames)
 		return result{}, nil
 	default:
 		return result{}, fmt.Errorf("unknown operation %d", req.Op)

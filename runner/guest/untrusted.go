@@ -27,7 +27,7 @@ const (
 
 // A doorman reads the guest's yamux frames before yamux does, and refuses those that start
 // something. yamux spends a goroutine on every ping and a buffer on every new stream, so a guest
-// could otherwise make the Runner grow. Even stream numbers stay reserved for the guest.
+// could otherwise make the Runner grow.
 type doorman struct {
 	io.ReadWriteCloser
 	refused atomic.Bool

@@ -13,8 +13,9 @@ type Driver interface {
 	// Check returns why the host cannot take a sandbox now, and the fix. It is cheap enough to
 	// call before every claim.
 	Check(ctx context.Context) error
-	// Start makes the sandbox id and runs the guest in it as process 1. No field of spec is zero,
-	// and ctx bounds only the start. Stop is called for every Start, also one that failed.
+	// Start makes the sandbox id and runs the guest in it as process 1. No field of spec is zero
+	// but Network; with one, the sandbox also gets guest.Nameserver, guest.Bundle and guest.TrustStore.
+	// ctx bounds only the start. Stop is called for every Start, also one that failed.
 	Start(ctx context.Context, id string, spec Spec) (Guest, error)
 	// Stop kills and removes whatever exists of the sandbox id, which may be nothing.
 	Stop(ctx context.Context, id string) error

@@ -1,5 +1,5 @@
-// Package sandbox runs untrusted commands with no network, no credentials and bounded resources.
-// A Driver provides the isolation; the guest inside does the work.
+// Package sandbox runs untrusted commands with no credentials, bounded resources and no way out but
+// a Network. A Driver provides the isolation; the guest inside does the work.
 package sandbox
 
 import (
@@ -97,6 +97,12 @@ func (s *Sandbox) start(ctx context.Context, driver Driver, id string, spec Spec
 		return ImageError{fmt.Errorf("the image %s has no %s on its PATH: a sandbox needs sh and git, so add them or use an image such as %s",
 			spec.Image, strings.Join(missing, " and no "), DefaultImage)}
 	}
+	if spec.Network == nil {
+		return nil
+	}
+	if err := s.client.Relay(ctx, newResolver(spec.Network, spec.Warn)); err != nil {
+		return fmt.Errorf("start a sandbox's resolver: %w", s.explain(ctx, err))
+	}
 	return nil
 }
 
@@ -127,7 +133,7 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, content io.Reader)
 }
 
 // Close kills everything in the sandbox and removes it, under a deadline of its own. It is safe to
-// call twice, and while other calls are running.
+// call twice, and while other calls are running. It waits for its calls of Network.Serve to return.
 func (s *Sandbox) Close() error {
 	s.endOnce.Do(func() { s.ended = ErrClosed })
 	if s.client != nil {

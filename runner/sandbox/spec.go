@@ -31,6 +31,11 @@ type Spec struct {
 	Limits Limits
 	// Progress, if set, hears of slow work in lines such as "Pulling golang:1.26".
 	Progress func(string)
+	// Network is the sandbox's way out. With none, no name resolves.
+	Network Network
+	// Warn, if set, hears why an allowed name could not be resolved, once for each name. It is
+	// called from another goroutine, at any time until Close returns.
+	Warn func(string)
 }
 
 // Limits bound all of a sandbox's processes together.
@@ -52,6 +57,9 @@ func (s Spec) withDefaults() Spec {
 	}
 	if s.Progress == nil {
 		s.Progress = func(string) {}
+	}
+	if s.Warn == nil {
+		s.Warn = func(string) {}
 	}
 	return s
 }

@@ -117,10 +117,15 @@ func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandb
 	if err != nil {
 		return nil, fmt.Errorf("make a sandbox's folders: %w", err)
 	}
-	confined, err := d.confiner().confine(dir, spec.Limits, append(isolation(d.dir), mounts...))
+	wired, err := wire(dir, program, spec.Network)
+	if err != nil {
+		return nil, fmt.Errorf("prepare a sandbox's network: %w", err)
+	}
+	confined, err := d.confiner().confine(dir, spec.Limits, slices.Concat(isolation(d.dir), mounts, wired.args))
 	if err != nil {
 		return nil, fmt.Errorf("limit a sandbox: %w", err)
 	}
+	confined.command = slices.Concat(wired.launcher, confined.command)
 	p, err := launch(confined)
 	if err != nil {
 		return nil, fmt.Errorf("start bwrap: %w", err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/devboxes/devboxes/runner/guest"
+	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
 // shown is all that a sandbox sees of the host: its programs, and the parts of /etc that they need
@@ -25,14 +26,14 @@ var shown = []string{
 var etc = map[string]string{
 	"passwd":        "sandbox:x:1000:1000::" + guest.SpareHome + ":/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
 	"group":         "sandbox:x:1000:\nnogroup:x:65534:\n",
-	"hosts":         "127.0.0.1 localhost sandbox\n::1 localhost\n",
+	"hosts":         "127.0.0.1 localhost " + sandbox.Hostname + "\n::1 localhost\n",
 	"nsswitch.conf": "hosts: files dns\n",
 }
 
 // isolation returns the arguments of bwrap that are the same for every sandbox.
 func isolation(dataDir string) []string {
 	args := []string{
-		"--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--hostname", "sandbox",
+		"--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--hostname", sandbox.Hostname,
 		"--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
 		"--clearenv", "--setenv", "PATH", searchPath(), "--setenv", "HOME", guest.SpareHome,
 		"--proc", "/proc", "--dev", "/dev",

@@ -46,6 +46,7 @@ type Driver struct {
 	config Config
 	client *client.Client
 	info   atomic.Pointer[system.Info]
+	roots  rootsCache
 }
 
 var _ sandbox.Driver = (*Driver)(nil)

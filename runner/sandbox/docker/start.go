@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
@@ -33,25 +34,32 @@ func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandb
 	if err != nil {
 		return nil, fmt.Errorf("cannot run the image %s: %w", spec.Image, err)
 	}
-	attached, err := d.run(ctx, id, image.ID, program, spec.Limits)
+	attached, err := d.run(ctx, id, image.ID, program, spec)
 	if err != nil {
 		return nil, fmt.Errorf("start a container from %s: %w", spec.Image, err)
 	}
 	return attached, nil
 }
 
-func (d *Driver) run(ctx context.Context, id, image, program string, limits sandbox.Limits) (*attachment, error) {
+func (d *Driver) run(ctx context.Context, id, image, program string, spec sandbox.Spec) (*attachment, error) {
 	// The daemon finishes a creation that its client gave up on, which could then come after Stop.
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout)
 	defer cancel()
 	name := containerName(id)
-	if _, err := d.client.ContainerCreate(creating, d.containerConfig(id, image), hostConfig(limits), nil, nil, name); err != nil {
+	if _, err := d.client.ContainerCreate(creating, d.containerConfig(id, image), hostConfig(spec), nil, nil, name); err != nil {
 		return nil, err
 	}
 
 	ctx, cancel = context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	if err := d.furnish(ctx, name, program); err != nil {
+	var extra []entry
+	if spec.Network != nil {
+		var err error
+		if extra, err = d.trustEntries(ctx, name, image, spec.Network.Authority()); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.furnish(ctx, name, program, extra); err != nil {
 		return nil, err
 	}
 	attached, err := d.attach(ctx, name)
@@ -69,7 +77,7 @@ func (d *Driver) run(ctx context.Context, id, image, program string, limits sand
 func (d *Driver) containerConfig(id, image string) *container.Config {
 	return &container.Config{
 		Image:       image,
-		Hostname:    "sandbox",
+		Hostname:    sandbox.Hostname,
 		Entrypoint:  []string{guest.Program},
 		WorkingDir:  guest.Workspace,
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
@@ -80,8 +88,9 @@ func (d *Driver) containerConfig(id, image string) *container.Config {
 	}
 }
 
-func hostConfig(limits sandbox.Limits) *container.HostConfig {
-	return &container.HostConfig{
+func hostConfig(spec sandbox.Spec) *container.HostConfig {
+	limits := spec.Limits
+	config := &container.HostConfig{
 		NetworkMode: "none",
 		CapDrop:     []string{"ALL"},
 		SecurityOpt: []string{"no-new-privileges"},
@@ -101,10 +110,28 @@ func hostConfig(limits sandbox.Limits) *container.HostConfig {
 			PidsLimit: new(int64(limits.Processes)),
 		},
 	}
+	if spec.Network != nil {
+		resolveThroughGuest(config)
+	}
+	return config
 }
 
-// furnish copies in the guest, and the folders that the image's user must be able to write to.
-func (d *Driver) furnish(ctx context.Context, name, program string) error {
+// An entry is a file, folder or link to put in a container.
+type entry struct {
+	tar.Header
+	content []byte
+}
+
+func regular(name string, content []byte) entry {
+	return entry{tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: int64(len(content))}, content}
+}
+
+func folder(name string, mode int64) entry {
+	return entry{Header: tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: mode}}
+}
+
+// furnish copies in the guest, the folders that the image's user must be able to write to, and extra.
+func (d *Driver) furnish(ctx context.Context, name, program string, extra []entry) error {
 	file, err := os.Open(program)
 	if err != nil {
 		return err
@@ -115,22 +142,21 @@ func (d *Driver) furnish(ctx context.Context, name, program string) error {
 		return err
 	}
 
-	// The guest is the last entry, so that its content can stream from the disk after the headers.
-	var headers bytes.Buffer
-	archive := tar.NewWriter(&headers)
-	for _, header := range []tar.Header{
-		{Typeflag: tar.TypeDir, Name: "/tmp", Mode: 0o1777},
-		{Typeflag: tar.TypeDir, Name: guest.Workspace, Mode: 0o777},
-		{Typeflag: tar.TypeDir, Name: path.Dir(guest.Program), Mode: 0o555},
-		{Typeflag: tar.TypeDir, Name: guest.SpareHome, Mode: 0o777},
-		{Typeflag: tar.TypeReg, Name: guest.Program, Mode: 0o555, Size: info.Size()},
-	} {
-		header.Name, header.ModTime = header.Name[1:], time.Now()
-		if err := archive.WriteHeader(&header); err != nil {
+	// The guest is the last entry, so that its content can stream from the disk after the others.
+	var others bytes.Buffer
+	archive := tar.NewWriter(&others)
+	folders := []entry{folder("/tmp", 0o1777), folder(guest.Workspace, 0o777), folder(path.Dir(guest.Program), 0o555), folder(guest.SpareHome, 0o777)}
+	last := entry{Header: tar.Header{Typeflag: tar.TypeReg, Name: guest.Program, Mode: 0o555, Size: info.Size()}}
+	for _, e := range slices.Concat(folders, extra, []entry{last}) {
+		e.Name, e.ModTime = e.Name[1:], time.Now()
+		if err := archive.WriteHeader(&e.Header); err != nil {
+			return err
+		}
+		if _, err := archive.Write(e.content); err != nil {
 			return err
 		}
 	}
 	const block = 512
 	trailer := make([]byte, -info.Size()&(block-1)+2*block)
-	return d.client.CopyToContainer(ctx, name, "/", io.MultiReader(&headers, file, bytes.NewReader(trailer)), container.CopyToContainerOptions{})
+	return d.client.CopyToContainer(ctx, name, "/", io.MultiReader(&others, file, bytes.NewReader(trailer)), container.CopyToContainerOptions{})
 }
