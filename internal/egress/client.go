@@ -34,9 +34,24 @@ func (e *RedirectError) Error() string {
 // The machine's HTTPS_PROXY, HTTP_PROXY and NO_PROXY apply. The target is checked all the same, so
 // its name must resolve here too. The proxy then resolves it again, out of this package's sight.
 func (p Policy) HTTPClient() *http.Client {
-	t := &transport{policy: p, direct: newTransport(p.dial), proxied: newTransport(p.net().DialContext)}
+	return &http.Client{Transport: p.transport(), CheckRedirect: checkRedirect}
+}
+
+// Relay returns HTTPClient's transport, set to carry the requests of other programs: it neither
+// asks for compression nor undoes it, and keeps as many connections as a package manager opens.
+func (p Policy) Relay() *Transport {
+	t := p.transport()
+	for _, pool := range []*http.Transport{t.direct, t.proxied} {
+		pool.DisableCompression = true
+		pool.MaxIdleConnsPerHost = pool.MaxIdleConns
+	}
+	return t
+}
+
+func (p Policy) transport() *Transport {
+	t := &Transport{policy: p, direct: newTransport(p.dial), proxied: newTransport(p.net().DialContext)}
 	t.proxied.Proxy = p.net().Proxy
-	return &http.Client{Transport: t, CheckRedirect: checkRedirect}
+	return t
 }
 
 func newTransport(dial func(ctx context.Context, network, address string) (net.Conn, error)) *http.Transport {
@@ -51,45 +66,32 @@ func newTransport(dial func(ctx context.Context, network, address string) (net.C
 	}
 }
 
-// transport keeps two pools, because the proxy is the operator's choice and may be private: were
+// Transport keeps two pools, because the proxy is the operator's choice and may be private: were
 // its address excused in one dialer, a tenant could name it as a target.
-type transport struct {
+type Transport struct {
 	policy          Policy
 	direct, proxied *http.Transport
 }
 
-func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	next, err := t.route(r)
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	proxy, err := t.policy.proxyFor(r)
 	if err != nil {
 		if r.Body != nil {
 			r.Body.Close()
 		}
 		return nil, err
 	}
-	return next.RoundTrip(r)
+	if proxy != nil {
+		return t.proxied.RoundTrip(r)
+	}
+	return t.direct.RoundTrip(r)
 }
 
-func (t *transport) CloseIdleConnections() {
+// CloseIdleConnections empties both pools.
+func (t *Transport) CloseIdleConnections() {
 	t.direct.CloseIdleConnections()
 	t.proxied.CloseIdleConnections()
-}
-
-func (t *transport) route(r *http.Request) (*http.Transport, error) {
-	proxy, err := t.proxied.Proxy(r)
-	if err != nil || proxy == nil {
-		return t.direct, err
-	}
-	host := r.URL.Hostname()
-	addrs, err := t.policy.lookup(r.Context(), host)
-	if err != nil {
-		return nil, err
-	}
-	for _, addr := range addrs { // the proxy may pick any of them
-		if !t.policy.allows(host, addr) {
-			return nil, &RefusedError{Host: host, Addr: addr}
-		}
-	}
-	return t.proxied, nil
 }
 
 func (p Policy) dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -99,9 +99,9 @@ func TestAddressRules(t *testing.T) {
 }
 
 func TestLoopbackMustBeWrittenAsSuch(t *testing.T) {
-	n := &standIn{names: map[string]string{"LocalHost.": "127.0.0.1 ::1", "2130706433": "127.0.0.1", "a.localhost": "::1"}}
+	n := &standIn{names: map[string]string{"LocalHost.": "127.0.0.1 ::1", "2130706433": "127.0.0.1"}}
 	for host, literal := range map[string]bool{
-		"LocalHost.": true, "127.0.0.2": true, "::1": true, "[::1]": true, "2130706433": false, "a.localhost": false, "0.0.0.0": false,
+		"LocalHost.": true, "127.0.0.2": true, "::1": true, "[::1]": true, "2130706433": false, "a.b.LocalHost.": true, "notlocalhost": false, "0.0.0.0": false,
 	} {
 		assert.Equal(t, literal, egress.IsLoopbackHost(host), host)
 		_, err := egress.Policy{Local: true}.On(n).Resolve(t.Context(), host)

@@ -8,8 +8,8 @@ import (
 	"net/url"
 )
 
-// network is all that this package asks of the machine, so that tests of the rules send no packet.
-type network interface {
+// Network is all that this package asks of the machine, so that tests of the rules send no packet.
+type Network interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	Proxy(*http.Request) (*url.URL, error)
@@ -22,7 +22,13 @@ type machine struct {
 
 func (machine) Proxy(r *http.Request) (*url.URL, error) { return http.ProxyFromEnvironment(r) }
 
-func (p Policy) net() network {
+// On returns p on a stand-in for the machine's network.
+func (p Policy) On(n Network) Policy {
+	p.network = n
+	return p
+}
+
+func (p Policy) net() Network {
 	if p.network != nil {
 		return p.network
 	}

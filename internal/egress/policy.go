@@ -19,7 +19,7 @@ type Policy struct {
 	// Networks are allowed whatever their kind.
 	Networks []netip.Prefix
 
-	network network // nil is the machine's own
+	network Network // nil is the machine's own
 }
 
 // RefusedError says that a host leads to an address that the Policy does not allow.
@@ -53,20 +53,28 @@ func (p Policy) Resolve(ctx context.Context, host string) ([]netip.Addr, error) 
 	return addrs, nil
 }
 
-// IsLoopbackHost reports whether host, with no port, is written as loopback: localhost, an address
-// in 127.0.0.0/8, or ::1. It resolves nothing.
+// IsLoopbackHost reports whether host, with no port, is written as loopback: localhost, a name
+// under it, an address in 127.0.0.0/8, or ::1. It resolves nothing.
 func IsLoopbackHost(host string) bool {
 	addr, err := netip.ParseAddr(strings.Trim(host, "[]"))
 	if err != nil {
-		return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
+		return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") || underLocalhost(host)
 	}
 	return addr.IsLoopback()
+}
+
+// underLocalhost reports whether RFC 6761 reserves host for loopback. Not every resolver knows.
+func underLocalhost(host string) bool {
+	return strings.HasSuffix(strings.ToLower(strings.TrimSuffix(host, ".")), ".localhost")
 }
 
 // lookup returns at least one address, or an error.
 func (p Policy) lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	if addr, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
 		return []netip.Addr{addr.Unmap()}, nil
+	}
+	if underLocalhost(host) {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
 	}
 	found, err := p.net().LookupNetIP(ctx, "ip", host)
 	if err != nil {
