@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/internal/giturl"
+)
+
+const (
+	forgeNotHTTP  refusal = "a forge is reached only over HTTP or HTTPS, and not SSH: use the repository's https:// address"
+	forgePush     refusal = "a sandbox cannot push: commit the work, and a publish step pushes it"
+	forgeWrite    refusal = "a forge can only be read from a sandbox: GET, HEAD, git fetch and LFS downloads"
+	forgeOverride refusal = "a forge can only be read from a sandbox, so a request may not override its method or upgrade its connection"
+	forgeUnlisted refusal = "the forge wants a sign-in, and its token is added only for the Project's repositories and those listed for reading"
+)
+
+var (
+	// signIns are the headers by which forges know a user.
+	signIns = []string{"Authorization", "Cookie", "Private-Token", "Job-Token", "Deploy-Token"}
+	// rereadings could make a request another than the one that was checked: Connection names headers to drop.
+	rereadings = []string{"Connection", "X-Original-Url", "X-Rewrite-Url", "Sudo"}
+)
+
+// Forge is a host of repositories, which a sandbox may read and never write to.
+type Forge struct {
+	URL *url.URL // as from giturl.ParseBase
+	// Token, if any, is added to git and LFS reads of Repositories, and to nothing else.
+	Username, Token string
+	Repositories    []giturl.URL
+}
+
+// owns reports whether a host is one of the forge's. Every port is, since SSH may be on any.
+func (f Forge) owns(name string, port uint16) bool {
+	own := f.URL.Hostname()
+	switch {
+	case name == own:
+		return true
+	case egress.IsLoopbackHost(own): // which has many names, and other servers on other ports
+		return egress.IsLoopbackHost(name) && port == f.port()
+	case own == "github.com" && strings.HasSuffix(name, ".githubusercontent.com"):
+		return true
+	}
+	// A forge under a path shares its domain with other sites.
+	return strings.Trim(f.URL.Path, "/") == "" && strings.HasSuffix(name, "."+own)
+}
+
+func (f Forge) port() uint16 {
+	port, _ := strconv.ParseUint(f.URL.Port(), 10, 16) // 0 if there is none
+	return cmp.Or(uint16(port), defaultPort(f.URL.Scheme))
+}
+
+// repository returns "owner/name" if a clone's path on that host could be a repository's. An API
+// takes a file's name last, and the file could be named git-upload-pack.
+func (f Forge) repository(name, path string) (string, bool) {
+	own := f.URL.Hostname()
+	if name != own && name != "gist."+own && !egress.IsLoopbackHost(name) {
+		return "", false
+	}
+	path, ok := strings.CutPrefix(strings.ToLower(path), strings.ToLower(strings.TrimSuffix(f.URL.Path, "/"))+"/")
+	if !ok || strings.HasPrefix(path, "api/") || strings.Contains("/"+path, "/-/") {
+		return "", false
+	}
+	return strings.TrimSuffix(path, ".git"), true
+}
+
+// signsFor reports whether the token may go to an origin, to read a repository.
+func (f Forge) signsFor(o *origin, scheme, repository string) bool {
+	if f.Token == "" || scheme != f.URL.Scheme || o.name != f.URL.Hostname() || o.port != f.port() {
+		return false
+	}
+	return slices.ContainsFunc(f.Repositories, func(listed giturl.URL) bool {
+		name, ok := listed.Under(f.URL.String())
+		return ok && strings.EqualFold(name, repository)
+	})
+}
+
+func (f Forge) basic() string {
+	return base64.StdEncoding.EncodeToString([]byte(cmp.Or(f.Username, "x-access-token") + ":" + f.Token))
+}
+
+func (f Forge) sign(r *http.Request) {
+	r.Header.Set("Authorization", "Basic "+f.basic())
+	// Gitea and GitLab repeat that header in their answer to a batch, which must be fit to mask.
+	if parseGitRead(r).kind == lfsBatch {
+		r.Header.Del("Accept-Encoding")
+		r.Header.Del("Range")
+	}
+}
+
+// admitToForge refuses all but reads, and returns the forge whose token the request has earned.
+func (o *origin) admitToForge(r *http.Request) (signer *Forge, why refusal) {
+	if !o.isForge() {
+		return nil, ""
+	}
+	read, isGit := parseGitRead(r), false
+	for _, forge := range o.forges {
+		if repository, ok := forge.repository(o.name, read.repository); ok {
+			isGit = true
+			if signer == nil && forge.signsFor(o, r.URL.Scheme, repository) {
+				signer = &forge
+			}
+		}
+	}
+	switch {
+	case pushes(r):
+		return nil, forgePush
+	case upgrades(r) || overridesMethod(r):
+		return nil, forgeOverride
+	case isGit && read.kind == lfsBatch:
+		if why := admitBatch(r); why != "" {
+			return nil, why
+		}
+	case isGit && read.kind == uploadPack:
+	case !onlyReads(r) || r.ContentLength != 0:
+		return nil, forgeWrite
+	}
+	for _, name := range rereadings {
+		r.Header.Del(name)
+	}
+	if signer != nil || len(o.credentials) == 0 {
+		for _, name := range signIns {
+			r.Header.Del(name)
+		}
+	}
+	return signer, ""
+}
+
+// checkForgeAnswer explains a private repository's 401, and keeps the token's echo from passing unread.
+func (o *origin) checkForgeAnswer(response *http.Response, signed bool) error {
+	if !o.isForge() {
+		return nil
+	}
+	switch kind := parseGitRead(response.Request).kind; {
+	case signed && kind == lfsBatch && compressed(response.Header):
+		return errors.New("the forge compressed its answer to an LFS batch request, unasked")
+	case !signed && kind != notGit && len(o.credentials) == 0 && response.StatusCode == http.StatusUnauthorized:
+		o.refuse(forgeUnlisted)
+	}
+	if signed {
+		response.Header.Del("Set-Cookie") // a session would stand for the token
+	}
+	return nil
+}
