@@ -119,3 +119,10 @@ func TestAnEchoIsMasked(t *testing.T) {
 	assert.EqualValues(t, len(got.body), got.ContentLength)
 	assert.Equal(t, got.ContentLength, r.do(http.MethodHead, "https://example.com/sized?key="+placeholder, "").ContentLength)
 }
+
+func TestAnArchiveIsNeverRewritten(t *testing.T) {
+	r := newRig(t, gateway.Config{Credentials: []gateway.Credential{credential(t, "example.com")}})
+	const stored = "PK\x03\x04" + secret
+	r.host("443", func(w http.ResponseWriter, _ *http.Request) { say(w, stored) })
+	assert.Equal(t, stored, r.get("https://example.com").body)
+}

@@ -45,9 +45,9 @@ type maskedResponse struct {
 	http.ResponseWriter
 	origin *origin
 
-	body  io.WriteCloser // nil for a body that is passed as it is
-	sized bool
-	owed  int // bytes taken and not passed on
+	body         io.WriteCloser // nil for a body that is passed as it is
+	begun, sized bool
+	owed         int // bytes taken and not passed on
 }
 
 func (m *maskedResponse) Unwrap() http.ResponseWriter { return m.ResponseWriter }
@@ -66,7 +66,10 @@ func (m *maskedResponse) WriteHeader(status int) {
 }
 
 func (m *maskedResponse) Write(p []byte) (int, error) {
-	if m.body == nil {
+	if !m.begun && isArchive(p) {
+		m.body = nil
+	}
+	if m.begun = true; m.body == nil {
 		return m.ResponseWriter.Write(p)
 	}
 	m.owed += len(p)
@@ -91,6 +94,13 @@ func compressed(header http.Header) bool {
 	encoding := header.Get("Content-Encoding")
 	return encoding != "" && !strings.EqualFold(encoding, "identity") ||
 		header.Get("Content-Type") == "application/x-git-upload-pack-result"
+}
+
+// isArchive goes by the first bytes, since registries call a package anything. Scanning one would
+// find nothing, and slow its download several times over.
+func isArchive(start []byte) bool {
+	kind := http.DetectContentType(start)
+	return kind == "application/x-gzip" || kind == "application/zip"
 }
 
 type writerFunc func([]byte) (int, error)
