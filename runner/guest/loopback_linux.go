@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"os/exec"
 	"runtime"
 	"syscall"
 	"unsafe"
@@ -23,17 +22,13 @@ func PrepareLoopback(command []string) error {
 	}
 	_ = addIPv6(netip.MustParseAddr("fd00::1")) // the kernel may have no IPv6
 
-	program, err := exec.LookPath(command[0])
-	if err != nil {
-		return err
-	}
 	// bwrap refuses to start with capabilities that its user lacks. They belong to a thread.
 	runtime.LockOSThread()
 	const prCapAmbient, clearAll = 47, 4
 	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prCapAmbient, clearAll, 0, 0, 0, 0); errno != 0 {
 		return fmt.Errorf("drop capabilities: %w", errno)
 	}
-	return syscall.Exec(program, command, os.Environ())
+	return fmt.Errorf("run %s: %w", command[0], syscall.Exec(lookPath(command[0], os.Getenv("PATH")), command, os.Environ()))
 }
 
 // An addressRequest has room for a struct ifreq or a struct in6_ifreq; see netdevice(7).

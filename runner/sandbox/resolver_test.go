@@ -43,11 +43,11 @@ func listens(netip.AddrPort) error { return nil }
 func summary(t *testing.T, packed []byte) string {
 	var reply dnsmessage.Message
 	require.NoError(t, reply.Unpack(packed))
-	text := strings.TrimPrefix(reply.RCode.String(), "RCode")
+	words := []string{strings.TrimPrefix(reply.RCode.String(), "RCode")}
 	for _, answer := range reply.Answers {
-		text += " " + netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String()
+		words = append(words, netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String())
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 var questions = []struct {
