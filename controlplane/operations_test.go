@@ -49,6 +49,7 @@ func furnish(t *testing.T, r *rig, organization string) furnished {
 	p.commit("name: " + mark + "\nsteps:\n  work:\n    agent: {instructions: Work.}\n")
 	p.project(&v1.Project{Name: mark, Blueprint: mark, Model: mark + "/large", Repositories: repositories("https://" + mark + ".example.com/acme/api")})
 	p.project(&v1.Project{Name: mark + "-unused"})
+	call(t, p.AllowHost, &v1.AllowHostRequest{Name: mark, Host: "old.example.com"})
 	call(t, p.SetSecret, &v1.SetSecretRequest{Name: mark, Value: hidden + "secret"})
 
 	p.createIn(mark, "Paint a "+mark)
@@ -72,11 +73,13 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 	return map[string]operationCase{
 		"organization.get": {viewer, allowed, &v1.GetOrganizationRequest{}},
 
-		"project.create": {admin, allowed, &v1.CreateProjectRequest{Project: &v1.Project{Name: "new", Repositories: repositories(remote)}}},
-		"project.get":    {viewer, absent, &v1.GetProjectRequest{Name: mark}},
-		"project.list":   {viewer, allowed, &v1.ListProjectsRequest{}},
-		"project.update": {admin, absent, &v1.UpdateProjectRequest{Project: &v1.Project{Name: mark}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"model"}}}},
-		"project.delete": {admin, absent, &v1.DeleteProjectRequest{Name: mark + "-unused"}},
+		"project.create":   {admin, allowed, &v1.CreateProjectRequest{Project: &v1.Project{Name: "new", Repositories: repositories(remote)}}},
+		"project.get":      {viewer, absent, &v1.GetProjectRequest{Name: mark}},
+		"project.list":     {viewer, allowed, &v1.ListProjectsRequest{}},
+		"project.update":   {admin, absent, &v1.UpdateProjectRequest{Project: &v1.Project{Name: mark}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"model"}}}},
+		"project.allow":    {admin, absent, &v1.AllowHostRequest{Name: mark, Host: "new.example.com"}},
+		"project.disallow": {admin, absent, &v1.DisallowHostRequest{Name: mark, Host: "old.example.com"}},
+		"project.delete":   {admin, absent, &v1.DeleteProjectRequest{Name: mark + "-unused"}},
 
 		"blueprint.commit": {admin, allowed, &v1.CommitBlueprintRequest{Source: plainBlueprint}},
 		"blueprint.get":    {viewer, absent, &v1.GetBlueprintRequest{Name: mark, Version: 1}},

@@ -164,6 +164,16 @@ type Forge struct {
 	SealedToken    []byte
 }
 
+type HostVisit struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	RunNumber      int32
+	Host           string
+	Port           int32
+	Refusal        string
+	Allowable      bool
+}
+
 type Price struct {
 	OrganizationID   uuid.UUID
 	Provider         string
@@ -250,6 +260,8 @@ type Secret struct {
 	Name           string
 	SealedValue    []byte
 	UpdatedAt      time.Time
+	Host           string
+	Writes         bool
 }
 
 type Session struct {

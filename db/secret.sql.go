@@ -25,7 +25,7 @@ func (q *Queries) DeleteSecret(ctx context.Context, organizationID uuid.UUID, pr
 }
 
 const listProjectSecrets = `-- name: ListProjectSecrets :many
-SELECT DISTINCT ON (name) organization_id, project_id, name, sealed_value, updated_at FROM secrets
+SELECT DISTINCT ON (name) organization_id, project_id, name, sealed_value, updated_at, host, writes FROM secrets
 WHERE organization_id = $1 AND (project_id IS NULL OR project_id = $2::uuid)
 ORDER BY name, project_id NULLS LAST
 `
@@ -45,6 +45,8 @@ func (q *Queries) ListProjectSecrets(ctx context.Context, organizationID uuid.UU
 			&i.Name,
 			&i.SealedValue,
 			&i.UpdatedAt,
+			&i.Host,
+			&i.Writes,
 		); err != nil {
 			return nil, err
 		}
@@ -57,7 +59,7 @@ func (q *Queries) ListProjectSecrets(ctx context.Context, organizationID uuid.UU
 }
 
 const listSecrets = `-- name: ListSecrets :many
-SELECT s.name, coalesce(p.name, '')::text AS project, s.updated_at
+SELECT s.name, coalesce(p.name, '')::text AS project, s.host, s.writes, s.updated_at
 FROM secrets s LEFT JOIN projects p ON p.id = s.project_id
 WHERE s.organization_id = $1 ORDER BY 2, 1
 `
@@ -65,6 +67,8 @@ WHERE s.organization_id = $1 ORDER BY 2, 1
 type ListSecretsRow struct {
 	Name      string
 	Project   string
+	Host      string
+	Writes    bool
 	UpdatedAt time.Time
 }
 
@@ -77,7 +81,13 @@ func (q *Queries) ListSecrets(ctx context.Context, organizationID uuid.UUID) ([]
 	var items []ListSecretsRow
 	for rows.Next() {
 		var i ListSecretsRow
-		if err := rows.Scan(&i.Name, &i.Project, &i.UpdatedAt); err != nil {
+		if err := rows.Scan(
+			&i.Name,
+			&i.Project,
+			&i.Host,
+			&i.Writes,
+			&i.UpdatedAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -89,9 +99,9 @@ func (q *Queries) ListSecrets(ctx context.Context, organizationID uuid.UUID) ([]
 }
 
 const setSecret = `-- name: SetSecret :one
-INSERT INTO secrets (organization_id, project_id, name, sealed_value) VALUES ($1, $2, $3, $4)
+INSERT INTO secrets (organization_id, project_id, name, sealed_value, host, writes) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (organization_id, name, coalesce(project_id, organization_id))
-DO UPDATE SET sealed_value = excluded.sealed_value, updated_at = now()
+DO UPDATE SET sealed_value = excluded.sealed_value, host = excluded.host, writes = excluded.writes, updated_at = now()
 RETURNING updated_at
 `
 
@@ -100,6 +110,8 @@ type SetSecretParams struct {
 	ProjectID      uuid.NullUUID
 	Name           string
 	SealedValue    []byte
+	Host           string
+	Writes         bool
 }
 
 func (q *Queries) SetSecret(ctx context.Context, arg SetSecretParams) (time.Time, error) {
@@ -108,6 +120,8 @@ func (q *Queries) SetSecret(ctx context.Context, arg SetSecretParams) (time.Time
 		arg.ProjectID,
 		arg.Name,
 		arg.SealedValue,
+		arg.Host,
+		arg.Writes,
 	)
 	var updated_at time.Time
 	err := row.Scan(&updated_at)

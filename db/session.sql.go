@@ -11,6 +11,37 @@ import (
 	"github.com/google/uuid"
 )
 
+const addHostVisit = `-- name: AddHostVisit :exec
+INSERT INTO host_visits (organization_id, session_id, run_number, host, port, refusal, allowable)
+SELECT $1, $2, $3, $4, $5, $6, $7
+WHERE (SELECT count(*) FROM host_visits v WHERE v.organization_id = $1 AND v.session_id = $2 AND v.run_number = $3) < 1000
+ON CONFLICT DO NOTHING
+`
+
+type AddHostVisitParams struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	RunNumber      int32
+	Host           string
+	Port           int32
+	Refusal        string
+	Allowable      bool
+}
+
+// A Run lists its first 1,000. Its log has the rest.
+func (q *Queries) AddHostVisit(ctx context.Context, arg AddHostVisitParams) error {
+	_, err := q.db.Exec(ctx, addHostVisit,
+		arg.OrganizationID,
+		arg.SessionID,
+		arg.RunNumber,
+		arg.Host,
+		arg.Port,
+		arg.Refusal,
+		arg.Allowable,
+	)
+	return err
+}
+
 const addMessage = `-- name: AddMessage :exec
 INSERT INTO messages (organization_id, session_id, run_number, person_id, text) VALUES ($1, $2, $3, $4, $5)
 `
@@ -371,6 +402,38 @@ func (q *Queries) ListEvents(ctx context.Context, organizationID uuid.UUID, sess
 	for rows.Next() {
 		var i ListEventsRow
 		if err := rows.Scan(&i.Sequence, &i.Payload); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listHostVisits = `-- name: ListHostVisits :many
+SELECT organization_id, session_id, run_number, host, port, refusal, allowable FROM host_visits WHERE organization_id = $1 AND session_id = $2 ORDER BY run_number DESC, host, port LIMIT 5000
+`
+
+func (q *Queries) ListHostVisits(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]HostVisit, error) {
+	rows, err := q.db.Query(ctx, listHostVisits, organizationID, sessionID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []HostVisit
+	for rows.Next() {
+		var i HostVisit
+		if err := rows.Scan(
+			&i.OrganizationID,
+			&i.SessionID,
+			&i.RunNumber,
+			&i.Host,
+			&i.Port,
+			&i.Refusal,
+			&i.Allowable,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

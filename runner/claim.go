@@ -94,6 +94,7 @@ func (r *Runner) claim(life context.Context, problem string) *lease.Lease {
 	if res.GetAssignment() == nil {
 		return nil
 	}
+	r.config.lendKeys(res.GetAssignment())
 	l := lease.Hold(life, r.client, res.GetAssignment(), sent)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -105,7 +106,12 @@ func (r *Runner) claim(life context.Context, problem string) *lease.Lease {
 func (r *Runner) execute(life context.Context, l *lease.Lease) {
 	log := r.log.With("session", l.GetSessionKey(), "run", l.GetRun())
 	log.Info("started a Run")
-	ending := pipeline.Execute(l, r.host)
+	ending := &runnerv1.FinishRequest{State: v1.RunState_RUN_STATE_FAILED}
+	if err := r.config.Bounds.check(l.Assignment); err != nil {
+		ending.Reason = err.Error()
+	} else {
+		ending = pipeline.Execute(l, r.host)
+	}
 	if ending.GetFault() || ending.GetState() == v1.RunState_RUN_STATE_FAILED {
 		r.recheckHost(life) // before the next claim, in case the host was the cause
 	}

@@ -40,8 +40,11 @@ type Config struct {
 	// Sandbox is Docker, the default, or Bubblewrap.
 	Sandbox string
 	Slots   int
-	// Egress limits the repositories and model endpoints that Runs reach.
+	// Egress limits the repositories, model endpoints and allowed hosts that Runs reach.
 	Egress egress.Policy
+	Bounds Bounds
+	// ModelKeys and GitTokens take the place of the control plane's, at their URLs.
+	ModelKeys, GitTokens []Key
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 }
@@ -100,7 +103,7 @@ func (r *Runner) prepare(ctx context.Context, owner string) error {
 	if err != nil {
 		return err
 	}
-	r.host = pipeline.Host{Driver: driver, Models: r.config.Egress.HTTPClient()}
+	r.host = pipeline.Host{Driver: driver, Models: r.config.Egress.HTTPClient(), Egress: r.config.Egress}
 	// Leftovers go first, as they may be what has filled the disk.
 	swept := sandbox.Sweep(ctx, driver)
 	if r.host.Repositories, err = repo.NewStore(filepath.Join(r.config.DataDir, "git"), r.config.Egress); err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -14,21 +13,17 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/devboxes/devboxes/runner"
 )
 
-const (
-	maxSlots      = 1000
-	maxTokenBytes = 16 << 10
-)
+const maxSlots = 1000
 
 type runOptions struct {
 	config    runner.Config
 	tokenFile string
 	networks  []string
+	local     localOptions
 	drain     time.Duration
 	json      bool
 }
@@ -60,7 +55,8 @@ signal, or --drain-timeout, saves their work and hands them to another Runner.`,
 	flags.StringVar(&o.config.Sandbox, "sandbox", runner.Docker, "the sandbox `DRIVER`: docker or bubblewrap")
 	flags.IntVar(&o.config.Slots, "slots", runner.DefaultSlots, "how many Runs to take at once")
 	flags.BoolVar(&o.config.Egress.Local, "allow-local", false, "take Runs that use this machine's paths, loopback addresses and private networks")
-	flags.StringSliceVar(&o.networks, "allow-network", nil, "a private `CIDR` that repositories and model endpoints may be in")
+	flags.StringSliceVar(&o.networks, "allow-network", nil, "a private `CIDR` that repositories, model endpoints and allowed hosts may be in")
+	o.local.register(flags, &o.config)
 	flags.DurationVar(&o.drain, "drain-timeout", 10*time.Minute, "how long Runs get to finish after a signal")
 	flags.BoolVar(&o.json, "json", false, "write the log as JSON")
 	cobra.CheckErr(command.MarkFlagRequired("url"))
@@ -89,7 +85,7 @@ func (o *runOptions) check() error {
 		}
 		o.config.DataDir = filepath.Join(cache, "devboxes-runner")
 	}
-	return nil
+	return o.local.apply(&o.config)
 }
 
 func (o *runOptions) run(ctx context.Context) (err error) {
@@ -99,7 +95,7 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 	}
 	o.config.Logger = log
 	if o.config.Token, err = readToken(o.tokenFile); err != nil {
-		return err
+		return fmt.Errorf("%w; `devboxes runner create NAME` prints a Runner's token", err)
 	}
 	r, err := runner.New(ctx, o.config)
 	if err != nil {
@@ -122,21 +118,4 @@ func (o *runOptions) run(ctx context.Context) (err error) {
 		handBack()
 	}()
 	return r.Run(ctx)
-}
-
-func readToken(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fmt.Errorf("read the token: %w", err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxTokenBytes), unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		return "", fmt.Errorf("read the token: %w", err)
-	}
-	words := strings.Fields(string(text))
-	if len(words) != 1 {
-		return "", fmt.Errorf("%s must hold just the token that `devboxes runner create NAME` printed", path)
-	}
-	return words[0], nil
 }

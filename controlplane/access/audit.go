@@ -16,7 +16,7 @@ import (
 )
 
 // identifying are the fields that say what an operation acted on. Content is never recorded.
-var identifying = []protoreflect.Name{"name", "key", "project", "model", "url"}
+var identifying = []protoreflect.Name{"name", "key", "project", "model", "url", "host"}
 
 // audit records a person's change, or a refusal of one. The change stands even if this fails.
 // The target comes from the first message that names one. That should be the response, since a

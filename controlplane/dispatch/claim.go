@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -91,7 +92,9 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		Project: plan.Project.GetName(), Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
 	}
+	readable := slices.Clone(a.GetWorkspace().GetReadableRepositories())
 	for _, r := range plan.Repositories {
+		readable = append(readable, r.URL)
 		home, err := s.Forges.Home(ctx, q, organization, r.URL)
 		if err != nil {
 			return nil, err
@@ -107,7 +110,10 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 	for _, m := range messages {
 		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text, Cancelled: m.State == db.RunStateCancelled})
 	}
-	if a.Secrets, err = s.Secrets.Reveal(ctx, q, organization, task.ProjectID); err != nil {
+	if a.Secrets, a.Credentials, err = s.Secrets.Reveal(ctx, q, organization, task.ProjectID); err != nil {
+		return nil, err
+	}
+	if a.Forges, err = s.Forges.Access(ctx, q, organization, readable); err != nil {
 		return nil, err
 	}
 	if a.Spent, err = session.Spent(ctx, q, run); err != nil {

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -58,6 +59,9 @@ func record(ctx context.Context, tx db.Tx, run db.Run, offset int64, events []*v
 		if err := countUsage(ctx, tx, run, event); err != nil {
 			return err
 		}
+		if err := listVisit(ctx, tx, run, event.GetHostVisited()); err != nil {
+			return err
+		}
 	}
 	err := tx.CountEvents(ctx, db.CountEventsParams{
 		OrganizationID: run.OrganizationID, ID: run.ID, AttemptEvents: run.AttemptEvents + int64(len(events)), LogBytes: run.LogBytes, Step: run.Step,
@@ -85,11 +89,22 @@ func countUsage(ctx context.Context, tx db.Tx, run db.Run, event *v1.Event) erro
 	return err
 }
 
+func listVisit(ctx context.Context, tx db.Tx, run db.Run, visit *v1.HostVisit) error {
+	if visit == nil {
+		return nil
+	}
+	// Cut to what an index can hold, and not refused: a sandbox chose the name.
+	return tx.AddHostVisit(ctx, db.AddHostVisitParams{
+		OrganizationID: run.OrganizationID, SessionID: run.SessionID, RunNumber: run.Number, Port: visit.GetPort(), Allowable: visit.GetAllowable(),
+		Host: fmt.Sprintf("%.253s", storable(visit.GetHost())), Refusal: fmt.Sprintf("%.350s", storable(visit.GetRefusal())),
+	})
+}
+
 // checkEvent keeps a Runner from speaking for people, the control plane or a forge.
 func checkEvent(event *v1.Event) error {
 	switch event.GetKind().(type) {
 	case *v1.Event_StepStarted, *v1.Event_StepFinished, *v1.Event_Output, *v1.Event_AgentTurn,
-		*v1.Event_ToolCalled, *v1.Event_ToolReturned, *v1.Event_Notice, *v1.Event_Pushed:
+		*v1.Event_ToolCalled, *v1.Event_ToolReturned, *v1.Event_Notice, *v1.Event_Pushed, *v1.Event_HostVisited:
 	default:
 		return refuse.Invalid("a Runner cannot report that kind of event")
 	}

@@ -63,10 +63,21 @@ func (s *Service) ListProjects(ctx context.Context, _ *v1.ListProjectsRequest) (
 
 // UpdateProject implements project.update.
 func (s *Service) UpdateProject(ctx context.Context, req *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error) {
-	caller, name := access.From(ctx), req.GetProject().GetName()
 	if !req.GetUpdateMask().IsValid(req.GetProject()) {
 		return nil, refuse.Invalid("update_mask names a field that a Project does not have")
 	}
+	changed, err := s.change(ctx, req.GetProject().GetName(), func(p *v1.Project) error {
+		for _, path := range req.GetUpdateMask().GetPaths() {
+			copyField(p.ProtoReflect(), req.GetProject().ProtoReflect(), path)
+		}
+		return nil
+	})
+	return &v1.UpdateProjectResponse{Project: changed}, err
+}
+
+// change edits a Project under its lock, and stores it if it is still sound.
+func (s *Service) change(ctx context.Context, name string, edit func(*v1.Project) error) (*v1.Project, error) {
+	caller := access.From(ctx)
 	var after Project
 	err := s.Store.InTx(ctx, func(tx db.Tx) error {
 		row, err := tx.LockProject(ctx, caller.Organization, name)
@@ -77,8 +88,8 @@ func (s *Service) UpdateProject(ctx context.Context, req *v1.UpdateProjectReques
 		if after, err = decode(row); err != nil {
 			return err
 		}
-		for _, path := range req.GetUpdateMask().GetPaths() {
-			copyField(after.ProtoReflect(), req.GetProject().ProtoReflect(), path)
+		if err := edit(after.Project); err != nil {
+			return err
 		}
 		if err := tidy(ctx, tx.Queries, caller, after.Project, before.Project); err != nil {
 			return err
@@ -93,7 +104,7 @@ func (s *Service) UpdateProject(ctx context.Context, req *v1.UpdateProjectReques
 		}
 		return wake.Work(caller.Organization).Notify(ctx, tx) // its queued Runs may have a new Runner
 	})
-	return &v1.UpdateProjectResponse{Project: after.Project}, err
+	return after.Project, err
 }
 
 func copyField(to, from protoreflect.Message, path string) {

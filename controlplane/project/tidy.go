@@ -44,7 +44,11 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 			return refuse.NotFound("no Runner is named %q; make it with `devboxes runner create %[1]s`", p.GetRunner())
 		}
 	}
-	return cmp.Or(tidyWorkspace(p.GetWorkspace()), tidyRepositories(caller, p.GetRepositories(), before.GetRepositories()))
+	return cmp.Or(
+		tidyWorkspace(p.GetWorkspace()),
+		tidyReach(caller, p.GetWorkspace(), before.GetWorkspace()),
+		tidyRepositories(caller, p.GetRepositories(), before.GetRepositories()),
+	)
 }
 
 func tidyWorkspace(w *v1.Workspace) error {

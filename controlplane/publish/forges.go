@@ -22,6 +22,7 @@ import (
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/seal"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -101,6 +102,8 @@ func forgeURL(text string) (*url.URL, error) {
 // Home is where a repository lives, and the credential for it. Both may be absent.
 type Home struct {
 	Username, Token string
+	// url is the forge's.
+	url string
 	// forge is nil where no pull request can be opened.
 	forge forge.Forge
 	// repository is its "owner/name" there.
@@ -109,25 +112,52 @@ type Home struct {
 
 // Home finds a repository's forge: the one with the longest URL that it lies under.
 func (f *Forges) Home(ctx context.Context, q *db.Queries, organization uuid.UUID, repository string) (Home, error) {
-	address, err := giturl.Parse(repository)
-	if err != nil {
-		return Home{}, refuse.NotReady("%v", err)
-	}
 	rows, err := q.ListForges(ctx, organization)
 	if err != nil {
 		return Home{}, err
+	}
+	return f.homeAmong(rows, repository)
+}
+
+// Access lists every forge, with its token only if one of the repositories lives there.
+func (f *Forges) Access(ctx context.Context, q *db.Queries, organization uuid.UUID, repositories []string) ([]*runnerv1.ForgeAccess, error) {
+	rows, err := q.ListForges(ctx, organization)
+	if err != nil {
+		return nil, err
+	}
+	list, byURL := make([]*runnerv1.ForgeAccess, len(rows)), map[string]*runnerv1.ForgeAccess{}
+	for i, row := range rows {
+		list[i] = &runnerv1.ForgeAccess{Url: row.URL}
+		byURL[row.URL] = list[i]
+	}
+	for _, repository := range repositories {
+		home, err := f.homeAmong(rows, repository)
+		if err != nil {
+			return nil, err
+		}
+		if at := byURL[home.url]; at != nil {
+			at.Username, at.Token, at.Repositories = home.Username, home.Token, append(at.Repositories, repository)
+		}
+	}
+	return list, nil
+}
+
+func (f *Forges) homeAmong(rows []db.Forge, repository string) (Home, error) {
+	address, err := giturl.Parse(repository)
+	if err != nil {
+		return Home{}, refuse.NotReady("%v", err)
 	}
 	var best db.Forge
 	var home Home
 	for _, row := range rows {
 		if name, ok := address.Under(row.URL); ok && len(row.URL) > len(best.URL) {
-			best, home = row, Home{Username: row.Username, repository: name}
+			best, home = row, Home{Username: row.Username, url: row.URL, repository: name}
 		}
 	}
 	if best.URL == "" {
 		return Home{}, nil
 	}
-	token, err := f.Key.Open(best.SealedToken, place(organization, best.URL))
+	token, err := f.Key.Open(best.SealedToken, place(best.OrganizationID, best.URL))
 	if err != nil {
 		return Home{}, refuse.NotReady("the token for %s cannot be decrypted; add it again with `devboxes forge add`", best.URL)
 	}

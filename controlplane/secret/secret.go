@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/hosts"
 	"github.com/devboxes/devboxes/internal/mask"
 	"github.com/devboxes/devboxes/internal/seal"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
@@ -34,17 +36,43 @@ func (s *Service) SetSecret(ctx context.Context, req *v1.SetSecretRequest) (*v1.
 		return nil, refuse.Invalid("an environment variable cannot hold a NUL character; encode the value, with base64 for example")
 	}
 	organization := access.From(ctx).Organization
+	host, err := hostOf(access.From(ctx), req)
+	if err != nil {
+		return nil, err
+	}
 	scope, err := s.scope(ctx, organization, req.GetProject())
 	if err != nil {
 		return nil, err
 	}
 	updated, err := s.Store.SetSecret(ctx, db.SetSecretParams{
-		OrganizationID: organization, ProjectID: scope, Name: req.GetName(),
-		SealedValue: s.Key.Seal([]byte(req.GetValue()), place(organization, scope, req.GetName())),
+		OrganizationID: organization, ProjectID: scope, Name: req.GetName(), Host: host, Writes: req.GetWrites(),
+		SealedValue: s.Key.Seal([]byte(req.GetValue()), place(organization, scope, req.GetName(), host)),
 	})
 	return &v1.SetSecretResponse{
-		Secret: &v1.Secret{Name: req.GetName(), Project: strings.ToLower(req.GetProject()), UpdateTime: timestamppb.New(updated)},
+		Secret: &v1.Secret{
+			Name: req.GetName(), Project: strings.ToLower(req.GetProject()), Host: host, Writes: req.GetWrites(), UpdateTime: timestamppb.New(updated),
+		},
 	}, err
+}
+
+// hostOf returns the one spelling of the host that a secret is bound to, if it is bound.
+func hostOf(caller access.Caller, req *v1.SetSecretRequest) (string, error) {
+	if req.GetHost() == "" {
+		if req.GetWrites() {
+			return "", refuse.Invalid("--writes is about requests to a host; name that with --host")
+		}
+		return "", nil
+	}
+	host, err := hosts.Parse(req.GetHost())
+	switch {
+	case err != nil:
+		return "", refuse.Invalid("%v", err)
+	case host.Wildcard():
+		return "", refuse.Invalid("a secret is bound to one host, so --host takes no wildcard")
+	case !httpguts.ValidHeaderFieldValue(req.GetValue()):
+		return "", refuse.Invalid("a secret with a host travels in a request's header, so it cannot hold a line break or a control character")
+	}
+	return host.String(), caller.CheckLocal(host.IsLocal())
 }
 
 // ListSecrets implements secret.list.
@@ -52,7 +80,9 @@ func (s *Service) ListSecrets(ctx context.Context, _ *v1.ListSecretsRequest) (*v
 	rows, err := s.Store.ListSecrets(ctx, access.From(ctx).Organization)
 	res := &v1.ListSecretsResponse{}
 	for _, row := range rows {
-		res.Secrets = append(res.Secrets, &v1.Secret{Name: row.Name, Project: row.Project, UpdateTime: timestamppb.New(row.UpdatedAt)})
+		res.Secrets = append(res.Secrets, &v1.Secret{
+			Name: row.Name, Project: row.Project, Host: row.Host, Writes: row.Writes, UpdateTime: timestamppb.New(row.UpdatedAt),
+		})
 	}
 	return res, err
 }
@@ -71,35 +101,35 @@ func (s *Service) DeleteSecret(ctx context.Context, req *v1.DeleteSecretRequest)
 	return &v1.DeleteSecretResponse{}, err
 }
 
-// Reveal decrypts a Project's secrets, for the Runner that holds one of its Runs.
-func (s *Service) Reveal(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID) ([]*runnerv1.Secret, error) {
+// Reveal decrypts a Project's secrets, for the Runner that holds one of its Runs: those that go
+// into sandboxes, and those that are bound to a host.
+func (s *Service) Reveal(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID) (plain []*runnerv1.Secret, bound []*runnerv1.Credential, err error) {
 	rows, err := q.ListProjectSecrets(ctx, organization, projectID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var secrets []*runnerv1.Secret
 	size := 0
 	for _, row := range rows {
-		value, err := s.Key.Open(row.SealedValue, place(organization, row.ProjectID, row.Name))
+		value, err := s.Key.Open(row.SealedValue, place(organization, row.ProjectID, row.Name, row.Host))
 		if err != nil {
-			return nil, refuse.NotReady("the secret %s cannot be decrypted; set it again with `devboxes secret set %[1]s`", row.Name)
+			return nil, nil, refuse.NotReady("the secret %s cannot be decrypted; set it again with `devboxes secret set %[1]s`", row.Name)
 		}
 		if size += len(row.Name) + len(value); size > maxEnvironment {
-			return nil, refuse.TooMuch("the Project's secrets come to more than %d KiB; delete some with `devboxes secret delete`", maxEnvironment>>10)
+			return nil, nil, refuse.TooMuch("the Project's secrets come to more than %d KiB; delete some with `devboxes secret delete`", maxEnvironment>>10)
 		}
-		secrets = append(secrets, &runnerv1.Secret{Name: row.Name, Value: string(value)})
+		if secret := (&runnerv1.Secret{Name: row.Name, Value: string(value)}); row.Host == "" {
+			plain = append(plain, secret)
+		} else {
+			bound = append(bound, &runnerv1.Credential{Secret: secret, Host: row.Host, Writes: row.Writes})
+		}
 	}
-	return secrets, nil
+	return plain, bound, nil
 }
 
 // Masker hides a Project's secrets.
 func (s *Service) Masker(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID) (*mask.Masker, error) {
-	secrets, err := s.Reveal(ctx, q, organization, projectID)
-	values := make([]string, len(secrets))
-	for i, secret := range secrets {
-		values[i] = secret.GetValue()
-	}
-	return mask.New(values...), err
+	plain, bound, err := s.Reveal(ctx, q, organization, projectID)
+	return mask.New((&runnerv1.Assignment{Secrets: plain, Credentials: bound}).Confidential()...), err
 }
 
 func (s *Service) scope(ctx context.Context, organization uuid.UUID, name string) (uuid.NullUUID, error) {
@@ -110,6 +140,7 @@ func (s *Service) scope(ctx context.Context, organization uuid.UUID, name string
 	return uuid.NullUUID{UUID: p.ID, Valid: true}, err
 }
 
-func place(organization uuid.UUID, scope uuid.NullUUID, name string) string {
-	return fmt.Sprintf("secret %s %s %s", organization, scope.UUID, name)
+// place includes the host, so that a value opens only for the one that it was bound to.
+func place(organization uuid.UUID, scope uuid.NullUUID, name, host string) string {
+	return strings.TrimSpace(fmt.Sprintf("secret %s %s %s %s", organization, scope.UUID, name, host))
 }

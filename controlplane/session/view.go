@@ -101,7 +101,13 @@ func viewRuns(ctx context.Context, q *db.Queries, session db.Session, usages []d
 			run.Usage.Add(usageOf(row))
 		}
 	}
-	return runs, nil
+	visits, err := q.ListHostVisits(ctx, session.OrganizationID, session.ID)
+	for _, row := range visits {
+		if run := byNumber[row.RunNumber]; run != nil {
+			run.Hosts = append(run.Hosts, &v1.HostVisit{Host: row.Host, Port: row.Port, Refusal: row.Refusal, Allowable: row.Allowable})
+		}
+	}
+	return runs, err
 }
 
 // whyQueued names the first thing that keeps a Run from every Runner.

@@ -109,5 +109,15 @@ RETURNING (SELECT count(*) + 1 FROM step_usages o
 -- name: ListStepUsages :many
 SELECT * FROM step_usages WHERE organization_id = $1 AND session_id = ANY(@session_ids::uuid[]) ORDER BY created_at;
 
+-- name: AddHostVisit :exec
+-- A Run lists its first 1,000. Its log has the rest.
+INSERT INTO host_visits (organization_id, session_id, run_number, host, port, refusal, allowable)
+SELECT $1, $2, $3, $4, $5, $6, $7
+WHERE (SELECT count(*) FROM host_visits v WHERE v.organization_id = $1 AND v.session_id = $2 AND v.run_number = $3) < 1000
+ON CONFLICT DO NOTHING;
+
+-- name: ListHostVisits :many
+SELECT * FROM host_visits WHERE organization_id = $1 AND session_id = $2 ORDER BY run_number DESC, host, port LIMIT 5000;
+
 -- name: GetDiffs :one
 SELECT sealed_diffs FROM checkpoints WHERE organization_id = $1 AND session_id = $2;

@@ -18,6 +18,8 @@ type Brief struct {
 	WorkDir      string
 	Repositories []Repository
 	TestCommand  string
+	// Hosts are what the sandbox may reach.
+	Hosts []string
 
 	Task string
 	// EarlierFollowUps started earlier Runs, and FollowUps started this one. Both are oldest

@@ -56,6 +56,9 @@ func (l *loop) tellPlace(p *draft, unread [][]string) {
 			p.line("- and %d more, which `git ls-files '*AGENTS.md' '*CLAUDE.md'` lists", more)
 		}
 	}
+	if len(l.brief.Hosts) > 0 {
+		p.para("The sandbox can reach these hosts, with no proxy settings: %s", l.short(strings.Join(l.brief.Hosts, ", ")))
+	}
 	if l.brief.TestCommand != "" {
 		p.para("The Project's tests are run, in a repository's root, with:\n%s", quote("test_command", l.brief.TestCommand))
 	}

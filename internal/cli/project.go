@@ -19,7 +19,7 @@ import (
 
 func (a *app) project() *cobra.Command {
 	return group("project", "Manage Projects: repositories, and the settings for working on them",
-		a.projectCreate(), a.projectUpdate(), a.projectList(), a.projectShow(), a.projectDelete())
+		a.projectCreate(), a.projectUpdate(), a.projectList(), a.projectShow(), a.projectAllow(), a.projectDisallow(), a.projectDelete())
 }
 
 func (a *app) projectCreate() *cobra.Command {
@@ -158,6 +158,12 @@ func projectFields(p *v1.Project) *screen.Table {
 	table.Field("Runner", cmp.Or(p.GetRunner(), "any"))
 	table.Field("Image", orDefault(workspace.GetImage()))
 	table.Field("Test", cmp.Or(workspace.GetTestCommand(), "none"))
+	for _, host := range workspace.GetAllowedHosts() {
+		table.Field("Allowed", host)
+	}
+	for _, url := range workspace.GetReadableRepositories() {
+		table.Field("Readable", url)
+	}
 	limit := func(label string, value int64, text string) {
 		if value != 0 {
 			table.Field(label, text)

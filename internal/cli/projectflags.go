@@ -20,6 +20,7 @@ var projectFieldOf = map[string]string{
 	"repo": repositoriesField, "branch": repositoriesField,
 	"model": "model", "fast-model": "fast_model", "blueprint": "blueprint", "runner": "runner",
 	"image": "workspace.image", "test": "workspace.test_command",
+	"allow": "workspace.allowed_hosts", "read": "workspace.readable_repositories",
 	"memory": "workspace.memory_bytes", "cpus": "workspace.cpus", "processes": "workspace.processes",
 	"max-turns": "budget.turns", "max-tokens": "budget.tokens", "max-cost": "budget.cost_micros", "max-time": "budget.time",
 }
@@ -43,6 +44,8 @@ func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
 	set.StringVar(&f.branch, "branch", "", "the `BRANCH` to start from (default: each repository's own)")
 	set.StringVar(&workspace.TestCommand, "test", "", "the shell `COMMAND` that runs the tests")
 	set.StringVar(&workspace.Image, "image", "", "the sandbox's container `IMAGE`, which needs sh and git")
+	set.StringSliceVar(&workspace.AllowedHosts, "allow", nil, "the `HOST[:PORT]`s that sandboxes may reach; repeat it for more")
+	set.StringSliceVar(&workspace.ReadableRepositories, "read", nil, "the `URL`s of other private repositories that sandboxes may fetch")
 	set.Var(parsed(&workspace.MemoryBytes, "SIZE", human.ParseBytes), "memory", "the sandbox's memory, such as 2g")
 	set.Var(parsed(&workspace.Cpus, "N", parseCPUs), "cpus", "the sandbox's CPUs, such as 2 or 0.5")
 	set.Var(parsed(&workspace.Processes, "N", parseSmallCount), "processes", "the most processes in the sandbox")

@@ -26,7 +26,7 @@ func (a *app) secretSet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:         "set NAME",
 		Short:       "Create or replace a secret, with its value on stdin",
-		Example:     "  devboxes secret set NPM_TOKEN --project web < token.txt",
+		Example:     "  devboxes secret set NPM_TOKEN --project web --host npm.example.com < token.txt",
 		Annotations: hint(onStdin),
 		PreRunE: func(_ *cobra.Command, args []string) error {
 			if strings.Contains(args[0], "=") {
@@ -55,6 +55,8 @@ func (a *app) secretSet() *cobra.Command {
 		}),
 	}
 	a.projectFlag(cmd, &request.Project, "the one `PROJECT` that gets it (default: every Project)")
+	cmd.Flags().StringVar(&request.Host, "host", "", "keep the value out of sandboxes, and add it only to GET and HEAD requests for this `HOST[:PORT]`")
+	cmd.Flags().BoolVar(&request.Writes, "writes", false, "with --host, add it to requests of every method")
 	return cmd
 }
 
@@ -67,9 +69,9 @@ func (a *app) secretList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			table := screen.NewTable("NAME", "FOR", "SET")
+			table := screen.NewTable("NAME", "FOR", "SENT TO", "SET")
 			for _, s := range response.GetSecrets() {
-				table.Add(s.GetName(), secretScope(s), human.Ago(s.GetUpdateTime().AsTime()))
+				table.Add(s.GetName(), secretScope(s), secretReach(s), human.Ago(s.GetUpdateTime().AsTime()))
 			}
 			return a.reportList(response, table, len(response.GetSecrets()), "No secrets yet. Add one with `devboxes secret set NAME`.")
 		}),
@@ -95,3 +97,13 @@ func (a *app) secretDelete() *cobra.Command {
 }
 
 func secretScope(secret *v1.Secret) string { return cmp.Or(secret.GetProject(), "every Project") }
+
+func secretReach(secret *v1.Secret) string {
+	switch {
+	case secret.GetHost() == "":
+		return "the sandbox"
+	case secret.GetWrites():
+		return secret.GetHost() + ", writes too"
+	}
+	return secret.GetHost()
+}

@@ -66,6 +66,13 @@ func (a *app) showSession(session *v1.Session) {
 		for _, used := range run.GetStepUsage() {
 			a.out.Printf("  %s%s\n", screen.Line(used.GetStep()), logview.Aside(used.GetModel(), human.Usage(used.GetUsage())))
 		}
+		for _, visit := range run.GetHosts() {
+			if visit.GetRefusal() == "" {
+				a.out.Printf("  reached %s\n", screen.Line(visit.Address()))
+			} else {
+				a.out.Printf("  %s %s%s\n", screen.Warning.Of("refused"), screen.Line(visit.Address()), logview.Aside(visit.GetRefusal()))
+			}
+		}
 	}
 }
 

@@ -77,7 +77,7 @@ func (g *Gateway) Authority() []byte { return g.authority.pem() }
 // Lookup implements sandbox.Network. It resolves nothing, so no query carries data out.
 func (g *Gateway) Lookup(name string) []uint16 {
 	ports := g.ports(name)
-	if len(ports) == 0 {
+	if len(ports) == 0 && !egress.IsLoopbackHost(name) { // which is then the sandbox's own
 		g.refuseHost(name, 0)
 	}
 	return ports

@@ -21,7 +21,7 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results,
 		WorkDir: v.workDir(), TestCommand: v.lease.GetWorkspace().GetTestCommand(), Task: messages[0].GetText(),
 		Title: v.state.GetDescription().GetTitle(), Description: v.state.GetDescription().GetSummary(),
-		Notes: slices.Clone(v.notes), EarlierSteps: v.earlierSteps(),
+		Hosts: v.reachable(), Notes: slices.Clone(v.notes), EarlierSteps: v.earlierSteps(),
 	}
 	for _, m := range messages[1:] {
 		switch {

@@ -152,13 +152,19 @@ func (v *visit) runIn(ctx context.Context, command *blueprint.Command, box *sand
 	})
 }
 
-// shell runs a command with the Project's secrets, and masks them in what it prints.
+// shell runs a command with the Project's secrets, masks them in what it prints, and adds
+// what the gateway refused it.
 func (r *run) shell(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) (sandbox.Exit, error) {
 	for _, secret := range r.lease.GetSecrets() {
 		command.Env = append(command.Env, secret.GetName()+"="+secret.GetValue())
 	}
+	for _, credential := range r.lease.GetCredentials() {
+		command.Env = append(command.Env, credential.GetSecret().GetName()+"="+placeholder(credential))
+	}
 	masked := r.log.masker.Writer(command.Stdout)
 	command.Stdout = masked
+	refused := r.gateway.Watch()
 	exit, err := box.Exec(ctx, command)
+	explainRefusals(masked, refused())
 	return exit, errors.Join(err, masked.Close())
 }

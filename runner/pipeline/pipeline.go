@@ -11,9 +11,11 @@ import (
 	"runtime/debug"
 
 	"github.com/devboxes/devboxes/internal/blueprint"
+	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/mask"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/gateway"
 	"github.com/devboxes/devboxes/runner/lease"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
@@ -28,6 +30,8 @@ type Host struct {
 	Repositories *repo.Store
 	// Models reaches only the endpoints that the machine allows.
 	Models *http.Client
+	// Egress limits where a sandbox's allowed hosts may lead.
+	Egress egress.Policy
 }
 
 // run is one attempt at a Run.
@@ -44,13 +48,15 @@ type run struct {
 	// box is where the work goes on. It is nil before it is needed, and after it has died.
 	box   *sandbox.Sandbox
 	spent *v1.Usage
+	// gateway is the way out of all the Run's sandboxes.
+	gateway *gateway.Gateway
 	// notes are for the next agent.
 	notes []string
 }
 
 // Execute does a Run's work and says how the attempt ended. Its sandboxes are gone when it returns.
 func Execute(l *lease.Lease, host Host) (ending *runnerv1.FinishRequest) {
-	r := &run{lease: l, host: host, log: journal{lease: l, masker: maskerFor(l.Assignment)}, spent: cmp.Or(l.GetSpent(), &v1.Usage{})}
+	r := &run{lease: l, host: host, log: journal{lease: l, masker: mask.New(l.Confidential()...)}, spent: cmp.Or(l.GetSpent(), &v1.Usage{})}
 	defer func() {
 		// One Run's bug must not take down the others on this machine.
 		if cause := recover(); cause != nil {
@@ -138,21 +144,6 @@ func (r *run) conclusion() string {
 func (r *run) overBudget(flag, limit string) error {
 	return fmt.Errorf("the Run reached its limit on %s (%s). Its work is kept: go on with `devboxes send %s \"Go on\"`, or first raise the limit with `devboxes project update %s --max-%[1]s LIMIT`",
 		flag, limit, r.lease.GetSessionKey(), r.lease.GetProject())
-}
-
-// maskerFor hides every credential that the Run holds, also those that never enter a sandbox.
-func maskerFor(a *runnerv1.Assignment) *mask.Masker {
-	var values []string
-	for _, secret := range a.GetSecrets() {
-		values = append(values, secret.GetValue())
-	}
-	for _, model := range a.GetModels() {
-		values = append(values, model.GetKey())
-	}
-	for _, remote := range a.GetRemotes() {
-		values = append(values, remote.GetToken())
-	}
-	return mask.New(values...)
 }
 
 // causeOr prefers why ctx ended to whatever error that led to.

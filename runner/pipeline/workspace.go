@@ -29,6 +29,9 @@ type repository struct {
 // prepare fetches the repositories while the sandbox starts. What can be found wrong without a
 // model is found here, before one is paid.
 func (r *run) prepare(ctx context.Context, fresh bool) error {
+	if err := r.openGateway(); err != nil {
+		return err
+	}
 	r.repos = make([]repository, len(r.lease.GetRemotes()))
 	pushed := make([]repo.Synced, len(r.repos))
 	group, starting := errgroup.WithContext(ctx)
@@ -118,6 +121,8 @@ func (r *run) startSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	box, err := sandbox.Open(ctx, r.host.Driver, sandbox.Spec{
 		Image:    w.GetImage(),
 		Limits:   sandbox.Limits{Memory: w.GetMemoryBytes(), CPUs: w.GetCpus(), Processes: int(w.GetProcesses())},
+		Network:  r.gateway,
+		Warn:     func(line string) { r.log.warn("%s", line) },
 		Progress: func(line string) { r.log.note("%s", line) },
 	})
 	if _, bad := errors.AsType[sandbox.ImageError](err); bad {
@@ -176,6 +181,9 @@ func (r *run) discard(box *sandbox.Sandbox) {
 
 func (r *run) close() {
 	r.discard(r.box)
+	if r.gateway != nil {
+		r.gateway.Close()
+	}
 	for _, repository := range r.repos {
 		if repository.Repo != nil {
 			_ = repository.Close() // what stays is swept at the next start

@@ -113,11 +113,13 @@ func (r *resolver) resolve(name string, listen func(netip.AddrPort) error) (neti
 	switch {
 	case !hostName.MatchString(name), strings.HasSuffix(name, ".arpa"):
 		return netip.Addr{}, dnsmessage.RCodeNameError
-	case name == Hostname, name == "localhost", name == "localhost.localdomain", strings.HasSuffix(name, ".localhost"):
+	case name == Hostname, name == "localhost", name == "localhost.localdomain":
 		return loopback, dnsmessage.RCodeSuccess
 	}
 	ports := r.network.Lookup(name)
-	if len(ports) == 0 {
+	if len(ports) == 0 && strings.HasSuffix(name, ".localhost") {
+		return loopback, dnsmessage.RCodeSuccess
+	} else if len(ports) == 0 {
 		return netip.Addr{}, dnsmessage.RCodeNameError
 	}
 	address, ok := r.assign(name)

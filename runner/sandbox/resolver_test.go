@@ -62,7 +62,7 @@ var questions = []struct {
 	{"1.0.128.127.in-addr.arpa.", dnsmessage.TypePTR, "Success", ""},
 	{"1.0.128.127.in-addr.arpa.", dnsmessage.TypeA, "NameError", ""},
 	{"localhost.", dnsmessage.TypeA, "Success 127.0.0.1", ""},
-	{"app.localhost.", dnsmessage.TypeA, "Success 127.0.0.1", ""},
+	{"app.localhost.", dnsmessage.TypeA, "Success 127.0.0.1", "app.localhost"},
 	{"sandbox.", dnsmessage.TypeA, "Success 127.0.0.1", ""},
 	{"\u212aelvin.test.", dnsmessage.TypeA, "NameError", ""},
 	{"a\r\nb.test.", dnsmessage.TypeA, "NameError", ""},

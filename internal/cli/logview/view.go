@@ -67,6 +67,10 @@ func (v *View) Show(event *v1.Event) {
 		} else {
 			v.prose(screen.Faint, "  ", kind.Notice.GetText())
 		}
+	case *v1.Event_HostVisited:
+		if kind.HostVisited.GetRefusal() == "" { // the Runner words a refusal itself, with its fix
+			v.prose(screen.Faint, "  ", "Reached "+kind.HostVisited.Address())
+		}
 	case *v1.Event_Pushed:
 		v.pushed(kind.Pushed)
 	case *v1.Event_PullRequestChanged:

@@ -47,6 +47,7 @@ type Event struct {
 	//	*Event_Notice
 	//	*Event_Pushed
 	//	*Event_PullRequestChanged
+	//	*Event_HostVisited
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -216,6 +217,15 @@ func (x *Event) GetPullRequestChanged() *PullRequestChanged {
 	return nil
 }
 
+func (x *Event) GetHostVisited() *HostVisit {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_HostVisited); ok {
+			return x.HostVisited
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -264,6 +274,10 @@ type Event_PullRequestChanged struct {
 	PullRequestChanged *PullRequestChanged `protobuf:"bytes,20,opt,name=pull_request_changed,json=pullRequestChanged,proto3,oneof"`
 }
 
+type Event_HostVisited struct {
+	HostVisited *HostVisit `protobuf:"bytes,21,opt,name=host_visited,json=hostVisited,proto3,oneof"`
+}
+
 func (*Event_MessageSent) isEvent_Kind() {}
 
 func (*Event_RunChanged) isEvent_Kind() {}
@@ -285,6 +299,8 @@ func (*Event_Notice) isEvent_Kind() {}
 func (*Event_Pushed) isEvent_Kind() {}
 
 func (*Event_PullRequestChanged) isEvent_Kind() {}
+
+func (*Event_HostVisited) isEvent_Kind() {}
 
 // MessageSent is the task, or a follow-up.
 type MessageSent struct {
@@ -1034,7 +1050,7 @@ var File_devboxes_v1_event_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x17devboxes/v1/event.proto\x12\vdevboxes.v1\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x06\n" +
+	"\x17devboxes/v1/event.proto\x12\vdevboxes.v1\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\x06\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
@@ -1054,7 +1070,8 @@ const file_devboxes_v1_event_proto_rawDesc = "" +
 	"\rtool_returned\x18\x11 \x01(\v2\x19.devboxes.v1.ToolReturnedH\x00R\ftoolReturned\x12-\n" +
 	"\x06notice\x18\x12 \x01(\v2\x13.devboxes.v1.NoticeH\x00R\x06notice\x12-\n" +
 	"\x06pushed\x18\x13 \x01(\v2\x13.devboxes.v1.PushedH\x00R\x06pushed\x12S\n" +
-	"\x14pull_request_changed\x18\x14 \x01(\v2\x1f.devboxes.v1.PullRequestChangedH\x00R\x12pullRequestChangedB\x06\n" +
+	"\x14pull_request_changed\x18\x14 \x01(\v2\x1f.devboxes.v1.PullRequestChangedH\x00R\x12pullRequestChanged\x12;\n" +
+	"\fhost_visited\x18\x15 \x01(\v2\x16.devboxes.v1.HostVisitH\x00R\vhostVisitedB\x06\n" +
 	"\x04kind\"9\n" +
 	"\vMessageSent\x12\x16\n" +
 	"\x06author\x18\x01 \x01(\tR\x06author\x12\x12\n" +
@@ -1137,10 +1154,11 @@ var file_devboxes_v1_event_proto_goTypes = []any{
 	(*Pushed)(nil),                // 11: devboxes.v1.Pushed
 	(*PullRequestChanged)(nil),    // 12: devboxes.v1.PullRequestChanged
 	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(RunState)(0),                 // 14: devboxes.v1.RunState
-	(*Usage)(nil),                 // 15: devboxes.v1.Usage
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
-	(*PullRequest)(nil),           // 17: devboxes.v1.PullRequest
+	(*HostVisit)(nil),             // 14: devboxes.v1.HostVisit
+	(RunState)(0),                 // 15: devboxes.v1.RunState
+	(*Usage)(nil),                 // 16: devboxes.v1.Usage
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*PullRequest)(nil),           // 18: devboxes.v1.PullRequest
 }
 var file_devboxes_v1_event_proto_depIdxs = []int32{
 	13, // 0: devboxes.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -1155,18 +1173,19 @@ var file_devboxes_v1_event_proto_depIdxs = []int32{
 	10, // 9: devboxes.v1.Event.notice:type_name -> devboxes.v1.Notice
 	11, // 10: devboxes.v1.Event.pushed:type_name -> devboxes.v1.Pushed
 	12, // 11: devboxes.v1.Event.pull_request_changed:type_name -> devboxes.v1.PullRequestChanged
-	14, // 12: devboxes.v1.RunChanged.state:type_name -> devboxes.v1.RunState
-	15, // 13: devboxes.v1.RunChanged.usage:type_name -> devboxes.v1.Usage
-	5,  // 14: devboxes.v1.StepFinished.results:type_name -> devboxes.v1.Result
-	15, // 15: devboxes.v1.StepFinished.usage:type_name -> devboxes.v1.Usage
-	16, // 16: devboxes.v1.StepFinished.duration:type_name -> google.protobuf.Duration
-	15, // 17: devboxes.v1.AgentTurn.usage:type_name -> devboxes.v1.Usage
-	17, // 18: devboxes.v1.PullRequestChanged.pull_request:type_name -> devboxes.v1.PullRequest
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 12: devboxes.v1.Event.host_visited:type_name -> devboxes.v1.HostVisit
+	15, // 13: devboxes.v1.RunChanged.state:type_name -> devboxes.v1.RunState
+	16, // 14: devboxes.v1.RunChanged.usage:type_name -> devboxes.v1.Usage
+	5,  // 15: devboxes.v1.StepFinished.results:type_name -> devboxes.v1.Result
+	16, // 16: devboxes.v1.StepFinished.usage:type_name -> devboxes.v1.Usage
+	17, // 17: devboxes.v1.StepFinished.duration:type_name -> google.protobuf.Duration
+	16, // 18: devboxes.v1.AgentTurn.usage:type_name -> devboxes.v1.Usage
+	18, // 19: devboxes.v1.PullRequestChanged.pull_request:type_name -> devboxes.v1.PullRequest
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_event_proto_init() }
@@ -1187,6 +1206,7 @@ func file_devboxes_v1_event_proto_init() {
 		(*Event_Notice)(nil),
 		(*Event_Pushed)(nil),
 		(*Event_PullRequestChanged)(nil),
+		(*Event_HostVisited)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

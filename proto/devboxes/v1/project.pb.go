@@ -211,12 +211,16 @@ type Workspace struct {
 	// A container image that has sh and git.
 	Image string `protobuf:"bytes,1,opt,name=image,proto3" json:"image,omitempty"`
 	// Shell text that passes when the tests do.
-	TestCommand   string  `protobuf:"bytes,2,opt,name=test_command,json=testCommand,proto3" json:"test_command,omitempty"`
-	MemoryBytes   int64   `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	Cpus          float64 `protobuf:"fixed64,4,opt,name=cpus,proto3" json:"cpus,omitempty"`
-	Processes     int32   `protobuf:"varint,5,opt,name=processes,proto3" json:"processes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TestCommand string  `protobuf:"bytes,2,opt,name=test_command,json=testCommand,proto3" json:"test_command,omitempty"`
+	MemoryBytes int64   `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	Cpus        float64 `protobuf:"fixed64,4,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	Processes   int32   `protobuf:"varint,5,opt,name=processes,proto3" json:"processes,omitempty"`
+	// What sandboxes may reach, as HOST[:PORT] or *.HOST[:PORT]. With no port, 443 and 80.
+	AllowedHosts []string `protobuf:"bytes,6,rep,name=allowed_hosts,json=allowedHosts,proto3" json:"allowed_hosts,omitempty"`
+	// The URLs of other repositories that sandboxes may read with the forge's token, if its host is allowed.
+	ReadableRepositories []string `protobuf:"bytes,7,rep,name=readable_repositories,json=readableRepositories,proto3" json:"readable_repositories,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Workspace) Reset() {
@@ -282,6 +286,20 @@ func (x *Workspace) GetProcesses() int32 {
 		return x.Processes
 	}
 	return 0
+}
+
+func (x *Workspace) GetAllowedHosts() []string {
+	if x != nil {
+		return x.AllowedHosts
+	}
+	return nil
+}
+
+func (x *Workspace) GetReadableRepositories() []string {
+	if x != nil {
+		return x.ReadableRepositories
+	}
+	return nil
 }
 
 // Budget is the most that one Run may use.
@@ -711,6 +729,202 @@ func (x *UpdateProjectResponse) GetProject() *Project {
 	return nil
 }
 
+type AllowHostRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Project's.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Workspace.allowed_hosts.
+	Host          string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllowHostRequest) Reset() {
+	*x = AllowHostRequest{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllowHostRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllowHostRequest) ProtoMessage() {}
+
+func (x *AllowHostRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllowHostRequest.ProtoReflect.Descriptor instead.
+func (*AllowHostRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *AllowHostRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AllowHostRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+type AllowHostResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       *Project               `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllowHostResponse) Reset() {
+	*x = AllowHostResponse{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllowHostResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllowHostResponse) ProtoMessage() {}
+
+func (x *AllowHostResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllowHostResponse.ProtoReflect.Descriptor instead.
+func (*AllowHostResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *AllowHostResponse) GetProject() *Project {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+type DisallowHostRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Project's.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in Workspace.allowed_hosts.
+	Host          string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DisallowHostRequest) Reset() {
+	*x = DisallowHostRequest{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DisallowHostRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DisallowHostRequest) ProtoMessage() {}
+
+func (x *DisallowHostRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DisallowHostRequest.ProtoReflect.Descriptor instead.
+func (*DisallowHostRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DisallowHostRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DisallowHostRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+type DisallowHostResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       *Project               `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DisallowHostResponse) Reset() {
+	*x = DisallowHostResponse{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DisallowHostResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DisallowHostResponse) ProtoMessage() {}
+
+func (x *DisallowHostResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DisallowHostResponse.ProtoReflect.Descriptor instead.
+func (*DisallowHostResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DisallowHostResponse) GetProject() *Project {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
 type DeleteProjectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -723,7 +937,7 @@ type DeleteProjectRequest struct {
 
 func (x *DeleteProjectRequest) Reset() {
 	*x = DeleteProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	mi := &file_devboxes_v1_project_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +949,7 @@ func (x *DeleteProjectRequest) String() string {
 func (*DeleteProjectRequest) ProtoMessage() {}
 
 func (x *DeleteProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	mi := &file_devboxes_v1_project_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +962,7 @@ func (x *DeleteProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteProjectRequest.ProtoReflect.Descriptor instead.
 func (*DeleteProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DeleteProjectRequest) GetName() string {
@@ -773,7 +987,7 @@ type DeleteProjectResponse struct {
 
 func (x *DeleteProjectResponse) Reset() {
 	*x = DeleteProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	mi := &file_devboxes_v1_project_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +999,7 @@ func (x *DeleteProjectResponse) String() string {
 func (*DeleteProjectResponse) ProtoMessage() {}
 
 func (x *DeleteProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	mi := &file_devboxes_v1_project_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +1012,7 @@ func (x *DeleteProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteProjectResponse.ProtoReflect.Descriptor instead.
 func (*DeleteProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{17}
 }
 
 var File_devboxes_v1_project_proto protoreflect.FileDescriptor
@@ -824,7 +1038,7 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\x04name\x12\x1d\n" +
 	"\x03url\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x03url\x12)\n" +
 	"\vbase_branch\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\n" +
-	"baseBranch\"\xd1\x03\n" +
+	"baseBranch\"\xcf\x04\n" +
 	"\tWorkspace\x12\x1e\n" +
 	"\x05image\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03R\x05image\x12+\n" +
 	"\ftest_command\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\vtestCommand\x12\x8d\x01\n" +
@@ -833,7 +1047,11 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x04cpus\x18\x04 \x01(\x01BX\xbaHU\xba\x01R\n" +
 	"\x04cpus\x12\x1bmust be between 0.1 and 256\x1a-this == 0.0 || (this >= 0.1 && this <= 256.0)R\x04cpus\x12y\n" +
 	"\tprocesses\x18\x05 \x01(\x05B[\xbaHX\xba\x01U\n" +
-	"\tprocesses\x12\x1cmust be between 64 and 65536\x1a*this == 0 || (this >= 64 && this <= 65536)R\tprocesses\"\xb1\x01\n" +
+	"\tprocesses\x12\x1cmust be between 64 and 65536\x1a*this == 0 || (this >= 64 && this <= 65536)R\tprocesses\x125\n" +
+	"\rallowed_hosts\x18\x06 \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\xf4\x03\"\x05r\x03\x18\xd0\x0fR\fallowedHosts\x12E\n" +
+	"\x15readable_repositories\x18\a \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\xf4\x03\"\x05r\x03\x18\xd0\x0fR\x14readableRepositories\"\xb1\x01\n" +
 	"\x06Budget\x12\x1d\n" +
 	"\x05turns\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05turns\x12\x1f\n" +
 	"\x06tokens\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06tokens\x12(\n" +
@@ -857,12 +1075,24 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskB\x06\xbaH\x03\xc8\x01\x01R\n" +
 	"updateMask\"G\n" +
 	"\x15UpdateProjectResponse\x12.\n" +
+	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"S\n" +
+	"\x10AllowHostRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12\x1f\n" +
+	"\x04host\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x04host\"C\n" +
+	"\x11AllowHostResponse\x12.\n" +
+	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"V\n" +
+	"\x13DisallowHostRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12\x1f\n" +
+	"\x04host\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x04host\"F\n" +
+	"\x14DisallowHostResponse\x12.\n" +
 	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"[\n" +
 	"\x14DeleteProjectRequest\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12#\n" +
 	"\rwith_sessions\x18\x02 \x01(\bR\fwithSessions\"\x17\n" +
-	"\x15DeleteProjectResponse2\xb5\x04\n" +
+	"\x15DeleteProjectResponse2\x87\x06\n" +
 	"\x0eProjectService\x12n\n" +
 	"\rCreateProject\x12!.devboxes.v1.CreateProjectRequest\x1a\".devboxes.v1.CreateProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0eproject.create\x10\x03\x12e\n" +
@@ -872,7 +1102,11 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\fListProjects\x12 .devboxes.v1.ListProjectsRequest\x1a!.devboxes.v1.ListProjectsResponse\"\x17\xc2\xf3\x18\x10\n" +
 	"\fproject.list\x10\x01\x90\x02\x01\x12n\n" +
 	"\rUpdateProject\x12!.devboxes.v1.UpdateProjectRequest\x1a\".devboxes.v1.UpdateProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0eproject.update\x10\x03\x12n\n" +
+	"\x0eproject.update\x10\x03\x12a\n" +
+	"\tAllowHost\x12\x1d.devboxes.v1.AllowHostRequest\x1a\x1e.devboxes.v1.AllowHostResponse\"\x15\xc2\xf3\x18\x11\n" +
+	"\rproject.allow\x10\x03\x12m\n" +
+	"\fDisallowHost\x12 .devboxes.v1.DisallowHostRequest\x1a!.devboxes.v1.DisallowHostResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x10project.disallow\x10\x03\x12n\n" +
 	"\rDeleteProject\x12!.devboxes.v1.DeleteProjectRequest\x1a\".devboxes.v1.DeleteProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0eproject.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
@@ -888,7 +1122,7 @@ func file_devboxes_v1_project_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_project_proto_rawDescData
 }
 
-var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_devboxes_v1_project_proto_goTypes = []any{
 	(*Project)(nil),               // 0: devboxes.v1.Project
 	(*Repository)(nil),            // 1: devboxes.v1.Repository
@@ -902,40 +1136,50 @@ var file_devboxes_v1_project_proto_goTypes = []any{
 	(*ListProjectsResponse)(nil),  // 9: devboxes.v1.ListProjectsResponse
 	(*UpdateProjectRequest)(nil),  // 10: devboxes.v1.UpdateProjectRequest
 	(*UpdateProjectResponse)(nil), // 11: devboxes.v1.UpdateProjectResponse
-	(*DeleteProjectRequest)(nil),  // 12: devboxes.v1.DeleteProjectRequest
-	(*DeleteProjectResponse)(nil), // 13: devboxes.v1.DeleteProjectResponse
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil), // 16: google.protobuf.FieldMask
+	(*AllowHostRequest)(nil),      // 12: devboxes.v1.AllowHostRequest
+	(*AllowHostResponse)(nil),     // 13: devboxes.v1.AllowHostResponse
+	(*DisallowHostRequest)(nil),   // 14: devboxes.v1.DisallowHostRequest
+	(*DisallowHostResponse)(nil),  // 15: devboxes.v1.DisallowHostResponse
+	(*DeleteProjectRequest)(nil),  // 16: devboxes.v1.DeleteProjectRequest
+	(*DeleteProjectResponse)(nil), // 17: devboxes.v1.DeleteProjectResponse
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil), // 20: google.protobuf.FieldMask
 }
 var file_devboxes_v1_project_proto_depIdxs = []int32{
 	1,  // 0: devboxes.v1.Project.repositories:type_name -> devboxes.v1.Repository
 	2,  // 1: devboxes.v1.Project.workspace:type_name -> devboxes.v1.Workspace
 	3,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
-	14, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
-	15, // 4: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
+	18, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
+	19, // 4: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
 	0,  // 5: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
 	0,  // 6: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
 	0,  // 7: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
 	0,  // 8: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
 	0,  // 9: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
-	16, // 10: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
+	20, // 10: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
 	0,  // 11: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
-	4,  // 12: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
-	6,  // 13: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
-	8,  // 14: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
-	10, // 15: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
-	12, // 16: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
-	5,  // 17: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
-	7,  // 18: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
-	9,  // 19: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
-	11, // 20: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
-	13, // 21: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	0,  // 12: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
+	0,  // 13: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
+	4,  // 14: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
+	6,  // 15: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
+	8,  // 16: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
+	10, // 17: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
+	12, // 18: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
+	14, // 19: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
+	16, // 20: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
+	5,  // 21: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
+	7,  // 22: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
+	9,  // 23: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
+	11, // 24: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
+	13, // 25: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
+	15, // 26: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
+	17, // 27: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
+	21, // [21:28] is the sub-list for method output_type
+	14, // [14:21] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_project_proto_init() }
@@ -950,7 +1194,7 @@ func file_devboxes_v1_project_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_project_proto_rawDesc), len(file_devboxes_v1_project_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

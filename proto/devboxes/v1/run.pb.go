@@ -151,10 +151,12 @@ type Run struct {
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Usage  *Usage `protobuf:"bytes,6,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The same usage, by step and model.
-	StepUsage     []*StepUsage           `protobuf:"bytes,7,rep,name=step_usage,json=stepUsage,proto3" json:"step_usage,omitempty"`
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
-	StartTime     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	FinishTime    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	StepUsage  []*StepUsage           `protobuf:"bytes,7,rep,name=step_usage,json=stepUsage,proto3" json:"step_usage,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	StartTime  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	FinishTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	// What its sandboxes reached and were refused, by host.
+	Hosts         []*HostVisit `protobuf:"bytes,11,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +261,85 @@ func (x *Run) GetFinishTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Run) GetHosts() []*HostVisit {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
+// HostVisit is a sandbox reaching for a host. The name is the sandbox's choice, so show it as text.
+type HostVisit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Host  string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// 0 if the name itself was refused.
+	Port int32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// For people: why it was refused. Empty if it was reached.
+	Refusal string `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// project.allow would mend the refusal.
+	Allowable     bool `protobuf:"varint,4,opt,name=allowable,proto3" json:"allowable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostVisit) Reset() {
+	*x = HostVisit{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostVisit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostVisit) ProtoMessage() {}
+
+func (x *HostVisit) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostVisit.ProtoReflect.Descriptor instead.
+func (*HostVisit) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *HostVisit) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *HostVisit) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *HostVisit) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *HostVisit) GetAllowable() bool {
+	if x != nil {
+		return x.Allowable
+	}
+	return false
+}
+
 // Usage is what some model calls consumed. The four kinds of token do not overlap.
 type Usage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -276,7 +357,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	mi := &file_devboxes_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +369,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	mi := &file_devboxes_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +382,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Usage) GetTurns() int32 {
@@ -359,7 +440,7 @@ type StepUsage struct {
 
 func (x *StepUsage) Reset() {
 	*x = StepUsage{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	mi := &file_devboxes_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +452,7 @@ func (x *StepUsage) String() string {
 func (*StepUsage) ProtoMessage() {}
 
 func (x *StepUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	mi := &file_devboxes_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +465,7 @@ func (x *StepUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepUsage.ProtoReflect.Descriptor instead.
 func (*StepUsage) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StepUsage) GetStep() string {
@@ -424,7 +505,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	mi := &file_devboxes_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +517,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	mi := &file_devboxes_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +530,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PullRequest) GetRepository() string {
@@ -491,7 +572,7 @@ var File_devboxes_v1_run_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15devboxes/v1/run.proto\x12\vdevboxes.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x03\n" +
+	"\x15devboxes/v1/run.proto\x12\vdevboxes.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x03\n" +
 	"\x03Run\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateR\x05state\x12\x12\n" +
@@ -507,7 +588,13 @@ const file_devboxes_v1_run_proto_rawDesc = "" +
 	"start_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
 	"\vfinish_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"finishTime\"\xf5\x01\n" +
+	"finishTime\x12,\n" +
+	"\x05hosts\x18\v \x03(\v2\x16.devboxes.v1.HostVisitR\x05hosts\"k\n" +
+	"\tHostVisit\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x18\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\x12\x1c\n" +
+	"\tallowable\x18\x04 \x01(\bR\tallowable\"\xf5\x01\n" +
 	"\x05Usage\x12\x14\n" +
 	"\x05turns\x18\x01 \x01(\x05R\x05turns\x12!\n" +
 	"\finput_tokens\x18\x02 \x01(\x03R\vinputTokens\x12#\n" +
@@ -556,30 +643,32 @@ func file_devboxes_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_devboxes_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_devboxes_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_devboxes_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_devboxes_v1_run_proto_goTypes = []any{
 	(RunState)(0),                 // 0: devboxes.v1.RunState
 	(PullRequestState)(0),         // 1: devboxes.v1.PullRequestState
 	(*Run)(nil),                   // 2: devboxes.v1.Run
-	(*Usage)(nil),                 // 3: devboxes.v1.Usage
-	(*StepUsage)(nil),             // 4: devboxes.v1.StepUsage
-	(*PullRequest)(nil),           // 5: devboxes.v1.PullRequest
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*HostVisit)(nil),             // 3: devboxes.v1.HostVisit
+	(*Usage)(nil),                 // 4: devboxes.v1.Usage
+	(*StepUsage)(nil),             // 5: devboxes.v1.StepUsage
+	(*PullRequest)(nil),           // 6: devboxes.v1.PullRequest
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_devboxes_v1_run_proto_depIdxs = []int32{
 	0, // 0: devboxes.v1.Run.state:type_name -> devboxes.v1.RunState
-	3, // 1: devboxes.v1.Run.usage:type_name -> devboxes.v1.Usage
-	4, // 2: devboxes.v1.Run.step_usage:type_name -> devboxes.v1.StepUsage
-	6, // 3: devboxes.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	6, // 4: devboxes.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	6, // 5: devboxes.v1.Run.finish_time:type_name -> google.protobuf.Timestamp
-	3, // 6: devboxes.v1.StepUsage.usage:type_name -> devboxes.v1.Usage
-	1, // 7: devboxes.v1.PullRequest.state:type_name -> devboxes.v1.PullRequestState
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4, // 1: devboxes.v1.Run.usage:type_name -> devboxes.v1.Usage
+	5, // 2: devboxes.v1.Run.step_usage:type_name -> devboxes.v1.StepUsage
+	7, // 3: devboxes.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	7, // 4: devboxes.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	7, // 5: devboxes.v1.Run.finish_time:type_name -> google.protobuf.Timestamp
+	3, // 6: devboxes.v1.Run.hosts:type_name -> devboxes.v1.HostVisit
+	4, // 7: devboxes.v1.StepUsage.usage:type_name -> devboxes.v1.Usage
+	1, // 8: devboxes.v1.PullRequest.state:type_name -> devboxes.v1.PullRequestState
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_run_proto_init() }
@@ -587,14 +676,14 @@ func file_devboxes_v1_run_proto_init() {
 	if File_devboxes_v1_run_proto != nil {
 		return
 	}
-	file_devboxes_v1_run_proto_msgTypes[1].OneofWrappers = []any{}
+	file_devboxes_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_run_proto_rawDesc), len(file_devboxes_v1_run_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,8 +29,11 @@ type Secret struct {
 	// Unlike other names, its letter case matters.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Empty for every Project. A Project's own secret wins over one of the same name.
-	Project       string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
-	UpdateTime    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	Project    string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// As in SetSecretRequest.
+	Host          string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Writes        bool   `protobuf:"varint,5,opt,name=writes,proto3" json:"writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -86,11 +89,30 @@ func (x *Secret) GetUpdateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Secret) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Secret) GetWrites() bool {
+	if x != nil {
+		return x.Writes
+	}
+	return false
+}
+
 type SetSecretRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Project       string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
-	Value         string                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Project string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Value   string                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// As HOST[:PORT]. The variable then holds a placeholder, which becomes the value only in GET and
+	// HEAD requests to that host. Sandboxes may reach the host.
+	Host string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	// Lets requests of every method carry the value to the host.
+	Writes        bool `protobuf:"varint,5,opt,name=writes,proto3" json:"writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -144,6 +166,20 @@ func (x *SetSecretRequest) GetValue() string {
 		return x.Value
 	}
 	return ""
+}
+
+func (x *SetSecretRequest) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *SetSecretRequest) GetWrites() bool {
+	if x != nil {
+		return x.Writes
+	}
+	return false
 }
 
 type SetSecretResponse struct {
@@ -362,17 +398,21 @@ var File_devboxes_v1_secret_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_secret_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/secret.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"s\n" +
+	"\x18devboxes/v1/secret.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x01\n" +
 	"\x06Secret\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12;\n" +
 	"\vupdate_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"\xfc\x02\n" +
+	"updateTime\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
+	"\x06writes\x18\x05 \x01(\bR\x06writes\"\xb2\x03\n" +
 	"\x10SetSecretRequest\x12\x9d\x02\n" +
 	"\x04name\x18\x01 \x01(\tB\x88\x02\xbaH\x84\x02\xba\x01\x80\x02\n" +
 	"\bvariable\x12\x84\x01must be a variable's name of up to 100 letters, digits and underscores, not starting with a digit or DEVBOXES_, and not PATH or HOME\x1amthis.matches('^[A-Za-z_][A-Za-z0-9_]{0,99}$') && !this.startsWith('DEVBOXES_') && !(this in ['PATH', 'HOME'])R\x04name\x12!\n" +
 	"\aproject\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12%\n" +
-	"\x05value\x18\x03 \x01(\tB\x0f\xbaH\t\xc8\x01\x01r\x04(\x80\x80\x04\x80\x01\x01R\x05value\"@\n" +
+	"\x05value\x18\x03 \x01(\tB\x0f\xbaH\t\xc8\x01\x01r\x04(\x80\x80\x04\x80\x01\x01R\x05value\x12\x1c\n" +
+	"\x04host\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x04host\x12\x16\n" +
+	"\x06writes\x18\x05 \x01(\bR\x06writes\"@\n" +
 	"\x11SetSecretResponse\x12+\n" +
 	"\x06secret\x18\x01 \x01(\v2\x13.devboxes.v1.SecretR\x06secret\"\x14\n" +
 	"\x12ListSecretsRequest\"D\n" +

@@ -105,7 +105,11 @@ type Assignment struct {
 	Elapsed       *durationpb.Duration `protobuf:"bytes,16,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
 	HasCheckpoint bool                 `protobuf:"varint,17,opt,name=has_checkpoint,json=hasCheckpoint,proto3" json:"has_checkpoint,omitempty"`
 	// The Project's name.
-	Project       string `protobuf:"bytes,18,opt,name=project,proto3" json:"project,omitempty"`
+	Project string `protobuf:"bytes,18,opt,name=project,proto3" json:"project,omitempty"`
+	// Apart from secrets, so that a Runner with no gateway cannot put one into a sandbox.
+	Credentials []*Credential `protobuf:"bytes,19,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	// Every forge of the Organization. Sandboxes may only read from them.
+	Forges        []*ForgeAccess `protobuf:"bytes,20,rep,name=forges,proto3" json:"forges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +268,20 @@ func (x *Assignment) GetProject() string {
 		return x.Project
 	}
 	return ""
+}
+
+func (x *Assignment) GetCredentials() []*Credential {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
+}
+
+func (x *Assignment) GetForges() []*ForgeAccess {
+	if x != nil {
+		return x.Forges
+	}
+	return nil
 }
 
 // Message is the task or a follow-up.
@@ -513,6 +531,139 @@ func (x *Secret) GetValue() string {
 	return ""
 }
 
+// Credential is a secret that the gateway adds to requests for one host.
+type Credential struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Secret *Secret                `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	// As HOST[:PORT].
+	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	// Requests other than GET and HEAD may carry it.
+	Writes        bool `protobuf:"varint,3,opt,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Credential) Reset() {
+	*x = Credential{}
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credential) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credential) ProtoMessage() {}
+
+func (x *Credential) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credential.ProtoReflect.Descriptor instead.
+func (*Credential) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Credential) GetSecret() *Secret {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+func (x *Credential) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Credential) GetWrites() bool {
+	if x != nil {
+		return x.Writes
+	}
+	return false
+}
+
+// ForgeAccess is a forge, and what a Run may read there with its token.
+type ForgeAccess struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// The rest is unset where it may read nothing.
+	Username      string   `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
+	Token         string   `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	Repositories  []string `protobuf:"bytes,4,rep,name=repositories,proto3" json:"repositories,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgeAccess) Reset() {
+	*x = ForgeAccess{}
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgeAccess) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgeAccess) ProtoMessage() {}
+
+func (x *ForgeAccess) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgeAccess.ProtoReflect.Descriptor instead.
+func (*ForgeAccess) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ForgeAccess) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *ForgeAccess) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *ForgeAccess) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *ForgeAccess) GetRepositories() []string {
+	if x != nil {
+		return x.Repositories
+	}
+	return nil
+}
+
 var File_devboxes_runner_v1_assignment_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
@@ -520,7 +671,7 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
 	"\x05Lease\x12\x1f\n" +
 	"\x06run_id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x05runId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe9\x06\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe4\a\n" +
 	"\n" +
 	"Assignment\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseR\x05lease\x12@\n" +
@@ -542,7 +693,9 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\x05spent\x18\x0f \x01(\v2\x12.devboxes.v1.UsageR\x05spent\x123\n" +
 	"\aelapsed\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\aelapsed\x12%\n" +
 	"\x0ehas_checkpoint\x18\x11 \x01(\bR\rhasCheckpoint\x12\x18\n" +
-	"\aproject\x18\x12 \x01(\tR\aproject\x1aT\n" +
+	"\aproject\x18\x12 \x01(\tR\aproject\x12@\n" +
+	"\vcredentials\x18\x13 \x03(\v2\x1e.devboxes.runner.v1.CredentialR\vcredentials\x127\n" +
+	"\x06forges\x18\x14 \x03(\v2\x1f.devboxes.runner.v1.ForgeAccessR\x06forges\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"M\n" +
@@ -563,7 +716,17 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\x05price\x18\x04 \x01(\v2\x12.devboxes.v1.PriceR\x05price\"7\n" +
 	"\x06Secret\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
-	"\x05value\x18\x02 \x01(\tB\x03\x80\x01\x01R\x05valueB@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
+	"\x05value\x18\x02 \x01(\tB\x03\x80\x01\x01R\x05value\"l\n" +
+	"\n" +
+	"Credential\x122\n" +
+	"\x06secret\x18\x01 \x01(\v2\x1a.devboxes.runner.v1.SecretR\x06secret\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
+	"\x06writes\x18\x03 \x01(\bR\x06writes\"z\n" +
+	"\vForgeAccess\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1a\n" +
+	"\busername\x18\x02 \x01(\tR\busername\x12\x19\n" +
+	"\x05token\x18\x03 \x01(\tB\x03\x80\x01\x01R\x05token\x12\"\n" +
+	"\frepositories\x18\x04 \x03(\tR\frepositoriesB@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
 
 var (
 	file_devboxes_runner_v1_assignment_proto_rawDescOnce sync.Once
@@ -577,7 +740,7 @@ func file_devboxes_runner_v1_assignment_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_assignment_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_devboxes_runner_v1_assignment_proto_goTypes = []any{
 	(*Lease)(nil),               // 0: devboxes.runner.v1.Lease
 	(*Assignment)(nil),          // 1: devboxes.runner.v1.Assignment
@@ -585,35 +748,40 @@ var file_devboxes_runner_v1_assignment_proto_goTypes = []any{
 	(*Remote)(nil),              // 3: devboxes.runner.v1.Remote
 	(*Model)(nil),               // 4: devboxes.runner.v1.Model
 	(*Secret)(nil),              // 5: devboxes.runner.v1.Secret
-	nil,                         // 6: devboxes.runner.v1.Assignment.ModelsEntry
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
-	(*v1.Workspace)(nil),        // 8: devboxes.v1.Workspace
-	(*v1.Budget)(nil),           // 9: devboxes.v1.Budget
-	(*v1.Usage)(nil),            // 10: devboxes.v1.Usage
-	(*v1.Repository)(nil),       // 11: devboxes.v1.Repository
-	(*v1.Provider)(nil),         // 12: devboxes.v1.Provider
-	(*v1.Price)(nil),            // 13: devboxes.v1.Price
+	(*Credential)(nil),          // 6: devboxes.runner.v1.Credential
+	(*ForgeAccess)(nil),         // 7: devboxes.runner.v1.ForgeAccess
+	nil,                         // 8: devboxes.runner.v1.Assignment.ModelsEntry
+	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
+	(*v1.Workspace)(nil),        // 10: devboxes.v1.Workspace
+	(*v1.Budget)(nil),           // 11: devboxes.v1.Budget
+	(*v1.Usage)(nil),            // 12: devboxes.v1.Usage
+	(*v1.Repository)(nil),       // 13: devboxes.v1.Repository
+	(*v1.Provider)(nil),         // 14: devboxes.v1.Provider
+	(*v1.Price)(nil),            // 15: devboxes.v1.Price
 }
 var file_devboxes_runner_v1_assignment_proto_depIdxs = []int32{
 	0,  // 0: devboxes.runner.v1.Assignment.lease:type_name -> devboxes.runner.v1.Lease
-	7,  // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
+	9,  // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
 	2,  // 2: devboxes.runner.v1.Assignment.messages:type_name -> devboxes.runner.v1.Message
 	3,  // 3: devboxes.runner.v1.Assignment.remotes:type_name -> devboxes.runner.v1.Remote
-	8,  // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
-	6,  // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
+	10, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
+	8,  // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
 	5,  // 6: devboxes.runner.v1.Assignment.secrets:type_name -> devboxes.runner.v1.Secret
-	9,  // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
-	10, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
-	7,  // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
-	11, // 10: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
-	12, // 11: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
-	13, // 12: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
-	4,  // 13: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	11, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
+	12, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
+	9,  // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
+	6,  // 10: devboxes.runner.v1.Assignment.credentials:type_name -> devboxes.runner.v1.Credential
+	7,  // 11: devboxes.runner.v1.Assignment.forges:type_name -> devboxes.runner.v1.ForgeAccess
+	13, // 12: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
+	14, // 13: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
+	15, // 14: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
+	5,  // 15: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
+	4,  // 16: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_assignment_proto_init() }
@@ -627,7 +795,7 @@ func file_devboxes_runner_v1_assignment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_assignment_proto_rawDesc), len(file_devboxes_runner_v1_assignment_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

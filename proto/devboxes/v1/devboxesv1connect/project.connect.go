@@ -45,6 +45,12 @@ const (
 	// ProjectServiceUpdateProjectProcedure is the fully-qualified name of the ProjectService's
 	// UpdateProject RPC.
 	ProjectServiceUpdateProjectProcedure = "/devboxes.v1.ProjectService/UpdateProject"
+	// ProjectServiceAllowHostProcedure is the fully-qualified name of the ProjectService's AllowHost
+	// RPC.
+	ProjectServiceAllowHostProcedure = "/devboxes.v1.ProjectService/AllowHost"
+	// ProjectServiceDisallowHostProcedure is the fully-qualified name of the ProjectService's
+	// DisallowHost RPC.
+	ProjectServiceDisallowHostProcedure = "/devboxes.v1.ProjectService/DisallowHost"
 	// ProjectServiceDeleteProjectProcedure is the fully-qualified name of the ProjectService's
 	// DeleteProject RPC.
 	ProjectServiceDeleteProjectProcedure = "/devboxes.v1.ProjectService/DeleteProject"
@@ -61,6 +67,10 @@ type ProjectServiceClient interface {
 	// Changes some of a Project's settings. A Session keeps its repositories once it has work in them;
 	// everything else applies from its next Run.
 	UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error)
+	// Lets the Project's sandboxes reach a host, from its next Run.
+	AllowHost(context.Context, *v1.AllowHostRequest) (*v1.AllowHostResponse, error)
+	// Takes a host off the Project's list.
+	DisallowHost(context.Context, *v1.DisallowHostRequest) (*v1.DisallowHostResponse, error)
 	// Deletes a Project, with its secrets. Branches and pull requests stay on the forge.
 	DeleteProject(context.Context, *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error)
 }
@@ -102,6 +112,18 @@ func NewProjectServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(projectServiceMethods.ByName("UpdateProject")),
 			connect.WithClientOptions(opts...),
 		),
+		allowHost: connect.NewClient[v1.AllowHostRequest, v1.AllowHostResponse](
+			httpClient,
+			baseURL+ProjectServiceAllowHostProcedure,
+			connect.WithSchema(projectServiceMethods.ByName("AllowHost")),
+			connect.WithClientOptions(opts...),
+		),
+		disallowHost: connect.NewClient[v1.DisallowHostRequest, v1.DisallowHostResponse](
+			httpClient,
+			baseURL+ProjectServiceDisallowHostProcedure,
+			connect.WithSchema(projectServiceMethods.ByName("DisallowHost")),
+			connect.WithClientOptions(opts...),
+		),
 		deleteProject: connect.NewClient[v1.DeleteProjectRequest, v1.DeleteProjectResponse](
 			httpClient,
 			baseURL+ProjectServiceDeleteProjectProcedure,
@@ -117,6 +139,8 @@ type projectServiceClient struct {
 	getProject    *connect.Client[v1.GetProjectRequest, v1.GetProjectResponse]
 	listProjects  *connect.Client[v1.ListProjectsRequest, v1.ListProjectsResponse]
 	updateProject *connect.Client[v1.UpdateProjectRequest, v1.UpdateProjectResponse]
+	allowHost     *connect.Client[v1.AllowHostRequest, v1.AllowHostResponse]
+	disallowHost  *connect.Client[v1.DisallowHostRequest, v1.DisallowHostResponse]
 	deleteProject *connect.Client[v1.DeleteProjectRequest, v1.DeleteProjectResponse]
 }
 
@@ -156,6 +180,24 @@ func (c *projectServiceClient) UpdateProject(ctx context.Context, req *v1.Update
 	return nil, err
 }
 
+// AllowHost calls devboxes.v1.ProjectService.AllowHost.
+func (c *projectServiceClient) AllowHost(ctx context.Context, req *v1.AllowHostRequest) (*v1.AllowHostResponse, error) {
+	response, err := c.allowHost.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DisallowHost calls devboxes.v1.ProjectService.DisallowHost.
+func (c *projectServiceClient) DisallowHost(ctx context.Context, req *v1.DisallowHostRequest) (*v1.DisallowHostResponse, error) {
+	response, err := c.disallowHost.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // DeleteProject calls devboxes.v1.ProjectService.DeleteProject.
 func (c *projectServiceClient) DeleteProject(ctx context.Context, req *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error) {
 	response, err := c.deleteProject.CallUnary(ctx, connect.NewRequest(req))
@@ -176,6 +218,10 @@ type ProjectServiceHandler interface {
 	// Changes some of a Project's settings. A Session keeps its repositories once it has work in them;
 	// everything else applies from its next Run.
 	UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error)
+	// Lets the Project's sandboxes reach a host, from its next Run.
+	AllowHost(context.Context, *v1.AllowHostRequest) (*v1.AllowHostResponse, error)
+	// Takes a host off the Project's list.
+	DisallowHost(context.Context, *v1.DisallowHostRequest) (*v1.DisallowHostResponse, error)
 	// Deletes a Project, with its secrets. Branches and pull requests stay on the forge.
 	DeleteProject(context.Context, *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error)
 }
@@ -213,6 +259,18 @@ func NewProjectServiceHandler(svc ProjectServiceHandler, opts ...connect.Handler
 		connect.WithSchema(projectServiceMethods.ByName("UpdateProject")),
 		connect.WithHandlerOptions(opts...),
 	)
+	projectServiceAllowHostHandler := connect.NewUnaryHandlerSimple(
+		ProjectServiceAllowHostProcedure,
+		svc.AllowHost,
+		connect.WithSchema(projectServiceMethods.ByName("AllowHost")),
+		connect.WithHandlerOptions(opts...),
+	)
+	projectServiceDisallowHostHandler := connect.NewUnaryHandlerSimple(
+		ProjectServiceDisallowHostProcedure,
+		svc.DisallowHost,
+		connect.WithSchema(projectServiceMethods.ByName("DisallowHost")),
+		connect.WithHandlerOptions(opts...),
+	)
 	projectServiceDeleteProjectHandler := connect.NewUnaryHandlerSimple(
 		ProjectServiceDeleteProjectProcedure,
 		svc.DeleteProject,
@@ -229,6 +287,10 @@ func NewProjectServiceHandler(svc ProjectServiceHandler, opts ...connect.Handler
 			projectServiceListProjectsHandler.ServeHTTP(w, r)
 		case ProjectServiceUpdateProjectProcedure:
 			projectServiceUpdateProjectHandler.ServeHTTP(w, r)
+		case ProjectServiceAllowHostProcedure:
+			projectServiceAllowHostHandler.ServeHTTP(w, r)
+		case ProjectServiceDisallowHostProcedure:
+			projectServiceDisallowHostHandler.ServeHTTP(w, r)
 		case ProjectServiceDeleteProjectProcedure:
 			projectServiceDeleteProjectHandler.ServeHTTP(w, r)
 		default:
@@ -254,6 +316,14 @@ func (UnimplementedProjectServiceHandler) ListProjects(context.Context, *v1.List
 
 func (UnimplementedProjectServiceHandler) UpdateProject(context.Context, *v1.UpdateProjectRequest) (*v1.UpdateProjectResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ProjectService.UpdateProject is not implemented"))
+}
+
+func (UnimplementedProjectServiceHandler) AllowHost(context.Context, *v1.AllowHostRequest) (*v1.AllowHostResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ProjectService.AllowHost is not implemented"))
+}
+
+func (UnimplementedProjectServiceHandler) DisallowHost(context.Context, *v1.DisallowHostRequest) (*v1.DisallowHostResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ProjectService.DisallowHost is not implemented"))
 }
 
 func (UnimplementedProjectServiceHandler) DeleteProject(context.Context, *v1.DeleteProjectRequest) (*v1.DeleteProjectResponse, error) {

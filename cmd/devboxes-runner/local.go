@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/hosts"
+	"github.com/devboxes/devboxes/runner"
+)
+
+const maxTokenBytes = 16 << 10
+
+// localOptions are the bounds and keys that the control plane can neither change nor see.
+type localOptions struct {
+	hosts, repositories, modelKeys, gitTokens []string
+}
+
+func (o *localOptions) register(flags *pflag.FlagSet, config *runner.Config) {
+	flags.StringSliceVar(&config.Bounds.Images, "only-image", nil, "refuse Runs whose image matches no such `PATTERN`, as in golang:*")
+	flags.StringSliceVar(&o.hosts, "only-host", nil, "refuse Runs whose sandboxes may reach more than these `HOST[:PORT]`s")
+	flags.StringSliceVar(&o.repositories, "only-repo", nil, "refuse Runs with a repository that is under no such `URL`")
+	flags.StringArrayVar(&o.modelKeys, "model-key", nil, "`URL=FILE`: the key for the provider at that URL")
+	flags.StringArrayVar(&o.gitTokens, "git-token", nil, "`URL=FILE`: the token to fetch and push repositories under that URL")
+}
+
+func (o *localOptions) apply(config *runner.Config) (err error) {
+	for _, pattern := range config.Bounds.Images {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("--only-image %q: %w", pattern, err)
+		}
+	}
+	if config.Bounds.Hosts, err = each("--only-host", o.hosts, hosts.Parse); err != nil {
+		return err
+	}
+	if config.Bounds.Repositories, err = each("--only-repo", o.repositories, giturl.ParseBase); err != nil {
+		return err
+	}
+	if config.ModelKeys, err = each("--model-key", o.modelKeys, readKey); err != nil {
+		return err
+	}
+	config.GitTokens, err = each("--git-token", o.gitTokens, readKey)
+	return err
+}
+
+func each[T any](flag string, texts []string, parse func(string) (T, error)) ([]T, error) {
+	values := make([]T, len(texts))
+	for i, text := range texts {
+		var err error
+		if values[i], err = parse(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	return values, nil
+}
+
+func readKey(text string) (key runner.Key, err error) {
+	address, file, ok := strings.Cut(text, "=")
+	if !ok {
+		return key, errors.New("write it as URL=FILE")
+	}
+	if key.URL, err = giturl.ParseBase(address); err != nil {
+		return key, err
+	}
+	key.Value, err = readToken(file)
+	return key, err
+}
+
+func readToken(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxTokenBytes), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return "", err
+	}
+	words := strings.Fields(string(text))
+	if len(words) != 1 {
+		return "", fmt.Errorf("%s must hold one token and nothing else", name)
+	}
+	return words[0], nil
+}

@@ -1,0 +1,33 @@
+package runner
+
+import (
+	"cmp"
+	"net/url"
+
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+)
+
+// Key is a credential that only this machine holds. It is bound to a URL, so that the control
+// plane, which names the endpoints, cannot have it sent anywhere else.
+type Key struct {
+	URL   *url.URL
+	Value string
+}
+
+// lendKeys puts the machine's own keys into an Assignment, which masks them like any other.
+func (c Config) lendKeys(a *runnerv1.Assignment) {
+	for _, key := range c.ModelKeys {
+		for _, model := range a.GetModels() {
+			if at, err := url.Parse(model.GetProvider().GetUrl()); err == nil && at.Scheme == key.URL.Scheme && at.Host == key.URL.Host {
+				model.Key = key.Value
+			}
+		}
+	}
+	for _, key := range c.GitTokens {
+		for _, remote := range a.GetRemotes() {
+			if within(remote.GetRepository().GetUrl(), key.URL) {
+				remote.Username, remote.Token = cmp.Or(remote.GetUsername(), "x-access-token"), key.Value
+			}
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+
+	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/hosts"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/gateway"
+)
+
+// maxRefusalsTold is how many of one command's refusals are added to its output.
+const maxRefusalsTold = 10
+
+func (r *run) openGateway() (err error) {
+	config := gateway.Config{Egress: r.host.Egress, OnVisit: r.logVisit}
+	for _, text := range r.lease.GetWorkspace().GetAllowedHosts() {
+		host, err := hosts.Parse(text)
+		if err != nil {
+			return err
+		}
+		config.Allow = append(config.Allow, host)
+	}
+	for _, credential := range r.lease.GetCredentials() {
+		host, err := hosts.Parse(credential.GetHost())
+		if err != nil {
+			return err
+		}
+		config.Credentials = append(config.Credentials, gateway.Credential{
+			Name: credential.GetSecret().GetName(), Host: host, Placeholder: placeholder(credential),
+			Value: credential.GetSecret().GetValue(), Writes: credential.GetWrites(),
+		})
+	}
+	if config.Forges, err = forgesOf(r.lease.Assignment); err == nil {
+		r.gateway = gateway.New(config)
+	}
+	return err
+}
+
+// forgesOf lists the hosts that are for reading only. Beside the Organization's forges, they are
+// wherever its repositories live, and GitHub: a token that a task brought along must not write there.
+func forgesOf(a *runnerv1.Assignment) ([]gateway.Forge, error) {
+	var forges []gateway.Forge
+	for _, access := range a.GetForges() {
+		base, err := giturl.ParseBase(access.GetUrl())
+		if err != nil {
+			return nil, err
+		}
+		forge := gateway.Forge{URL: base, Username: access.GetUsername(), Token: access.GetToken()}
+		for _, text := range access.GetRepositories() {
+			repository, err := giturl.Parse(text)
+			if err != nil {
+				return nil, err
+			}
+			forge.Repositories = append(forge.Repositories, repository)
+		}
+		forges = append(forges, forge)
+	}
+	others := []string{"https://github.com"}
+	for _, remote := range a.GetRemotes() {
+		others = append(others, remote.GetRepository().GetUrl())
+	}
+	for _, text := range others {
+		at, err := url.Parse(text)
+		if err == nil && at.Host != "" && !slices.ContainsFunc(forges, func(f gateway.Forge) bool { return f.URL.Host == at.Host }) {
+			forges = append(forges, gateway.Forge{URL: &url.URL{Scheme: at.Scheme, Host: at.Host}})
+		}
+	}
+	return forges, nil
+}
+
+// placeholder is worth nothing outside the gateway, so it need not be secret. It is the same in
+// every attempt, as it may have been written to a file.
+func placeholder(credential *runnerv1.Credential) string {
+	return fmt.Sprintf("devboxes_placeholder_%.12x", sha256.Sum256([]byte(credential.GetSecret().GetName())))
+}
+
+func toProto(visit gateway.Visit) *v1.HostVisit {
+	return &v1.HostVisit{Host: visit.Host, Port: int32(visit.Port), Refusal: visit.Refusal, Allowable: visit.Allowable}
+}
+
+func (r *run) logVisit(visit gateway.Visit) {
+	visited := toProto(visit)
+	address := visited.Address()
+	r.log.add(&v1.Event{Kind: &v1.Event_HostVisited{HostVisited: visited}})
+	if visit.Allowable {
+		r.log.warn("Refused %s. To allow it: `devboxes project allow %s %[1]s`, with :PORT for any but 443 and 80", address, r.lease.GetProject())
+	} else if visit.Refusal != "" {
+		r.log.warn("Refused %s: %s", address, visit.Refusal)
+	}
+}
+
+// explainRefusals tells what a program cannot: to it, a refused name just does not exist.
+func explainRefusals(output io.Writer, refused []gateway.Visit) {
+	for _, visit := range refused[:min(len(refused), maxRefusalsTold)] {
+		fmt.Fprintf(output, "[devboxes refused %s: %s]\n", toProto(visit).Address(), visit.Refusal)
+	}
+}
+
+// reachable lists the hosts that an agent may use.
+func (r *run) reachable() []string {
+	list := slices.Clone(r.lease.GetWorkspace().GetAllowedHosts())
+	for _, credential := range r.lease.GetCredentials() {
+		list = append(list, fmt.Sprintf("%s (send $%s as its credential)", credential.GetHost(), credential.GetSecret().GetName()))
+	}
+	return list
+}
