@@ -13,7 +13,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
 	"github.com/devboxes/devboxes/runner/sandbox/bubblewrap"
 	"github.com/devboxes/devboxes/runner/sandbox/docker"
@@ -28,16 +27,13 @@ const (
 // checkEvery keeps the host's check off the path of a claim.
 const checkEvery = 10 * time.Second
 
-// CheckHost says why this machine cannot execute Runs with that driver, and the fix.
+// CheckHost says why this machine cannot start sandboxes with that driver, and the fix.
 func CheckHost(ctx context.Context, driverName, dataDir string) error {
 	driver, err := newDriver(driverName, "check", dataDir)
 	if err != nil {
 		return err
 	}
 	defer closeDriver(driver)
-	if _, err := repo.GitVersion(ctx); err != nil {
-		return err
-	}
 	return checkHost(ctx, driver)
 }
 

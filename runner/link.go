@@ -44,15 +44,12 @@ func (r *Runner) stayConnected(ctx context.Context) error {
 	pace := backoff.NewExponentialBackOff() // with jitter, so that runners do not return as a herd
 	pace.InitialInterval, pace.MaxInterval = 200*time.Millisecond, maxRedialWait
 	var last string
-	for {
+	for ctx.Err() == nil {
 		err := r.connect(ctx, func() { pace.Reset(); last = "" })
-		if ctx.Err() != nil {
-			return nil
-		}
 		if errors.Is(err, tunnel.ErrRefused) {
 			return err
 		}
-		if err.Error() != last {
+		if ctx.Err() == nil && err.Error() != last {
 			last = err.Error()
 			r.log.Warn("not connected to the control plane; trying again", "url", r.config.URL, "error", err)
 		}
@@ -61,6 +58,7 @@ func (r *Runner) stayConnected(ctx context.Context) error {
 		case <-time.After(pace.NextBackOff()):
 		}
 	}
+	return nil
 }
 
 // connect opens one tunnel and acts on what the control plane pushes, until that fails.

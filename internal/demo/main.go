@@ -70,14 +70,14 @@ func run(bin string) (err error) {
 
 // show runs a command as if a person had typed it.
 func (s *stage) show(ctx context.Context, args []string) error {
-	typed := "$ devboxes"
+	typed := []string{"$ devboxes"}
 	for _, arg := range args {
 		if strings.Contains(arg, " ") {
 			arg = strconv.Quote(arg)
 		}
-		typed += " " + arg
+		typed = append(typed, arg)
 	}
-	fmt.Printf("\n%s\n", typed)
+	fmt.Printf("\n%s\n", strings.Join(typed, " "))
 	cmd := s.machine.Command(ctx, "devboxes", args...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stdout
 	return cmd.Run()

@@ -55,7 +55,7 @@ func TestARunOutlivesItsSandboxButNotForEver(t *testing.T) {
 	w.runner("one", "--sandbox", "docker")
 	origin := w.project("--image", image)
 	kill := func() {
-		require.NoError(t, daemon.Client.ContainerRemove(w.ctx, w.containers(daemon, "one")[0].ID, container.RemoveOptions{Force: true}))
+		require.NoError(t, daemon.Client.ContainerRemove(w.ctx, w.containers(daemon)[0].ID, container.RemoveOptions{Force: true}))
 	}
 
 	script, held := w.holdAt(1, oneEdit)

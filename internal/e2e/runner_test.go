@@ -38,16 +38,16 @@ func requeued(e *v1.Event) bool {
 	return e.GetRunChanged().GetState() == v1.RunState_RUN_STATE_QUEUED && e.GetRunChanged().GetReason() != ""
 }
 
-// sandboxes lists what a bubblewrap Runner has on disk.
-func (w *world) sandboxes(runner string) []string {
-	found, err := filepath.Glob(filepath.Join(w.Dir, runner, "sandboxes-*", "*"))
+// sandboxes lists what the bubblewrap Runners have on disk.
+func (w *world) sandboxes() []string {
+	found, err := filepath.Glob(filepath.Join(w.Dir, "*", "sandboxes-*", "*"))
 	require.NoError(w.t, err)
 	return found
 }
 
-// containers lists what a Docker Runner has on the daemon.
-func (w *world) containers(daemon *testenv.DockerDaemon, runner string) []container.Summary {
-	owner, err := os.ReadFile(filepath.Join(w.Dir, runner, "owner"))
+// containers lists what the Runner "one" has on the daemon.
+func (w *world) containers(daemon *testenv.DockerDaemon) []container.Summary {
+	owner, err := os.ReadFile(filepath.Join(w.Dir, "one", "owner"))
 	require.NoError(w.t, err)
 	list, err := daemon.Client.ContainerList(w.ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", "devboxes.owner="+string(owner)))})
 	require.NoError(w.t, err)
@@ -70,7 +70,7 @@ func TestARunnerTakesRunsUpToItsSlots(t *testing.T) {
 	for _, key := range keys {
 		w.succeeds(key)
 	}
-	assert.Empty(t, w.sandboxes("one"))
+	assert.Empty(t, w.sandboxes())
 }
 
 func TestCancelStopsTheRunAndKeepsItsWork(t *testing.T) {
@@ -78,11 +78,11 @@ func TestCancelStopsTheRunAndKeepsItsWork(t *testing.T) {
 	origin := w.project()
 	key := w.start(commandThenPublish(`echo "$DEVBOXES_MESSAGE" >> log.txt; echo begun; [ "$DEVBOXES_MESSAGE" = quick ] || sleep 600`), "slow")
 	w.await(key, printed("begun"))
-	require.NotEmpty(t, w.sandboxes("one"))
+	require.NotEmpty(t, w.sandboxes())
 	w.cli("cancel", key)
 
 	assert.Contains(t, w.refused("wait", key), "cancelled")
-	assert.Empty(t, w.sandboxes("one"))
+	assert.Empty(t, w.sandboxes())
 	assert.Equal(t, []string{"main"}, origin.branches())
 	w.cli("send", key, "quick", "--wait")
 	assert.Equal(t, "slow\nquick", origin.file(w.session(key).GetBranch(), "log.txt"))
@@ -118,7 +118,7 @@ func TestAnotherRunnerCarriesOnAConversationThatWasHandedBack(t *testing.T) {
 	receive(w, held.reached)
 	require.NoError(t, first.Stop())
 	assert.Equal(t, v1.RunState_RUN_STATE_QUEUED, w.session(key).GetState())
-	assert.Empty(t, w.sandboxes("one"))
+	assert.Empty(t, w.sandboxes())
 
 	held.release()
 	w.runner("two")
@@ -156,7 +156,7 @@ func TestAKilledRunnerLosesNoStepAndSweepsUp(t *testing.T) {
 	receive(w, held.reached)
 	w.await(key, func(e *v1.Event) bool { return e.GetAgentTurn() != nil })
 
-	require.Len(t, w.containers(daemon, "one"), 1)
+	require.Len(t, w.containers(daemon), 1)
 	require.NoError(t, killed.Kill())
 	receive(w, killed.Exited)
 
@@ -166,7 +166,7 @@ func TestAKilledRunnerLosesNoStepAndSweepsUp(t *testing.T) {
 	assert.Equal(t, eachStepOnce, w.path(key))
 	assert.Equal(t, "command\nagent", origin.file(w.session(key).GetBranch(), "log.txt"))
 	assert.EqualValues(t, 3, w.session(key).GetUsage().GetTurns(), "what the lost attempt spent still counts")
-	assert.Empty(t, w.containers(daemon, "one"))
+	assert.Empty(t, w.containers(daemon))
 }
 
 func TestARunnerThatWakesPastItsLeaseChangesNothing(t *testing.T) {
@@ -188,7 +188,7 @@ func TestARunnerThatWakesPastItsLeaseChangesNothing(t *testing.T) {
 
 	require.NoError(t, frozen.Signal(syscall.SIGCONT))
 	require.Eventually(t, func() bool { return strings.Contains(frozen.Log(), "gave up a Run") }, patience, 50*time.Millisecond)
-	assert.Empty(t, w.sandboxes("one"))
+	assert.Empty(t, w.sandboxes())
 	assert.Len(t, w.events(key), events)
 	assert.Equal(t, tip, w.git(origin.url, "rev-parse", w.session(key).GetBranch()))
 }

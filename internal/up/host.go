@@ -9,12 +9,10 @@ import (
 	"github.com/devboxes/devboxes/internal/cli/home"
 	"github.com/devboxes/devboxes/internal/postgres"
 	"github.com/devboxes/devboxes/runner"
-	"github.com/devboxes/devboxes/runner/sandbox/bubblewrap"
-	"github.com/devboxes/devboxes/runner/sandbox/docker"
 )
 
 func (in *Instance) chooseSandbox(ctx context.Context) (err error) {
-	in.Sandbox, err = in.folder.sandbox(ctx, in.config.Sandbox, runner.CheckHost)
+	in.Sandbox, err = in.folder.sandbox(ctx, in.config.Sandbox)
 	if err != nil {
 		return fmt.Errorf("%w\nOr start with --no-runner, and connect a Runner from another machine", err)
 	}
@@ -22,18 +20,18 @@ func (in *Instance) chooseSandbox(ctx context.Context) (err error) {
 }
 
 // sandbox checks the driver that is wanted, or else finds one that works.
-func (f folder) sandbox(ctx context.Context, wanted string, check func(ctx context.Context, driver, dataDir string) error) (string, error) {
+func (f folder) sandbox(ctx context.Context, wanted string) (string, error) {
 	if wanted == "" && runtime.GOOS != "linux" {
 		wanted = runner.Docker
 	}
 	if wanted != "" {
-		return wanted, check(ctx, wanted, f.runner())
+		return wanted, runner.CheckHost(ctx, wanted, f.runner())
 	}
-	dockerErr := check(ctx, runner.Docker, f.runner())
+	dockerErr := runner.CheckHost(ctx, runner.Docker, f.runner())
 	if dockerErr == nil {
 		return runner.Docker, nil
 	}
-	bubblewrapErr := check(ctx, runner.Bubblewrap, f.runner())
+	bubblewrapErr := runner.CheckHost(ctx, runner.Bubblewrap, f.runner())
 	switch {
 	case bubblewrapErr == nil:
 		return runner.Bubblewrap, nil
@@ -69,24 +67,7 @@ func Inspect(dir home.Dir) (Host, error) {
 
 // Sandbox checks the driver that `up` is using, or else finds the one that it would choose.
 func (h Host) Sandbox(ctx context.Context) (string, error) {
-	return h.folder.sandbox(ctx, h.sandbox, checkDriver)
-}
-
-// checkDriver is runner.CheckHost less the check of git, whose failure would hide the driver's.
-func checkDriver(ctx context.Context, name, dataDir string) error {
-	if name == runner.Bubblewrap {
-		driver, err := bubblewrap.New(bubblewrap.Config{Owner: "check", DataDir: dataDir})
-		if err != nil {
-			return err
-		}
-		return driver.Check(ctx)
-	}
-	driver, err := docker.New(docker.Config{Owner: "check"})
-	if err != nil {
-		return err
-	}
-	defer driver.Close()
-	return driver.Check(ctx)
+	return h.folder.sandbox(ctx, h.sandbox)
 }
 
 // Postgres returns the folder of the programs that `up` runs. See postgres.Find.

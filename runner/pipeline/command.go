@@ -100,12 +100,13 @@ func (v *visit) runCommand(ctx context.Context, command *blueprint.Command, box 
 		}
 		output := agent.NewOutput(maxFailureOutput)
 		exit, err := v.runIn(ctx, command, box, repository, output)
-		if errors.Is(err, sandbox.ErrOutOfMemory) {
+		died := errors.Is(err, sandbox.ErrOutOfMemory)
+		if died {
 			v.discard(box)
 		} else if err != nil {
 			return result{}, err
 		}
-		if exit.Code != 0 || err != nil {
+		if exit.Code != 0 || died {
 			res := failed("the command%s %s%s", where, exit, v.raise(exit.Limit))
 			res.output = output.String()
 			return res, nil

@@ -1,4 +1,4 @@
-// Package devboxesv1 is the API's messages. All but this file is generated from the .proto files beside it.
+// Package devboxesv1 is the API's messages, as the .proto files beside it define them.
 package devboxesv1
 
 // Add counts more model calls into u. One unpriced call leaves the sum without a cost.
