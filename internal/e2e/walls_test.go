@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/tools/go/packages"
 )
 
 const module = "github.com/devboxes/devboxes/"
@@ -42,4 +44,15 @@ func TestWallsBetweenPackages(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{"github.com/hashicorp/yamux", module + "runner/guest"}, dependencies(t, "cmd/devboxes-guest"),
 		"the guest goes into every sandbox, so it stays small")
+}
+
+// Checking types from source takes seconds, where compiling the SDKs again takes minutes.
+func TestTheProgramsTypeCheckForMacOS(t *testing.T) {
+	t.Parallel()
+	programs, err := packages.Load(&packages.Config{
+		Context: t.Context(), Mode: packages.LoadAllSyntax, Env: append(os.Environ(), "GOOS=darwin", "GOARCH=arm64", "CGO_ENABLED=0"),
+	}, module+"cmd/devboxes", module+"cmd/devboxes-runner", module+"internal/demo")
+	require.NoError(t, err)
+	require.Len(t, programs, 3)
+	packages.Visit(programs, nil, func(p *packages.Package) { assert.Empty(t, p.Errors, p.PkgPath) })
 }
