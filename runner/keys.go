@@ -3,6 +3,8 @@ package runner
 import (
 	"cmp"
 	"net/url"
+	"path"
+	"strings"
 
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
@@ -14,11 +16,18 @@ type Key struct {
 	Value string
 }
 
+// covers reports whether an endpoint is at the Key's URL or under it. One host may serve many accounts.
+func (k Key) covers(endpoint string) bool {
+	at, err := url.Parse(endpoint)
+	return err == nil && at.Scheme == k.URL.Scheme && at.Host == k.URL.Host &&
+		strings.HasPrefix(path.Clean("/"+at.Path)+"/", k.URL.Path+"/")
+}
+
 // lendKeys puts the machine's own keys into an Assignment, which masks them like any other.
 func (c Config) lendKeys(a *runnerv1.Assignment) {
 	for _, key := range c.ModelKeys {
 		for _, model := range a.GetModels() {
-			if at, err := url.Parse(model.GetProvider().GetUrl()); err == nil && at.Scheme == key.URL.Scheme && at.Host == key.URL.Host {
+			if key.covers(model.GetProvider().GetUrl()) {
 				model.Key = key.Value
 			}
 		}

@@ -64,6 +64,9 @@ func tidy(p *v1.Provider, key string) error {
 		if again, _ := model.BaseURL(api, p.GetUrl()); again != p.GetUrl() {
 			p.Url = typed.String()
 		}
+		if key == "" {
+			return nil // it needs none, or a Runner holds it
+		}
 	}
 	_, err := model.New(model.Endpoint{API: api, URL: p.GetUrl(), Key: key})
 	return err

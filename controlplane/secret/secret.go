@@ -72,6 +72,9 @@ func hostOf(caller access.Caller, req *v1.SetSecretRequest) (string, error) {
 	case !httpguts.ValidHeaderFieldValue(req.GetValue()):
 		return "", refuse.Invalid("a secret with a host travels in a request's header, so it cannot hold a line break or a control character")
 	}
+	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(req.GetHost())), "https://") {
+		return "https://" + host.String(), caller.CheckLocal(host.IsLocal()) // kept, as it forbids plain HTTP
+	}
 	return host.String(), caller.CheckLocal(host.IsLocal())
 }
 

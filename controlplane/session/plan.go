@@ -12,6 +12,7 @@ import (
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/hosts"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
 
@@ -53,5 +54,8 @@ func (p Plan) local() bool {
 		return err == nil && url.IsLocal()
 	}) || slices.ContainsFunc(slices.Collect(maps.Values(p.Models)), func(m *runnerv1.Model) bool {
 		return provider.IsLocal(m.GetProvider())
+	}) || slices.ContainsFunc(p.Project.GetWorkspace().GetAllowedHosts(), func(text string) bool {
+		host, err := hosts.Parse(text)
+		return err == nil && host.IsLocal()
 	})
 }

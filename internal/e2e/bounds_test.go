@@ -48,7 +48,8 @@ func TestKeysMayLiveOnTheRunnerAlone(t *testing.T) {
 		require.NoError(t, os.WriteFile(name, []byte("\ufeff"+content+"\r\n"), 0o600))
 		return name
 	}
-	w.runner("one", "--model-key", scripted.URL+"="+file(modelKey), "--git-token", github.URL+"/"+github.User+"="+file(github.Token))
+	w.runner("one", "--model-key", scripted.URL+"="+file(modelKey), "--model-key", elsewhere.URL+"/ours="+file(modelKey), "--git-token", github.URL+"/"+github.User+"="+file(github.Token))
+	w.cli("provider", "add", "maker", "--api", "messages", "--url", "https://api.anthropic.com")
 	w.cli("provider", "add", "anthropic", "--api", "messages", "--url", scripted.URL)
 	w.cli("project", "create", "api", "--repo", github.CreateRepository("api", true, map[string]string{"README.md": "hello\n"}))
 

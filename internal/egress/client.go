@@ -44,6 +44,9 @@ func (p Policy) Relay() *Transport {
 	for _, pool := range []*http.Transport{t.direct, t.proxied} {
 		pool.DisableCompression = true
 		pool.MaxIdleConnsPerHost = pool.MaxIdleConns
+		// Those programs may leave answers unread, and dials outlive the requests that began them.
+		pool.HTTP2.MaxReceiveBufferPerStream = 512 << 10
+		pool.MaxConnsPerHost = 256
 	}
 	return t
 }

@@ -25,6 +25,8 @@ type Credential struct {
 	Placeholder, Value string
 	// Writes widens the swap from GET and HEAD to every request.
 	Writes bool
+	// TLSOnly keeps the value out of plain HTTP on any port.
+	TLSOnly bool
 }
 
 // usable puts longer placeholders first, in case one begins with another.
@@ -44,15 +46,22 @@ func (c Credential) boundTo(name string, port uint16) bool {
 func (o *origin) swap(r *http.Request) refusal {
 	for _, c := range o.credentials {
 		reads := onlyReads(r)
+		inQuery := strings.Contains(r.URL.RawQuery, url.QueryEscape(c.Placeholder))
 		switch found := c.swap(r); {
 		case found == 0:
 		case found > maxSwaps:
 			return refusal(fmt.Sprintf("the request has a secret's placeholder more than %d times", maxSwaps))
-		case r.URL.Scheme == "http" && o.port == httpsPort:
-			return "a secret goes to port 443 only over TLS: use https://"
+		case r.URL.Scheme == "http" && (o.port == httpsPort || c.TLSOnly):
+			return "this secret goes only over TLS: use https://"
 		case !reads && !c.Writes:
 			return refusal(fmt.Sprintf("a secret is sent only with a plain GET or HEAD; to send it with any request, a person can run: devboxes secret set %s --host %s --writes",
 				cmp.Or(c.Name, "NAME"), c.Host))
+		default:
+			// The sandbox must not choose an answer in which an echo cannot be masked.
+			r.Header.Del("Accept-Encoding")
+			if inQuery {
+				r.Header.Del("Range")
+			}
 		}
 	}
 	return ""

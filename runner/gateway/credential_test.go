@@ -126,3 +126,21 @@ func TestAnArchiveIsNeverRewritten(t *testing.T) {
 	r.host("443", func(w http.ResponseWriter, _ *http.Request) { say(w, stored) })
 	assert.Equal(t, stored, r.get("https://example.com").body)
 }
+
+func TestASandboxCannotAskForAnEchoThatEscapesTheMask(t *testing.T) {
+	r := newRig(t, gateway.Config{Credentials: []gateway.Credential{credential(t, "example.com")}})
+	r.host("443", func(w http.ResponseWriter, request *http.Request) {
+		say(w, request.Header.Get("Accept-Encoding")+"|"+request.Header.Get("Range"))
+	})
+	asking := []string{"Accept-Encoding", "br", "Range", "bytes=0-3"}
+	assert.Equal(t, "br|bytes=0-3", r.get("https://example.com/", asking...).body)
+	assert.Equal(t, "|bytes=0-3", r.get("https://example.com/", append(asking, "Authorization", placeholder)...).body)
+	assert.Equal(t, "|", r.get("https://example.com/?q="+placeholder, asking...).body)
+}
+
+func TestAValueBoundWithHTTPSIsNeverSentInTheClear(t *testing.T) {
+	bound := credential(t, "example.com:8080")
+	bound.TLSOnly = true
+	r := newRig(t, gateway.Config{Credentials: []gateway.Credential{bound}})
+	assert.Contains(t, r.get("http://example.com:8080/", "Authorization", placeholder).body, "only over TLS")
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/internal/hosts"
 )
 
 const (
@@ -68,7 +69,8 @@ func (o *origin) guarded() bool { return o.isForge() || len(o.credentials) > 0 }
 func (o *origin) isWeb() bool { return o.port == httpPort || o.port == httpsPort }
 
 func (o *origin) named(name string) bool {
-	return strings.EqualFold(strings.TrimSuffix(name, "."), o.name)
+	name = strings.TrimSuffix(name, ".")
+	return hosts.ValidName(name) && strings.EqualFold(name, o.name) // which alone would take ſ for s
 }
 
 func (o *origin) serve(ctx context.Context, from *client) {

@@ -162,10 +162,10 @@ func (r *run) shell(ctx context.Context, box *sandbox.Sandbox, command sandbox.C
 	for _, credential := range r.lease.GetCredentials() {
 		command.Env = append(command.Env, credential.GetSecret().GetName()+"="+placeholder(credential))
 	}
-	masked := r.log.masker.Writer(command.Stdout)
+	masked := r.inside.Writer(command.Stdout)
 	command.Stdout = masked
 	refused := r.gateway.Watch()
 	exit, err := box.Exec(ctx, command)
-	explainRefusals(masked, refused())
+	r.explainRefusals(masked, refused())
 	return exit, errors.Join(err, masked.Close())
 }

@@ -6,9 +6,11 @@ import (
 	"io"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/hosts"
+	"github.com/devboxes/devboxes/internal/mask"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner/gateway"
@@ -34,6 +36,7 @@ func (r *run) openGateway() (err error) {
 		config.Credentials = append(config.Credentials, gateway.Credential{
 			Name: credential.GetSecret().GetName(), Host: host, Placeholder: placeholder(credential),
 			Value: credential.GetSecret().GetValue(), Writes: credential.GetWrites(),
+			TLSOnly: strings.HasPrefix(credential.GetHost(), "https://"),
 		})
 	}
 	if config.Forges, err = forgesOf(r.lease.Assignment); err == nil {
@@ -80,12 +83,18 @@ func placeholder(credential *runnerv1.Credential) string {
 	return fmt.Sprintf("devboxes_placeholder_%.12x", sha256.Sum256([]byte(credential.GetSecret().GetName())))
 }
 
-func toProto(visit gateway.Visit) *v1.HostVisit {
+// describe masks the name, which a sandbox chose and DNS has put in lower case.
+func (r *run) describe(visit gateway.Visit) *v1.HostVisit {
+	for _, secret := range r.lease.GetSecrets() {
+		if len(secret.GetValue()) >= mask.MinLength {
+			visit.Host = strings.ReplaceAll(visit.Host, strings.ToLower(secret.GetValue()), mask.Replacement)
+		}
+	}
 	return &v1.HostVisit{Host: visit.Host, Port: int32(visit.Port), Refusal: visit.Refusal, Allowable: visit.Allowable}
 }
 
 func (r *run) logVisit(visit gateway.Visit) {
-	visited := toProto(visit)
+	visited := r.describe(visit)
 	address := visited.Address()
 	r.log.add(&v1.Event{Kind: &v1.Event_HostVisited{HostVisited: visited}})
 	if visit.Allowable {
@@ -96,9 +105,9 @@ func (r *run) logVisit(visit gateway.Visit) {
 }
 
 // explainRefusals tells what a program cannot: to it, a refused name just does not exist.
-func explainRefusals(output io.Writer, refused []gateway.Visit) {
+func (r *run) explainRefusals(output io.Writer, refused []gateway.Visit) {
 	for _, visit := range refused[:min(len(refused), maxRefusalsTold)] {
-		fmt.Fprintf(output, "[devboxes refused %s: %s]\n", toProto(visit).Address(), visit.Refusal)
+		fmt.Fprintf(output, "[devboxes refused %s: %s]\n", r.describe(visit).Address(), visit.Refusal)
 	}
 }
 

@@ -41,6 +41,9 @@ type run struct {
 	graph *blueprint.Blueprint
 	// log is for what happens outside any step.
 	log journal
+	// inside masks a command's output as it streams, and knows only the secrets that sandboxes hold.
+	// It holds back whatever could begin one, which would confirm guesses at any other, a byte at a time.
+	inside *mask.Masker
 
 	// state is the next checkpoint, less its repositories, which repos hold.
 	state *runnerv1.Checkpoint
@@ -57,6 +60,7 @@ type run struct {
 // Execute does a Run's work and says how the attempt ended. Its sandboxes are gone when it returns.
 func Execute(l *lease.Lease, host Host) (ending *runnerv1.FinishRequest) {
 	r := &run{lease: l, host: host, log: journal{lease: l, masker: mask.New(l.Confidential()...)}, spent: cmp.Or(l.GetSpent(), &v1.Usage{})}
+	r.inside = mask.New((&runnerv1.Assignment{Secrets: l.GetSecrets()}).Confidential()...)
 	defer func() {
 		// One Run's bug must not take down the others on this machine.
 		if cause := recover(); cause != nil {

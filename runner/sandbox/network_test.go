@@ -84,7 +84,7 @@ func TestNames(t *testing.T) {
 				assert.Equal(t, "inside", succeed(t, box, "busybox wget -qO- http://"+address), address)
 			}
 			succeed(t, box, "busybox nslookup 127.128.0.1 || true")
-			assert.Empty(t, network.lookups())
+			assert.Equal(t, []string{"app.localhost"}, network.lookups(), "a Project may allow it, so it alone is asked about")
 			assert.Equal(t, "one", succeed(t, box, "busybox nc one.test 7000"))
 		})
 		t.Run("never gets another host's requests", func(t *testing.T) {

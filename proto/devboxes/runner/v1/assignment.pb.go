@@ -535,7 +535,7 @@ func (x *Secret) GetValue() string {
 type Credential struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Secret *Secret                `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
-	// As HOST[:PORT].
+	// As HOST[:PORT], after https:// if the value may travel only over TLS.
 	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
 	// Requests other than GET and HEAD may carry it.
 	Writes        bool `protobuf:"varint,3,opt,name=writes,proto3" json:"writes,omitempty"`
