@@ -19,7 +19,7 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 	t.Parallel()
 	for line, message := range map[string]string{
 		"craete":                      "did you mean create?",
-		"project":                     "give a command: create, delete, list, show, update",
+		"project":                     "give a command: allow, create, delete, disallow, list, show, update",
 		"project explode":             `unknown command "explode"`,
 		"server explode":              `unknown command "explode"`,
 		"completion powerhouse":       "unknown command",
