@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"net/url"
 	"path"
 	"strings"
@@ -35,7 +34,7 @@ func (c Config) lendKeys(a *runnerv1.Assignment) {
 	for _, key := range c.GitTokens {
 		for _, remote := range a.GetRemotes() {
 			if within(remote.GetRepository().GetUrl(), key.URL) {
-				remote.Username, remote.Token = cmp.Or(remote.GetUsername(), "x-access-token"), key.Value
+				remote.Token = key.Value
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package dispatch
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -92,16 +91,11 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		Project: plan.Project.GetName(), Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
 	}
-	readable := slices.Clone(a.GetWorkspace().GetReadableRepositories())
 	for _, r := range plan.Repositories {
-		readable = append(readable, r.URL)
-		home, err := s.Forges.Home(ctx, q, organization, r.URL)
-		if err != nil {
-			return nil, err
-		}
-		a.Remotes = append(a.Remotes, &runnerv1.Remote{
-			Repository: &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}, Username: home.Username, Token: home.Token,
-		})
+		a.Remotes = append(a.Remotes, &runnerv1.Remote{Repository: &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}})
+	}
+	if err := s.Forges.Equip(ctx, q, organization, a); err != nil {
+		return nil, err
 	}
 	messages, err := q.ListMessages(ctx, organization, run.SessionID, run.Number)
 	if err != nil {
@@ -111,9 +105,6 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text, Cancelled: m.State == db.RunStateCancelled})
 	}
 	if a.Secrets, a.Credentials, err = s.Secrets.Reveal(ctx, q, organization, task.ProjectID); err != nil {
-		return nil, err
-	}
-	if a.Forges, err = s.Forges.Access(ctx, q, organization, readable); err != nil {
 		return nil, err
 	}
 	if a.Spent, err = session.Spent(ctx, q, run); err != nil {

@@ -119,27 +119,38 @@ func (f *Forges) Home(ctx context.Context, q *db.Queries, organization uuid.UUID
 	return f.homeAmong(rows, repository)
 }
 
-// Access lists every forge, with its token only if one of the repositories lives there.
-func (f *Forges) Access(ctx context.Context, q *db.Queries, organization uuid.UUID, repositories []string) ([]*runnerv1.ForgeAccess, error) {
+// Equip gives each of an Assignment's remotes its credential, and lists every forge: with its
+// token only if a remote or a readable repository lives there.
+func (f *Forges) Equip(ctx context.Context, q *db.Queries, organization uuid.UUID, a *runnerv1.Assignment) error {
 	rows, err := q.ListForges(ctx, organization)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	list, byURL := make([]*runnerv1.ForgeAccess, len(rows)), map[string]*runnerv1.ForgeAccess{}
-	for i, row := range rows {
-		list[i] = &runnerv1.ForgeAccess{Url: row.URL}
-		byURL[row.URL] = list[i]
+	byURL := map[string]*runnerv1.ForgeAccess{}
+	for _, row := range rows {
+		byURL[row.URL] = &runnerv1.ForgeAccess{Url: row.URL}
+		a.Forges = append(a.Forges, byURL[row.URL])
 	}
-	for _, repository := range repositories {
+	grant := func(repository string) (Home, error) {
 		home, err := f.homeAmong(rows, repository)
-		if err != nil {
-			return nil, err
-		}
 		if at := byURL[home.url]; at != nil {
 			at.Username, at.Token, at.Repositories = home.Username, home.Token, append(at.Repositories, repository)
 		}
+		return home, err
 	}
-	return list, nil
+	for _, repository := range a.GetWorkspace().GetReadableRepositories() {
+		if _, err := grant(repository); err != nil {
+			return err
+		}
+	}
+	for _, remote := range a.GetRemotes() {
+		home, err := grant(remote.GetRepository().GetUrl())
+		if err != nil {
+			return err
+		}
+		remote.Username, remote.Token = home.Username, home.Token
+	}
+	return nil
 }
 
 func (f *Forges) homeAmong(rows []db.Forge, repository string) (Home, error) {
