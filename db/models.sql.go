@@ -262,6 +262,7 @@ type Secret struct {
 	UpdatedAt      time.Time
 	Host           string
 	Writes         bool
+	PullUser       string
 }
 
 type Session struct {

@@ -25,7 +25,7 @@ func (q *Queries) DeleteSecret(ctx context.Context, organizationID uuid.UUID, pr
 }
 
 const listProjectSecrets = `-- name: ListProjectSecrets :many
-SELECT DISTINCT ON (name) organization_id, project_id, name, sealed_value, updated_at, host, writes FROM secrets
+SELECT DISTINCT ON (name) organization_id, project_id, name, sealed_value, updated_at, host, writes, pull_user FROM secrets
 WHERE organization_id = $1 AND (project_id IS NULL OR project_id = $2::uuid)
 ORDER BY name, project_id NULLS LAST
 `
@@ -47,6 +47,7 @@ func (q *Queries) ListProjectSecrets(ctx context.Context, organizationID uuid.UU
 			&i.UpdatedAt,
 			&i.Host,
 			&i.Writes,
+			&i.PullUser,
 		); err != nil {
 			return nil, err
 		}
@@ -59,7 +60,7 @@ func (q *Queries) ListProjectSecrets(ctx context.Context, organizationID uuid.UU
 }
 
 const listSecrets = `-- name: ListSecrets :many
-SELECT s.name, coalesce(p.name, '')::text AS project, s.host, s.writes, s.updated_at
+SELECT s.name, coalesce(p.name, '')::text AS project, s.host, s.writes, s.pull_user, s.updated_at
 FROM secrets s LEFT JOIN projects p ON p.id = s.project_id
 WHERE s.organization_id = $1 ORDER BY 2, 1
 `
@@ -69,6 +70,7 @@ type ListSecretsRow struct {
 	Project   string
 	Host      string
 	Writes    bool
+	PullUser  string
 	UpdatedAt time.Time
 }
 
@@ -86,6 +88,7 @@ func (q *Queries) ListSecrets(ctx context.Context, organizationID uuid.UUID) ([]
 			&i.Project,
 			&i.Host,
 			&i.Writes,
+			&i.PullUser,
 			&i.UpdatedAt,
 		); err != nil {
 			return nil, err
@@ -99,9 +102,9 @@ func (q *Queries) ListSecrets(ctx context.Context, organizationID uuid.UUID) ([]
 }
 
 const setSecret = `-- name: SetSecret :one
-INSERT INTO secrets (organization_id, project_id, name, sealed_value, host, writes) VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO secrets (organization_id, project_id, name, sealed_value, host, writes, pull_user) VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (organization_id, name, coalesce(project_id, organization_id))
-DO UPDATE SET sealed_value = excluded.sealed_value, host = excluded.host, writes = excluded.writes, updated_at = now()
+DO UPDATE SET sealed_value = excluded.sealed_value, host = excluded.host, writes = excluded.writes, pull_user = excluded.pull_user, updated_at = now()
 RETURNING updated_at
 `
 
@@ -112,6 +115,7 @@ type SetSecretParams struct {
 	SealedValue    []byte
 	Host           string
 	Writes         bool
+	PullUser       string
 }
 
 func (q *Queries) SetSecret(ctx context.Context, arg SetSecretParams) (time.Time, error) {
@@ -122,6 +126,7 @@ func (q *Queries) SetSecret(ctx context.Context, arg SetSecretParams) (time.Time
 		arg.SealedValue,
 		arg.Host,
 		arg.Writes,
+		arg.PullUser,
 	)
 	var updated_at time.Time
 	err := row.Scan(&updated_at)

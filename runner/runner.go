@@ -103,7 +103,10 @@ func (r *Runner) prepare(ctx context.Context, owner string) error {
 	if err != nil {
 		return err
 	}
-	r.host = pipeline.Host{Driver: driver, Models: r.config.Egress.HTTPClient(), Egress: r.config.Egress}
+	r.host = pipeline.Host{
+		Driver: driver, Models: r.config.Egress.HTTPClient(), Egress: r.config.Egress,
+		Harnesses: filepath.Join(r.config.DataDir, "harnesses"),
+	}
 	// Leftovers go first, as they may be what has filled the disk.
 	swept := sandbox.Sweep(ctx, driver)
 	if r.host.Repositories, err = repo.NewStore(filepath.Join(r.config.DataDir, "git"), r.config.Egress); err != nil {

@@ -1,11 +1,11 @@
 -- name: SetSecret :one
-INSERT INTO secrets (organization_id, project_id, name, sealed_value, host, writes) VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO secrets (organization_id, project_id, name, sealed_value, host, writes, pull_user) VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (organization_id, name, coalesce(project_id, organization_id))
-DO UPDATE SET sealed_value = excluded.sealed_value, host = excluded.host, writes = excluded.writes, updated_at = now()
+DO UPDATE SET sealed_value = excluded.sealed_value, host = excluded.host, writes = excluded.writes, pull_user = excluded.pull_user, updated_at = now()
 RETURNING updated_at;
 
 -- name: ListSecrets :many
-SELECT s.name, coalesce(p.name, '')::text AS project, s.host, s.writes, s.updated_at
+SELECT s.name, coalesce(p.name, '')::text AS project, s.host, s.writes, s.pull_user, s.updated_at
 FROM secrets s LEFT JOIN projects p ON p.id = s.project_id
 WHERE s.organization_id = $1 ORDER BY 2, 1;
 

@@ -19,14 +19,16 @@ func (p *parser) agent(parent field) (agent *Agent, outcomesKnown bool) {
 			agent.Model = p.model(f)
 		case "effort":
 			agent.Effort = p.keyword(f, "low", "medium", "high", "xhigh", "max")
+		case "harness":
+			agent.Harness = p.keyword(f, ClaudeCode, Codex)
 		case "outcomes":
 			agent.Outcomes = p.outcomes(f)
 			outcomesKnown = len(agent.Outcomes) > 0
 		case "results":
 			agent.Results = p.results(f)
 		default:
-			p.unknown(f, []string{"instructions", "model", "effort", "outcomes", "results"},
-				"for_each", "read_only", "harness", "actions")
+			p.unknown(f, []string{"instructions", "model", "effort", "harness", "outcomes", "results"},
+				"for_each", "read_only", "actions")
 		}
 	}
 	if len(agent.Outcomes) == 0 {

@@ -17,8 +17,19 @@ const (
 	FastModel   = "fast"
 )
 
-// WorkspaceTest is the [Command.Workspace] that stands for the Project's test command.
-const WorkspaceTest = "test"
+// The values of [Command.Workspace].
+const (
+	// WorkspaceTest stands for the Project's test command.
+	WorkspaceTest = "test"
+	// WorkspaceSetup sets the Workspace up afresh on the base commit, and replaces its snapshot.
+	WorkspaceSetup = "setup"
+)
+
+// The values of [Agent.Harness].
+const (
+	ClaudeCode = "claude-code"
+	Codex      = "codex"
+)
 
 // DefaultTimeout limits a command that names no timeout.
 const DefaultTimeout = 30 * time.Minute
@@ -77,6 +88,8 @@ type Agent struct {
 	Model string
 	// Effort is empty when the choice is left to the model.
 	Effort string
+	// Harness names a program that works inside the sandbox. It is empty for the built-in agent.
+	Harness string
 	// Outcomes starts with the one that means success. It never lists Failed, which is always possible.
 	Outcomes []Outcome
 	Results  []Result

@@ -61,7 +61,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"for_each", "effort: high", "for_each: repositories", 10, "not supported by this version"},
 		{"for_each on a command", "gate: true", "for_each: [a]", 27, "not supported by this version"},
 		{"read_only", "effort: high", "read_only: true", 10, "not supported by this version"},
-		{"harness", "effort: high", "harness: codex", 10, "not supported by this version"},
+		{"harness", "effort: high", "harness: aider", 10, "claude-code or codex"},
 
 		{"no name", "name: fix-bug\n", "", 1, "has no name"},
 		{"bad name", "fix-bug", "fix bug", 1, `"fix bug" is not a valid name`},
@@ -77,7 +77,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"long timeout", "15m", "25h", 27, "from 1s to 24h"},
 		{"no visits", "max_visits: 3", "max_visits: 0", 28, "from 1 to 100"},
 		{"many visits", "max_visits: 3", "max_visits: 101", 28, "from 1 to 100"},
-		{"other workspace command", "workspace: test", "workspace: lint", 27, `must be test, but is "lint"`},
+		{"other workspace command", "workspace: test", "workspace: lint", 27, `must be test or setup, but is "lint"`},
 		{"run and workspace", "gate: true", "run: make", 27, "not both"},
 		{"nothing to run", "workspace: test, ", "", 27, "nothing to run"},
 		{"negated command", "workspace: test", "run: ! grep secret", 27, "drops the leading !"},

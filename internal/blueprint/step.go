@@ -84,7 +84,7 @@ func (p *parser) command(parent field) *Command {
 				p.fail(f.line, "the script is larger than %d KiB; move it into the repository", maxRun>>10)
 			}
 		case "workspace":
-			command.Workspace = p.keyword(f, WorkspaceTest)
+			command.Workspace = p.keyword(f, WorkspaceTest, WorkspaceSetup)
 		case "gate":
 			command.Gate = p.boolean(f)
 		case "timeout":
@@ -96,6 +96,8 @@ func (p *parser) command(parent field) *Command {
 	switch {
 	case command.Run != "" && command.Workspace != "":
 		p.fail(parent.line, `a command has "run" or "workspace", not both`)
+	case command.Gate && command.Workspace == WorkspaceSetup:
+		p.fail(parent.line, `"workspace: setup" runs on the base commit, so it cannot be a gate`)
 	case strings.TrimSpace(command.Run) == "" && command.Workspace == "" && len(p.problems) == before:
 		p.fail(parent.line, `the command has nothing to run; add "run: SHELL TEXT" or "workspace: test"`)
 	}

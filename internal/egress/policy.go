@@ -22,6 +22,9 @@ type Policy struct {
 	network Network // nil is the machine's own
 }
 
+// Public returns p without what the machine's configuration adds.
+func (p Policy) Public() Policy { return Policy{network: p.network} }
+
 // RefusedError says that a host leads to an address that the Policy does not allow.
 type RefusedError struct {
 	Host string

@@ -30,6 +30,10 @@ var (
 	illegalInPath = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@\[\]%/-]`)
 )
 
+func (o *origin) forwarder(scheme string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { o.forward(w, r, scheme) })
+}
+
 // forward applies the origin's rules to one request, and carries it.
 func (o *origin) forward(w http.ResponseWriter, in *http.Request, scheme string) {
 	if !o.gateway.requests.TryAcquire(1) {
@@ -103,7 +107,7 @@ func defaultPort(scheme string) uint16 {
 
 func (o *origin) proxy(w http.ResponseWriter, signed bool) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
-		Transport:     o.gateway.transport,
+		Transport:     o.route.transport,
 		FlushInterval: -1,
 		ErrorLog:      quiet,
 		Rewrite: func(r *httputil.ProxyRequest) { // puts back what a site's own proxy would distrust

@@ -23,6 +23,8 @@ const maxConnections = 1024
 type Config struct {
 	Allow       []hosts.Pattern
 	Credentials []Credential
+	// Public also allows ports 443 and 80 of every other name that leads to a public address.
+	Public bool
 	// Forges allows no host. Its rules apply where Allow or a Credential does.
 	Forges []Forge
 	Egress egress.Policy
@@ -35,10 +37,11 @@ type Gateway struct {
 	allow       []hosts.Pattern
 	credentials []Credential
 	forges      []Forge
-	egress      egress.Policy
+	// listed leads to the hosts of allow. public leads to all others, and is nil if they are refused.
+	listed, public *route
+	mounts         sync.Map // http.Handlers by name
 
 	authority *authority
-	transport *egress.Transport
 	masker    func() *mask.Masker
 	visits    *visits
 
@@ -48,6 +51,14 @@ type Gateway struct {
 	serving               sync.RWMutex // each Serve holds it for reading, so that Close can wait
 }
 
+// A route is a way out, under one policy for addresses.
+type route struct {
+	egress    egress.Policy
+	transport *egress.Transport
+}
+
+func newRoute(policy egress.Policy) *route { return &route{policy, policy.Relay()} }
+
 var _ sandbox.Network = (*Gateway)(nil)
 
 // New returns a Gateway with an authority of its own, whose key never leaves memory.
@@ -56,15 +67,17 @@ func New(config Config) *Gateway {
 		allow:       slices.Clone(config.Allow),
 		credentials: usable(config.Credentials),
 		forges:      slices.Clone(config.Forges),
-		egress:      config.Egress,
+		listed:      newRoute(config.Egress),
 		authority:   newAuthority(),
-		transport:   config.Egress.Relay(),
 		visits:      newVisits(config.OnVisit),
 		connections: semaphore.NewWeighted(maxConnections),
 		requests:    semaphore.NewWeighted(maxRequests),
 	}
 	for _, credential := range g.credentials {
 		g.allow = append(g.allow, credential.Host)
+	}
+	if config.Public {
+		g.public = newRoute(config.Egress.Public())
 	}
 	g.masker = sync.OnceValue(g.newMasker)
 	g.closed, g.close = context.WithCancel(context.Background())
@@ -84,6 +97,15 @@ func (g *Gateway) Lookup(name string) []uint16 {
 }
 
 func (g *Gateway) ports(name string) (ports []uint16) {
+	if g.mounted(name) != nil {
+		return []uint16{mountPort}
+	}
+	// A name that could not be allowed, such as one with no dot, is not a public host.
+	if g.public != nil && hosts.ValidName(name) {
+		if host, err := hosts.Parse(name); err == nil && !host.IsLocal() {
+			ports = host.Ports()
+		}
+	}
 	for _, pattern := range g.allow {
 		if pattern.MatchesName(name) {
 			ports = append(ports, pattern.Ports()...)
@@ -134,7 +156,11 @@ func (g *Gateway) Serve(ctx context.Context, conn sandbox.Conn, name string, por
 	from := newClient(conn, cancel)
 	defer from.Close()
 	defer context.AfterFunc(ctx, func() { from.Close() })()
-	to.serve(ctx, from)
+	if handler := g.mounted(name); handler != nil {
+		serveHTTP(ctx, from, handler)
+	} else if to.route != nil { // or it was unmounted just now
+		to.serve(ctx, from)
+	}
 }
 
 // Watch returns a function that lists the distinct refusals since Watch was called, those that
@@ -146,5 +172,8 @@ func (g *Gateway) Close() {
 	g.close()
 	g.serving.Lock()
 	defer g.serving.Unlock()
-	g.transport.CloseIdleConnections()
+	g.listed.transport.CloseIdleConnections()
+	if g.public != nil {
+		g.public.transport.CloseIdleConnections()
+	}
 }

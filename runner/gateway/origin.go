@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,12 +41,16 @@ type origin struct {
 	gateway     *Gateway
 	name        string
 	port        uint16
+	route       *route
 	credentials []Credential
 	forges      []Forge
 }
 
 func (g *Gateway) origin(name string, port uint16) *origin {
-	o := &origin{gateway: g, name: strings.ToLower(strings.TrimSuffix(name, ".")), port: port}
+	o := &origin{gateway: g, name: strings.ToLower(strings.TrimSuffix(name, ".")), port: port, route: g.public}
+	if slices.ContainsFunc(g.allow, func(p hosts.Pattern) bool { return p.Matches(name, port) }) {
+		o.route = g.listed
+	}
 	for _, credential := range g.credentials {
 		if credential.boundTo(o.name, port) {
 			o.credentials = append(o.credentials, credential)
@@ -95,7 +100,7 @@ func (o *origin) serve(ctx context.Context, from *client) {
 		o.endTLS(ctx, from)
 	case protocol == speaksHTTP, protocol == speaksOther && o.isWeb():
 		early.close()
-		o.serveHTTP(ctx, from, "http")
+		serveHTTP(ctx, from, o.forwarder("http"))
 	case o.isForge():
 		o.refuse(forgeNotHTTP)
 	case o.guarded():
@@ -154,7 +159,7 @@ func (o *origin) endTLS(ctx context.Context, from *client) {
 	handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	if err := conn.HandshakeContext(handshake); err == nil {
-		o.serveHTTP(ctx, conn, "https")
+		serveHTTP(ctx, conn, o.forwarder("https"))
 	} else if handshake.Err() == nil && !errors.Is(err, io.EOF) {
 		o.refuse(untrusted)
 	}
@@ -162,7 +167,7 @@ func (o *origin) endTLS(ctx context.Context, from *client) {
 
 // dial records the outcome, and returns nil on a failure.
 func (o *origin) dial(ctx context.Context) *upstream {
-	conn, err := o.gateway.egress.Dial(ctx, o.name, o.port)
+	conn, err := o.route.egress.Dial(ctx, o.name, o.port)
 	if err != nil {
 		if ctx.Err() == nil {
 			o.refuse(o.unreachable(err))

@@ -20,8 +20,8 @@ const (
 // quiet keeps a sandbox from filling the Runner's log.
 var quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 
-// serveHTTP forwards the requests on one connection, and returns when the last has ended.
-func (o *origin) serveHTTP(ctx context.Context, conn net.Conn, scheme string) {
+// serveHTTP answers the requests on one connection, and returns when the last has ended.
+func serveHTTP(ctx context.Context, conn net.Conn, handler http.Handler) {
 	var handling sync.RWMutex // a request that upgraded its connection outlives the server
 	listener := &oneConnection{next: make(chan net.Conn, 1), addr: conn.LocalAddr()}
 	listener.next <- conn
@@ -29,7 +29,7 @@ func (o *origin) serveHTTP(ctx context.Context, conn net.Conn, scheme string) {
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			handling.RLock()
 			defer handling.RUnlock()
-			o.forward(w, r, scheme)
+			handler.ServeHTTP(w, r)
 		}),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {

@@ -32,6 +32,8 @@ type Host struct {
 	Models *http.Client
 	// Egress limits where a sandbox's allowed hosts may lead.
 	Egress egress.Policy
+	// Harnesses is the folder that keeps the programs of other agents.
+	Harnesses string
 }
 
 // run is one attempt at a Run.

@@ -149,7 +149,11 @@ type Repository struct {
 	// Accepted in any spelling and returned in one.
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
 	// Default: the remote's default branch.
-	BaseBranch    string `protobuf:"bytes,3,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
+	BaseBranch string `protobuf:"bytes,3,opt,name=base_branch,json=baseBranch,proto3" json:"base_branch,omitempty"`
+	// Where it differs from the Project's Workspace. Packages, setup inputs, variables and services
+	// add to the Project's, and any other field that is set replaces it. What sandboxes may reach is
+	// for the Project alone to say.
+	Workspace     *Workspace `protobuf:"bytes,4,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +209,13 @@ func (x *Repository) GetBaseBranch() string {
 	return ""
 }
 
+func (x *Repository) GetWorkspace() *Workspace {
+	if x != nil {
+		return x.Workspace
+	}
+	return nil
+}
+
 // Workspace is what a Project's sandboxes get. An unset field takes the Runner's default.
 type Workspace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -219,8 +230,18 @@ type Workspace struct {
 	AllowedHosts []string `protobuf:"bytes,6,rep,name=allowed_hosts,json=allowedHosts,proto3" json:"allowed_hosts,omitempty"`
 	// The URLs of other repositories that sandboxes may read with the forge's token, if its host is allowed.
 	ReadableRepositories []string `protobuf:"bytes,7,rep,name=readable_repositories,json=readableRepositories,proto3" json:"readable_repositories,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// System packages, installed as root with the image's own apt-get, apk, dnf, microdnf or yum.
+	Packages []string `protobuf:"bytes,8,rep,name=packages,proto3" json:"packages,omitempty"`
+	// Shell text that installs a repository's dependencies. Its result on the base commit is kept.
+	SetupCommand string `protobuf:"bytes,9,opt,name=setup_command,json=setupCommand,proto3" json:"setup_command,omitempty"`
+	// Patterns such as deps/*.txt, for files whose change makes setup run again. Common manifests
+	// and lockfiles, and files that the command names, need none.
+	SetupInputs []string `protobuf:"bytes,10,rep,name=setup_inputs,json=setupInputs,proto3" json:"setup_inputs,omitempty"`
+	// Environment variables of every command. In the value of PATH, $PATH stands for the image's.
+	Variables     map[string]string `protobuf:"bytes,11,rep,name=variables,proto3" json:"variables,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Services      []*Service        `protobuf:"bytes,12,rep,name=services,proto3" json:"services,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Workspace) Reset() {
@@ -302,6 +323,141 @@ func (x *Workspace) GetReadableRepositories() []string {
 	return nil
 }
 
+func (x *Workspace) GetPackages() []string {
+	if x != nil {
+		return x.Packages
+	}
+	return nil
+}
+
+func (x *Workspace) GetSetupCommand() string {
+	if x != nil {
+		return x.SetupCommand
+	}
+	return ""
+}
+
+func (x *Workspace) GetSetupInputs() []string {
+	if x != nil {
+		return x.SetupInputs
+	}
+	return nil
+}
+
+func (x *Workspace) GetVariables() map[string]string {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *Workspace) GetServices() []*Service {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+// Service is a server that each sandbox gets a new copy of, on its loopback.
+type Service struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In a sandbox it is also a host name, for 127.0.0.1.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// With none, the command runs in the sandbox itself.
+	Image string `protobuf:"bytes,2,opt,name=image,proto3" json:"image,omitempty"`
+	// With an image, words that replace its CMD, quoted as in a shell. With none, shell text.
+	Command   string            `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	Variables map[string]string `protobuf:"bytes,4,rep,name=variables,proto3" json:"variables,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It is not ready before it listens on this port. With no port and no ready_command, it is ready
+	// when its image's HEALTHCHECK passes or, with none, when it listens on a port that the image exposes.
+	Port int32 `protobuf:"varint,5,opt,name=port,proto3" json:"port,omitempty"`
+	// Shell text, run where the service runs. It is not ready before this passes.
+	ReadyCommand string `protobuf:"bytes,6,opt,name=ready_command,json=readyCommand,proto3" json:"ready_command,omitempty"`
+	// Of a service with an image. Default: 1 GiB.
+	MemoryBytes   int64 `protobuf:"varint,7,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Service) Reset() {
+	*x = Service{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Service) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Service) ProtoMessage() {}
+
+func (x *Service) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Service.ProtoReflect.Descriptor instead.
+func (*Service) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Service) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Service) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *Service) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Service) GetVariables() map[string]string {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *Service) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Service) GetReadyCommand() string {
+	if x != nil {
+		return x.ReadyCommand
+	}
+	return ""
+}
+
+func (x *Service) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
 // Budget is the most that one Run may use.
 type Budget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +475,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	mi := &file_devboxes_v1_project_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +487,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	mi := &file_devboxes_v1_project_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +500,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Budget) GetTurns() int32 {
@@ -384,7 +540,7 @@ type CreateProjectRequest struct {
 
 func (x *CreateProjectRequest) Reset() {
 	*x = CreateProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[4]
+	mi := &file_devboxes_v1_project_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +552,7 @@ func (x *CreateProjectRequest) String() string {
 func (*CreateProjectRequest) ProtoMessage() {}
 
 func (x *CreateProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[4]
+	mi := &file_devboxes_v1_project_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +565,7 @@ func (x *CreateProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateProjectRequest.ProtoReflect.Descriptor instead.
 func (*CreateProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateProjectRequest) GetProject() *Project {
@@ -428,7 +584,7 @@ type CreateProjectResponse struct {
 
 func (x *CreateProjectResponse) Reset() {
 	*x = CreateProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[5]
+	mi := &file_devboxes_v1_project_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +596,7 @@ func (x *CreateProjectResponse) String() string {
 func (*CreateProjectResponse) ProtoMessage() {}
 
 func (x *CreateProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[5]
+	mi := &file_devboxes_v1_project_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +609,7 @@ func (x *CreateProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateProjectResponse.ProtoReflect.Descriptor instead.
 func (*CreateProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateProjectResponse) GetProject() *Project {
@@ -472,7 +628,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[6]
+	mi := &file_devboxes_v1_project_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -484,7 +640,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[6]
+	mi := &file_devboxes_v1_project_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -497,7 +653,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetProjectRequest) GetName() string {
@@ -516,7 +672,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[7]
+	mi := &file_devboxes_v1_project_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +684,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[7]
+	mi := &file_devboxes_v1_project_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +697,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -559,7 +715,7 @@ type ListProjectsRequest struct {
 
 func (x *ListProjectsRequest) Reset() {
 	*x = ListProjectsRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[8]
+	mi := &file_devboxes_v1_project_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +727,7 @@ func (x *ListProjectsRequest) String() string {
 func (*ListProjectsRequest) ProtoMessage() {}
 
 func (x *ListProjectsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[8]
+	mi := &file_devboxes_v1_project_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +740,7 @@ func (x *ListProjectsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProjectsRequest.ProtoReflect.Descriptor instead.
 func (*ListProjectsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{9}
 }
 
 type ListProjectsResponse struct {
@@ -596,7 +752,7 @@ type ListProjectsResponse struct {
 
 func (x *ListProjectsResponse) Reset() {
 	*x = ListProjectsResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[9]
+	mi := &file_devboxes_v1_project_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +764,7 @@ func (x *ListProjectsResponse) String() string {
 func (*ListProjectsResponse) ProtoMessage() {}
 
 func (x *ListProjectsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[9]
+	mi := &file_devboxes_v1_project_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +777,7 @@ func (x *ListProjectsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProjectsResponse.ProtoReflect.Descriptor instead.
 func (*ListProjectsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListProjectsResponse) GetProjects() []*Project {
@@ -643,7 +799,7 @@ type UpdateProjectRequest struct {
 
 func (x *UpdateProjectRequest) Reset() {
 	*x = UpdateProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[10]
+	mi := &file_devboxes_v1_project_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +811,7 @@ func (x *UpdateProjectRequest) String() string {
 func (*UpdateProjectRequest) ProtoMessage() {}
 
 func (x *UpdateProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[10]
+	mi := &file_devboxes_v1_project_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +824,7 @@ func (x *UpdateProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateProjectRequest.ProtoReflect.Descriptor instead.
 func (*UpdateProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{10}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UpdateProjectRequest) GetProject() *Project {
@@ -694,7 +850,7 @@ type UpdateProjectResponse struct {
 
 func (x *UpdateProjectResponse) Reset() {
 	*x = UpdateProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[11]
+	mi := &file_devboxes_v1_project_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +862,7 @@ func (x *UpdateProjectResponse) String() string {
 func (*UpdateProjectResponse) ProtoMessage() {}
 
 func (x *UpdateProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[11]
+	mi := &file_devboxes_v1_project_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +875,7 @@ func (x *UpdateProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateProjectResponse.ProtoReflect.Descriptor instead.
 func (*UpdateProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{11}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *UpdateProjectResponse) GetProject() *Project {
@@ -741,7 +897,7 @@ type AllowHostRequest struct {
 
 func (x *AllowHostRequest) Reset() {
 	*x = AllowHostRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	mi := &file_devboxes_v1_project_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +909,7 @@ func (x *AllowHostRequest) String() string {
 func (*AllowHostRequest) ProtoMessage() {}
 
 func (x *AllowHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	mi := &file_devboxes_v1_project_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +922,7 @@ func (x *AllowHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllowHostRequest.ProtoReflect.Descriptor instead.
 func (*AllowHostRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AllowHostRequest) GetName() string {
@@ -792,7 +948,7 @@ type AllowHostResponse struct {
 
 func (x *AllowHostResponse) Reset() {
 	*x = AllowHostResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	mi := &file_devboxes_v1_project_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -804,7 +960,7 @@ func (x *AllowHostResponse) String() string {
 func (*AllowHostResponse) ProtoMessage() {}
 
 func (x *AllowHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	mi := &file_devboxes_v1_project_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -817,7 +973,7 @@ func (x *AllowHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllowHostResponse.ProtoReflect.Descriptor instead.
 func (*AllowHostResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AllowHostResponse) GetProject() *Project {
@@ -839,7 +995,7 @@ type DisallowHostRequest struct {
 
 func (x *DisallowHostRequest) Reset() {
 	*x = DisallowHostRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[14]
+	mi := &file_devboxes_v1_project_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1007,7 @@ func (x *DisallowHostRequest) String() string {
 func (*DisallowHostRequest) ProtoMessage() {}
 
 func (x *DisallowHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[14]
+	mi := &file_devboxes_v1_project_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1020,7 @@ func (x *DisallowHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisallowHostRequest.ProtoReflect.Descriptor instead.
 func (*DisallowHostRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{14}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DisallowHostRequest) GetName() string {
@@ -890,7 +1046,7 @@ type DisallowHostResponse struct {
 
 func (x *DisallowHostResponse) Reset() {
 	*x = DisallowHostResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[15]
+	mi := &file_devboxes_v1_project_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1058,7 @@ func (x *DisallowHostResponse) String() string {
 func (*DisallowHostResponse) ProtoMessage() {}
 
 func (x *DisallowHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[15]
+	mi := &file_devboxes_v1_project_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1071,7 @@ func (x *DisallowHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisallowHostResponse.ProtoReflect.Descriptor instead.
 func (*DisallowHostResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{15}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DisallowHostResponse) GetProject() *Project {
@@ -937,7 +1093,7 @@ type DeleteProjectRequest struct {
 
 func (x *DeleteProjectRequest) Reset() {
 	*x = DeleteProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[16]
+	mi := &file_devboxes_v1_project_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1105,7 @@ func (x *DeleteProjectRequest) String() string {
 func (*DeleteProjectRequest) ProtoMessage() {}
 
 func (x *DeleteProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[16]
+	mi := &file_devboxes_v1_project_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1118,7 @@ func (x *DeleteProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteProjectRequest.ProtoReflect.Descriptor instead.
 func (*DeleteProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{16}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DeleteProjectRequest) GetName() string {
@@ -987,7 +1143,7 @@ type DeleteProjectResponse struct {
 
 func (x *DeleteProjectResponse) Reset() {
 	*x = DeleteProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[17]
+	mi := &file_devboxes_v1_project_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1155,7 @@ func (x *DeleteProjectResponse) String() string {
 func (*DeleteProjectResponse) ProtoMessage() {}
 
 func (x *DeleteProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[17]
+	mi := &file_devboxes_v1_project_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1168,7 @@ func (x *DeleteProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteProjectResponse.ProtoReflect.Descriptor instead.
 func (*DeleteProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{17}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{18}
 }
 
 var File_devboxes_v1_project_proto protoreflect.FileDescriptor
@@ -1032,13 +1188,14 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x06runner\x18\a \x01(\tB\a\xbaH\x04r\x02\x18dR\x06runner\x12+\n" +
 	"\x06budget\x18\b \x01(\v2\x13.devboxes.v1.BudgetR\x06budget\x12;\n" +
 	"\vcreate_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"s\n" +
+	"createTime\"\xa9\x01\n" +
 	"\n" +
 	"Repository\x12\x1b\n" +
 	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\x04name\x12\x1d\n" +
 	"\x03url\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x03url\x12)\n" +
 	"\vbase_branch\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\n" +
-	"baseBranch\"\xcf\x04\n" +
+	"baseBranch\x124\n" +
+	"\tworkspace\x18\x04 \x01(\v2\x16.devboxes.v1.WorkspaceR\tworkspace\"\xb7\a\n" +
 	"\tWorkspace\x12\x1e\n" +
 	"\x05image\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03R\x05image\x12+\n" +
 	"\ftest_command\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\vtestCommand\x12\x8d\x01\n" +
@@ -1051,7 +1208,29 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\rallowed_hosts\x18\x06 \x03(\tB\x10\xbaH\r\x92\x01\n" +
 	"\x10\xf4\x03\"\x05r\x03\x18\xd0\x0fR\fallowedHosts\x12E\n" +
 	"\x15readable_repositories\x18\a \x03(\tB\x10\xbaH\r\x92\x01\n" +
-	"\x10\xf4\x03\"\x05r\x03\x18\xd0\x0fR\x14readableRepositories\"\xb1\x01\n" +
+	"\x10\xf4\x03\"\x05r\x03\x18\xd0\x0fR\x14readableRepositories\x12,\n" +
+	"\bpackages\x18\b \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\xf4\x03\"\x05r\x03\x18\xc8\x01R\bpackages\x12-\n" +
+	"\rsetup_command\x18\t \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\fsetupCommand\x122\n" +
+	"\fsetup_inputs\x18\n" +
+	" \x03(\tB\x0f\xbaH\f\x92\x01\t\x10d\"\x05r\x03\x18\xf4\x03R\vsetupInputs\x12[\n" +
+	"\tvariables\x18\v \x03(\v2%.devboxes.v1.Workspace.VariablesEntryB\x16\xbaH\x13\x9a\x01\x10\x10\xc8\x01\"\x04r\x02\x18d*\x05r\x03(\x90NR\tvariables\x12:\n" +
+	"\bservices\x18\f \x03(\v2\x14.devboxes.v1.ServiceB\b\xbaH\x05\x92\x01\x02\x10\x14R\bservices\x1a<\n" +
+	"\x0eVariablesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe3\x03\n" +
+	"\aService\x12\x1b\n" +
+	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18?R\x04name\x12\x1e\n" +
+	"\x05image\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03R\x05image\x12\"\n" +
+	"\acommand\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\acommand\x12Y\n" +
+	"\tvariables\x18\x04 \x03(\v2#.devboxes.v1.Service.VariablesEntryB\x16\xbaH\x13\x9a\x01\x10\x10\xc8\x01\"\x04r\x02\x18d*\x05r\x03(\x90NR\tvariables\x12\x1f\n" +
+	"\x04port\x18\x05 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xff\xff\x03(\x00R\x04port\x12-\n" +
+	"\rready_command\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\freadyCommand\x12\x8d\x01\n" +
+	"\fmemory_bytes\x18\a \x01(\x03Bj\xbaHg\xba\x01d\n" +
+	"\x06memory\x12 must be between 32 MiB and 1 TiB\x1a8this == 0 || (this >= 33554432 && this <= 1099511627776)R\vmemoryBytes\x1a<\n" +
+	"\x0eVariablesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb1\x01\n" +
 	"\x06Budget\x12\x1d\n" +
 	"\x05turns\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05turns\x12\x1f\n" +
 	"\x06tokens\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x06tokens\x12(\n" +
@@ -1122,64 +1301,71 @@ func file_devboxes_v1_project_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_project_proto_rawDescData
 }
 
-var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_devboxes_v1_project_proto_goTypes = []any{
 	(*Project)(nil),               // 0: devboxes.v1.Project
 	(*Repository)(nil),            // 1: devboxes.v1.Repository
 	(*Workspace)(nil),             // 2: devboxes.v1.Workspace
-	(*Budget)(nil),                // 3: devboxes.v1.Budget
-	(*CreateProjectRequest)(nil),  // 4: devboxes.v1.CreateProjectRequest
-	(*CreateProjectResponse)(nil), // 5: devboxes.v1.CreateProjectResponse
-	(*GetProjectRequest)(nil),     // 6: devboxes.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),    // 7: devboxes.v1.GetProjectResponse
-	(*ListProjectsRequest)(nil),   // 8: devboxes.v1.ListProjectsRequest
-	(*ListProjectsResponse)(nil),  // 9: devboxes.v1.ListProjectsResponse
-	(*UpdateProjectRequest)(nil),  // 10: devboxes.v1.UpdateProjectRequest
-	(*UpdateProjectResponse)(nil), // 11: devboxes.v1.UpdateProjectResponse
-	(*AllowHostRequest)(nil),      // 12: devboxes.v1.AllowHostRequest
-	(*AllowHostResponse)(nil),     // 13: devboxes.v1.AllowHostResponse
-	(*DisallowHostRequest)(nil),   // 14: devboxes.v1.DisallowHostRequest
-	(*DisallowHostResponse)(nil),  // 15: devboxes.v1.DisallowHostResponse
-	(*DeleteProjectRequest)(nil),  // 16: devboxes.v1.DeleteProjectRequest
-	(*DeleteProjectResponse)(nil), // 17: devboxes.v1.DeleteProjectResponse
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil), // 20: google.protobuf.FieldMask
+	(*Service)(nil),               // 3: devboxes.v1.Service
+	(*Budget)(nil),                // 4: devboxes.v1.Budget
+	(*CreateProjectRequest)(nil),  // 5: devboxes.v1.CreateProjectRequest
+	(*CreateProjectResponse)(nil), // 6: devboxes.v1.CreateProjectResponse
+	(*GetProjectRequest)(nil),     // 7: devboxes.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),    // 8: devboxes.v1.GetProjectResponse
+	(*ListProjectsRequest)(nil),   // 9: devboxes.v1.ListProjectsRequest
+	(*ListProjectsResponse)(nil),  // 10: devboxes.v1.ListProjectsResponse
+	(*UpdateProjectRequest)(nil),  // 11: devboxes.v1.UpdateProjectRequest
+	(*UpdateProjectResponse)(nil), // 12: devboxes.v1.UpdateProjectResponse
+	(*AllowHostRequest)(nil),      // 13: devboxes.v1.AllowHostRequest
+	(*AllowHostResponse)(nil),     // 14: devboxes.v1.AllowHostResponse
+	(*DisallowHostRequest)(nil),   // 15: devboxes.v1.DisallowHostRequest
+	(*DisallowHostResponse)(nil),  // 16: devboxes.v1.DisallowHostResponse
+	(*DeleteProjectRequest)(nil),  // 17: devboxes.v1.DeleteProjectRequest
+	(*DeleteProjectResponse)(nil), // 18: devboxes.v1.DeleteProjectResponse
+	nil,                           // 19: devboxes.v1.Workspace.VariablesEntry
+	nil,                           // 20: devboxes.v1.Service.VariablesEntry
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil), // 23: google.protobuf.FieldMask
 }
 var file_devboxes_v1_project_proto_depIdxs = []int32{
 	1,  // 0: devboxes.v1.Project.repositories:type_name -> devboxes.v1.Repository
 	2,  // 1: devboxes.v1.Project.workspace:type_name -> devboxes.v1.Workspace
-	3,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
-	18, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
-	19, // 4: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
-	0,  // 5: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
-	0,  // 6: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
-	0,  // 7: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
-	0,  // 8: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
-	0,  // 9: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
-	20, // 10: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
-	0,  // 11: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
-	0,  // 12: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
-	0,  // 13: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
-	4,  // 14: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
-	6,  // 15: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
-	8,  // 16: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
-	10, // 17: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
-	12, // 18: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
-	14, // 19: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
-	16, // 20: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
-	5,  // 21: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
-	7,  // 22: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
-	9,  // 23: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
-	11, // 24: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
-	13, // 25: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
-	15, // 26: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
-	17, // 27: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
-	21, // [21:28] is the sub-list for method output_type
-	14, // [14:21] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
+	21, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
+	2,  // 4: devboxes.v1.Repository.workspace:type_name -> devboxes.v1.Workspace
+	19, // 5: devboxes.v1.Workspace.variables:type_name -> devboxes.v1.Workspace.VariablesEntry
+	3,  // 6: devboxes.v1.Workspace.services:type_name -> devboxes.v1.Service
+	20, // 7: devboxes.v1.Service.variables:type_name -> devboxes.v1.Service.VariablesEntry
+	22, // 8: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
+	0,  // 9: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
+	0,  // 10: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
+	0,  // 11: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
+	0,  // 12: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
+	0,  // 13: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
+	23, // 14: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
+	0,  // 15: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
+	0,  // 16: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
+	0,  // 17: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
+	5,  // 18: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
+	7,  // 19: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
+	9,  // 20: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
+	11, // 21: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
+	13, // 22: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
+	15, // 23: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
+	17, // 24: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
+	6,  // 25: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
+	8,  // 26: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
+	10, // 27: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
+	12, // 28: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
+	14, // 29: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
+	16, // 30: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
+	18, // 31: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
+	25, // [25:32] is the sub-list for method output_type
+	18, // [18:25] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_project_proto_init() }
@@ -1194,7 +1380,7 @@ func file_devboxes_v1_project_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_project_proto_rawDesc), len(file_devboxes_v1_project_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

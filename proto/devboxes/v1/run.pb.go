@@ -276,7 +276,8 @@ type HostVisit struct {
 	Port int32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
 	// For people: why it was refused. Empty if it was reached.
 	Refusal string `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
-	// project.allow would mend the refusal.
+	// project.allow would mend the refusal. With no refusal: setup reached a host that agents and
+	// tests may not, until it is allowed.
 	Allowable     bool `protobuf:"varint,4,opt,name=allowable,proto3" json:"allowable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

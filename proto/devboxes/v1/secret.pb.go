@@ -34,6 +34,7 @@ type Secret struct {
 	// As in SetSecretRequest.
 	Host          string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	Writes        bool   `protobuf:"varint,5,opt,name=writes,proto3" json:"writes,omitempty"`
+	PullUser      string `protobuf:"bytes,6,opt,name=pull_user,json=pullUser,proto3" json:"pull_user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +104,13 @@ func (x *Secret) GetWrites() bool {
 	return false
 }
 
+func (x *Secret) GetPullUser() string {
+	if x != nil {
+		return x.PullUser
+	}
+	return ""
+}
+
 type SetSecretRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -112,7 +120,10 @@ type SetSecretRequest struct {
 	// HEAD requests to that host. Sandboxes may reach the host.
 	Host string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	// Lets requests of every method carry the value to the host.
-	Writes        bool `protobuf:"varint,5,opt,name=writes,proto3" json:"writes,omitempty"`
+	Writes bool `protobuf:"varint,5,opt,name=writes,proto3" json:"writes,omitempty"`
+	// Makes the value this user's password at the image registry that `host` names. It is then used
+	// to pull images from there and for nothing else: sandboxes get neither a placeholder nor the host.
+	PullUser      string `protobuf:"bytes,6,opt,name=pull_user,json=pullUser,proto3" json:"pull_user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +191,13 @@ func (x *SetSecretRequest) GetWrites() bool {
 		return x.Writes
 	}
 	return false
+}
+
+func (x *SetSecretRequest) GetPullUser() string {
+	if x != nil {
+		return x.PullUser
+	}
+	return ""
 }
 
 type SetSecretResponse struct {
@@ -398,21 +416,23 @@ var File_devboxes_v1_secret_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_secret_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/secret.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x01\n" +
+	"\x18devboxes/v1/secret.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbc\x01\n" +
 	"\x06Secret\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12;\n" +
 	"\vupdate_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
-	"\x06writes\x18\x05 \x01(\bR\x06writes\"\xb2\x03\n" +
+	"\x06writes\x18\x05 \x01(\bR\x06writes\x12\x1b\n" +
+	"\tpull_user\x18\x06 \x01(\tR\bpullUser\"\xd9\x03\n" +
 	"\x10SetSecretRequest\x12\x9d\x02\n" +
 	"\x04name\x18\x01 \x01(\tB\x88\x02\xbaH\x84\x02\xba\x01\x80\x02\n" +
 	"\bvariable\x12\x84\x01must be a variable's name of up to 100 letters, digits and underscores, not starting with a digit or DEVBOXES_, and not PATH or HOME\x1amthis.matches('^[A-Za-z_][A-Za-z0-9_]{0,99}$') && !this.startsWith('DEVBOXES_') && !(this in ['PATH', 'HOME'])R\x04name\x12!\n" +
 	"\aproject\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12%\n" +
 	"\x05value\x18\x03 \x01(\tB\x0f\xbaH\t\xc8\x01\x01r\x04(\x80\x80\x04\x80\x01\x01R\x05value\x12\x1c\n" +
 	"\x04host\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x04host\x12\x16\n" +
-	"\x06writes\x18\x05 \x01(\bR\x06writes\"@\n" +
+	"\x06writes\x18\x05 \x01(\bR\x06writes\x12%\n" +
+	"\tpull_user\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\bpullUser\"@\n" +
 	"\x11SetSecretResponse\x12+\n" +
 	"\x06secret\x18\x01 \x01(\v2\x13.devboxes.v1.SecretR\x06secret\"\x14\n" +
 	"\x12ListSecretsRequest\"D\n" +

@@ -109,7 +109,8 @@ type Assignment struct {
 	// Apart from secrets, so that a Runner with no gateway cannot put one into a sandbox.
 	Credentials []*Credential `protobuf:"bytes,19,rep,name=credentials,proto3" json:"credentials,omitempty"`
 	// Every forge of the Organization. Sandboxes may only read from them.
-	Forges        []*ForgeAccess `protobuf:"bytes,20,rep,name=forges,proto3" json:"forges,omitempty"`
+	Forges        []*ForgeAccess   `protobuf:"bytes,20,rep,name=forges,proto3" json:"forges,omitempty"`
+	Logins        []*RegistryLogin `protobuf:"bytes,21,rep,name=logins,proto3" json:"logins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +281,13 @@ func (x *Assignment) GetCredentials() []*Credential {
 func (x *Assignment) GetForges() []*ForgeAccess {
 	if x != nil {
 		return x.Forges
+	}
+	return nil
+}
+
+func (x *Assignment) GetLogins() []*RegistryLogin {
+	if x != nil {
+		return x.Logins
 	}
 	return nil
 }
@@ -664,6 +672,68 @@ func (x *ForgeAccess) GetRepositories() []string {
 	return nil
 }
 
+// RegistryLogin is for pulling images.
+type RegistryLogin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it starts an image's name: HOST[:PORT], and docker.io for Docker Hub.
+	Registry      string `protobuf:"bytes,1,opt,name=registry,proto3" json:"registry,omitempty"`
+	Username      string `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
+	Password      string `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RegistryLogin) Reset() {
+	*x = RegistryLogin{}
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RegistryLogin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RegistryLogin) ProtoMessage() {}
+
+func (x *RegistryLogin) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RegistryLogin.ProtoReflect.Descriptor instead.
+func (*RegistryLogin) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RegistryLogin) GetRegistry() string {
+	if x != nil {
+		return x.Registry
+	}
+	return ""
+}
+
+func (x *RegistryLogin) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *RegistryLogin) GetPassword() string {
+	if x != nil {
+		return x.Password
+	}
+	return ""
+}
+
 var File_devboxes_runner_v1_assignment_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
@@ -671,7 +741,7 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
 	"\x05Lease\x12\x1f\n" +
 	"\x06run_id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x05runId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe4\a\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x9f\b\n" +
 	"\n" +
 	"Assignment\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseR\x05lease\x12@\n" +
@@ -695,7 +765,8 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\x0ehas_checkpoint\x18\x11 \x01(\bR\rhasCheckpoint\x12\x18\n" +
 	"\aproject\x18\x12 \x01(\tR\aproject\x12@\n" +
 	"\vcredentials\x18\x13 \x03(\v2\x1e.devboxes.runner.v1.CredentialR\vcredentials\x127\n" +
-	"\x06forges\x18\x14 \x03(\v2\x1f.devboxes.runner.v1.ForgeAccessR\x06forges\x1aT\n" +
+	"\x06forges\x18\x14 \x03(\v2\x1f.devboxes.runner.v1.ForgeAccessR\x06forges\x129\n" +
+	"\x06logins\x18\x15 \x03(\v2!.devboxes.runner.v1.RegistryLoginR\x06logins\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"M\n" +
@@ -726,7 +797,11 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1a\n" +
 	"\busername\x18\x02 \x01(\tR\busername\x12\x19\n" +
 	"\x05token\x18\x03 \x01(\tB\x03\x80\x01\x01R\x05token\x12\"\n" +
-	"\frepositories\x18\x04 \x03(\tR\frepositoriesB@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
+	"\frepositories\x18\x04 \x03(\tR\frepositories\"h\n" +
+	"\rRegistryLogin\x12\x1a\n" +
+	"\bregistry\x18\x01 \x01(\tR\bregistry\x12\x1a\n" +
+	"\busername\x18\x02 \x01(\tR\busername\x12\x1f\n" +
+	"\bpassword\x18\x03 \x01(\tB\x03\x80\x01\x01R\bpasswordB@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
 
 var (
 	file_devboxes_runner_v1_assignment_proto_rawDescOnce sync.Once
@@ -740,7 +815,7 @@ func file_devboxes_runner_v1_assignment_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_assignment_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_devboxes_runner_v1_assignment_proto_goTypes = []any{
 	(*Lease)(nil),               // 0: devboxes.runner.v1.Lease
 	(*Assignment)(nil),          // 1: devboxes.runner.v1.Assignment
@@ -750,38 +825,40 @@ var file_devboxes_runner_v1_assignment_proto_goTypes = []any{
 	(*Secret)(nil),              // 5: devboxes.runner.v1.Secret
 	(*Credential)(nil),          // 6: devboxes.runner.v1.Credential
 	(*ForgeAccess)(nil),         // 7: devboxes.runner.v1.ForgeAccess
-	nil,                         // 8: devboxes.runner.v1.Assignment.ModelsEntry
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
-	(*v1.Workspace)(nil),        // 10: devboxes.v1.Workspace
-	(*v1.Budget)(nil),           // 11: devboxes.v1.Budget
-	(*v1.Usage)(nil),            // 12: devboxes.v1.Usage
-	(*v1.Repository)(nil),       // 13: devboxes.v1.Repository
-	(*v1.Provider)(nil),         // 14: devboxes.v1.Provider
-	(*v1.Price)(nil),            // 15: devboxes.v1.Price
+	(*RegistryLogin)(nil),       // 8: devboxes.runner.v1.RegistryLogin
+	nil,                         // 9: devboxes.runner.v1.Assignment.ModelsEntry
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(*v1.Workspace)(nil),        // 11: devboxes.v1.Workspace
+	(*v1.Budget)(nil),           // 12: devboxes.v1.Budget
+	(*v1.Usage)(nil),            // 13: devboxes.v1.Usage
+	(*v1.Repository)(nil),       // 14: devboxes.v1.Repository
+	(*v1.Provider)(nil),         // 15: devboxes.v1.Provider
+	(*v1.Price)(nil),            // 16: devboxes.v1.Price
 }
 var file_devboxes_runner_v1_assignment_proto_depIdxs = []int32{
 	0,  // 0: devboxes.runner.v1.Assignment.lease:type_name -> devboxes.runner.v1.Lease
-	9,  // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
+	10, // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
 	2,  // 2: devboxes.runner.v1.Assignment.messages:type_name -> devboxes.runner.v1.Message
 	3,  // 3: devboxes.runner.v1.Assignment.remotes:type_name -> devboxes.runner.v1.Remote
-	10, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
-	8,  // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
+	11, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
+	9,  // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
 	5,  // 6: devboxes.runner.v1.Assignment.secrets:type_name -> devboxes.runner.v1.Secret
-	11, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
-	12, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
-	9,  // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
+	12, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
+	13, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
+	10, // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
 	6,  // 10: devboxes.runner.v1.Assignment.credentials:type_name -> devboxes.runner.v1.Credential
 	7,  // 11: devboxes.runner.v1.Assignment.forges:type_name -> devboxes.runner.v1.ForgeAccess
-	13, // 12: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
-	14, // 13: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
-	15, // 14: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
-	5,  // 15: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
-	4,  // 16: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 12: devboxes.runner.v1.Assignment.logins:type_name -> devboxes.runner.v1.RegistryLogin
+	14, // 13: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
+	15, // 14: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
+	16, // 15: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
+	5,  // 16: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
+	4,  // 17: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_assignment_proto_init() }
@@ -795,7 +872,7 @@ func file_devboxes_runner_v1_assignment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_assignment_proto_rawDesc), len(file_devboxes_runner_v1_assignment_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,5 +19,8 @@ func (a *Assignment) Confidential() []string {
 	for _, forge := range a.GetForges() {
 		values = append(values, forge.GetToken())
 	}
+	for _, login := range a.GetLogins() {
+		values = append(values, login.GetPassword())
+	}
 	return values
 }
