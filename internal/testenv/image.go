@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,16 @@ import (
 
 	"github.com/docker/docker/api/types/image"
 )
+
+// Contents are what an image has beside busybox and git. Every file is root's, and executable.
+type Contents struct {
+	// Programs are the host's, with their libraries. A name goes in /usr/bin, and a path stays as it is.
+	Programs []string
+	// Folders are the host's, with all that is under them.
+	Folders []string
+	// Files are texts by path. A path that ends in a slash is an empty folder.
+	Files map[string]string
+}
 
 // Image returns the name of a small image with busybox in /bin and the host's git in /usr/bin,
 // which it imports with no registry. changes are Dockerfile lines, such as "USER 1000". The name
@@ -28,6 +39,19 @@ func (d *DockerDaemon) Image(ctx context.Context, changes ...string) (string, er
 	if err != nil {
 		return "", err
 	}
+	return d.importImage(ctx, layer, changes)
+}
+
+// ImageWith is Image with more in it.
+func (d *DockerDaemon) ImageWith(ctx context.Context, more Contents, changes ...string) (string, error) {
+	layer, err := more.layer(ctx)
+	if err != nil {
+		return "", err
+	}
+	return d.importImage(ctx, layer, changes)
+}
+
+func (d *DockerDaemon) importImage(ctx context.Context, layer []byte, changes []string) (string, error) {
 	name := fmt.Sprintf("devboxes-test:%.8x", sha256.Sum256(fmt.Appendf(nil, "%x %q", sha256.Sum256(layer), changes)))
 
 	d.importing.Lock()
@@ -50,31 +74,38 @@ func (d *DockerDaemon) Image(ctx context.Context, changes ...string) (string, er
 // ImageLayer returns the files of DockerDaemon.Image as a tar archive.
 func ImageLayer() ([]byte, error) { return imageLayer() }
 
-var imageLayer = sync.OnceValues(func() ([]byte, error) {
-	files, applets, err := imageContents()
+var imageLayer = sync.OnceValues(func() ([]byte, error) { return Contents{}.layer(context.Background()) })
+
+func (c Contents) layer(ctx context.Context) ([]byte, error) {
+	files, err := c.hostFiles(ctx)
 	if err != nil {
 		return nil, err
 	}
+	applets, err := exec.CommandContext(ctx, files["/bin/busybox"], "--list").Output()
+	errs := []error{err}
+
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
-	var errs []error
 	add := func(header tar.Header, content []byte) {
 		header.Name, header.Mode, header.Size = header.Name[1:], 0o755, int64(len(content))
 		errs = append(errs, archive.WriteHeader(&header))
 		_, err := archive.Write(content)
 		errs = append(errs, err)
 	}
-	for _, dir := range []string{"/bin", "/etc", "/root", "/usr", "/usr/bin", "/usr/share/git-core/templates"} {
-		add(tar.Header{Typeflag: tar.TypeDir, Name: dir}, nil)
+	texts := map[string]string{"/root/": "", "/usr/share/git-core/templates/": "", "/etc/passwd": "root:x:0:0::/root:/bin/sh\n"}
+	maps.Copy(texts, c.Files)
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		add(tar.Header{Name: name}, []byte(texts[name]))
 	}
-	add(tar.Header{Name: "/etc/passwd"}, []byte("root:x:0:0::/root:/bin/sh\n"))
 	for _, inside := range slices.Sorted(maps.Keys(files)) {
 		content, err := os.ReadFile(files[inside])
 		errs = append(errs, err)
 		add(tar.Header{Name: inside}, content)
 	}
-	for _, applet := range applets {
-		add(tar.Header{Typeflag: tar.TypeSymlink, Name: "/bin/" + applet, Linkname: "busybox"}, nil)
+	for applet := range strings.FieldsSeq(string(applets)) {
+		if files["/bin/"+applet] == "" {
+			add(tar.Header{Typeflag: tar.TypeSymlink, Name: "/bin/" + applet, Linkname: "busybox"}, nil)
+		}
 	}
 	for _, command := range []string{"git-upload-pack", "git-receive-pack"} {
 		add(tar.Header{Typeflag: tar.TypeSymlink, Name: "/usr/bin/" + command, Linkname: "git"}, nil)
@@ -82,21 +113,29 @@ var imageLayer = sync.OnceValues(func() ([]byte, error) {
 	add(tar.Header{Typeflag: tar.TypeSymlink, Name: "/usr/bin/git-remote-https", Linkname: "git-remote-http"}, nil)
 	errs = append(errs, archive.Close())
 	return layer.Bytes(), errors.Join(errs...)
-})
+}
 
 var libraryPaths = regexp.MustCompile(`/\S+`)
 
-// imageContents maps paths in the image to the host's files, and lists the programs in busybox.
-func imageContents() (files map[string]string, applets []string, err error) {
-	ctx := context.Background()
-	files = map[string]string{}
+// hostFiles maps paths in the image to the host's files.
+func (c Contents) hostFiles(ctx context.Context) (map[string]string, error) {
 	execPath, _ := exec.CommandContext(ctx, "git", "--exec-path").Output()
-	remoteHTTP := strings.TrimSpace(string(execPath)) + "/git-remote-http"
-	for name, inside := range map[string]string{"busybox": "/bin/busybox", "git": "/usr/bin/git", remoteHTTP: "/usr/bin/git-remote-http"} {
+	programs := map[string]string{
+		"/bin/busybox": "busybox", "/usr/bin/git": "git", "/usr/bin/git-remote-http": strings.TrimSpace(string(execPath)) + "/git-remote-http",
+	}
+	for _, name := range c.Programs {
+		if filepath.IsAbs(name) {
+			programs[name] = name
+		} else {
+			programs["/usr/bin/"+name] = name
+		}
+	}
+	files := map[string]string{}
+	for inside, name := range programs {
 		program, _ := exec.LookPath(name)
 		binary, err := elf.Open(program)
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s for Linux is %w", name, ErrMissing)
+			return nil, fmt.Errorf("%s for Linux is %w", name, ErrMissing)
 		}
 		_ = binary.Close()
 		files[inside] = program
@@ -105,6 +144,16 @@ func imageContents() (files map[string]string, applets []string, err error) {
 			files[library] = library
 		}
 	}
-	list, err := exec.CommandContext(ctx, files["/bin/busybox"], "--list").Output()
-	return files, slices.DeleteFunc(strings.Fields(string(list)), func(applet string) bool { return applet == "busybox" }), err
+	for _, folder := range c.Folders {
+		err := filepath.WalkDir(folder, func(path string, _ os.DirEntry, err error) error {
+			if info, broken := os.Stat(path); broken == nil && info.Mode().IsRegular() {
+				files[path] = path
+			}
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s is %w", folder, ErrMissing)
+		}
+	}
+	return files, nil
 }
