@@ -32,12 +32,13 @@ const sandboxConfig = `[core]
 // placeScript finishes the git folder, ends whatever operation an agent left unfinished, and
 // moves refs, index and files. The folder .git/devboxes marks a checkout as ours.
 const placeScript = `cd "$dir"
-config=$1 branch=$2 refs=$3 head=$4 work=$5 present=$6 pack=$7
+config=$1 branch=$2 refs=$3 head=$4 work=$5 present=$6 pack=$7 left=$8
 if [ -d .git/devboxes ]; then
 	(cd .git && rm -rf index.lock rebase-merge rebase-apply sequencer MERGE_* REBASE_HEAD CHERRY_PICK_HEAD REVERT_HEAD)
 else
 	mkdir -p .git/refs .git/info .git/devboxes
 	printf %s "$config" >.git/config
+	if [ -f "$left" ]; then cat "$left" >.git/info/exclude; fi
 fi
 echo "ref: $branch" >.git/HEAD
 while IFS= read -r line && [ -n "$line" ]; do printf '%s\n' "$line"; done >.git/info/attributes
@@ -47,12 +48,18 @@ if [ "$present" != "$work" ]; then
 	if [ -n "$present" ]; then git read-tree --reset "$present"; fi
 	git read-tree --reset -u "$work"
 	if [ "$head" = "$work" ]; then exit; fi
+	# Work at an ignored path stays staged, or the next capture would miss it.
+	git ls-files -z --stage --ignored --exclude-standard --cached >.git/devboxes/ignored
+	git read-tree --reset "$head"
+	if [ -s .git/devboxes/ignored ]; then git update-index -z --index-info <.git/devboxes/ignored; fi
+else
+	git read-tree --reset "$head"
 fi
-git read-tree --reset "$head"
 `
 
 // Checkout puts the repository at Dir in a new sandbox, on the Session's branch and with its full
 // history. With withWork, uncommitted work is there as uncommitted; without, the files are Head's.
+// Dir may hold what Vacate left.
 func (r *Repo) Checkout(ctx context.Context, box *sandbox.Sandbox, withWork bool) error {
 	state := r.state
 	if !withWork {
@@ -119,7 +126,7 @@ func (r *Repo) place(ctx context.Context, box *sandbox.Sandbox, s State, present
 			files = s.Work
 		}
 	}
-	args := []string{sandboxConfig, branchRef(r.remote.Branch), refs, s.Head, s.Work, files, strconv.FormatBool(len(want) > 0)}
+	args := []string{sandboxConfig, branchRef(r.remote.Branch), refs, s.Head, s.Work, files, strconv.FormatBool(len(want) > 0), leftFile(r.Dir())}
 	_, err := r.inside(ctx, box, script{purpose: "check out the repository", text: placeScript, args: args, stdin: stdin})
 	return err
 }

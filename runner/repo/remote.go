@@ -28,6 +28,9 @@ type Remote struct {
 	Username, Token string
 	BaseBranch      string // the remote's default if empty; a State's own takes precedence
 	Branch          string // the Session's, and the only one that is ever pushed
+	// Submodules returns the credential for a submodule's address, which is empty for an anonymous
+	// read, or an error if this Run may not fetch from there. If it is nil, every read is anonymous.
+	Submodules func(giturl.URL) (username, token string, err error)
 }
 
 func (m Remote) validate() error {

@@ -40,6 +40,9 @@ func (g git) survey(ctx context.Context, commit string) (survey, error) {
 	return s, err
 }
 
+// Notices says what a sandbox goes without, such as a submodule that could not be fetched.
+func (r *Repo) Notices() []string { return r.Unsupported() }
+
 // Unsupported returns a notice for each feature of the repository that a sandbox goes without.
 func (r *Repo) Unsupported() []string {
 	var notices []string
