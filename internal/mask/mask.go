@@ -21,6 +21,7 @@ const (
 type Masker struct {
 	// plain has the spellings that come unbroken, and wrapped those that tools fold into lines.
 	plain, wrapped *automaton
+	sieve          *sieve
 }
 
 // New returns a Masker for secrets, less any white space around them.
@@ -35,7 +36,7 @@ func New(secrets ...string) *Masker {
 	if len(plain) == 0 {
 		return &Masker{}
 	}
-	return &Masker{newAutomaton(plain), newAutomaton(wrapped)}
+	return &Masker{newAutomaton(plain), newAutomaton(wrapped), newSieve(plain, wrapped)}
 }
 
 func longEnough(s string) bool { return utf8.RuneCountInString(s) >= MinLength }

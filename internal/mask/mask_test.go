@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -132,6 +134,46 @@ func TestAnySplitGivesTheSameOutput(t *testing.T) {
 		}
 		require.NoError(t, w.Close())
 		require.Equal(t, m.String(text), out.String(), "%q in %q", secrets, text)
+	}
+}
+
+// A write of one byte is too short for any of it to be skipped.
+func TestLargeWritesHideAndHoldBackTheSameAsSingleBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	noise := func(n int) string {
+		const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+		text := make([]byte, n)
+		for i := range text {
+			text[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		return string(text)
+	}
+	fold := func(s string) (folded string) {
+		width, lineEnd := []int{64, 76}[random.IntN(2)], []string{"\n", "\r\n"}[random.IntN(2)]
+		for line := range slices.Chunk([]byte(s), width) {
+			folded += lineEnd + string(line)
+		}
+		return folded
+	}
+	for range 300 {
+		value := noise(8 + random.IntN(1<<random.IntN(9)))
+		m, text := mask.New(value), ""
+		for range 10 {
+			inside := []byte(noise(random.IntN(300)) + value + noise(random.IntN(300)))
+			text += " " + string(inside) + " " + fold(base64.StdEncoding.EncodeToString(inside)) + " " + fold(hex.EncodeToString(inside))
+		}
+		var got, want bytes.Buffer
+		large, small := m.Writer(&got), m.Writer(&want)
+		for chunk := range slices.Chunk([]byte(text), 300+random.IntN(2000)) {
+			_, _ = large.Write(chunk)
+			for b := range slices.Chunk(chunk, 1) {
+				_, _ = small.Write(b)
+			}
+			require.Equal(t, want.Len(), got.Len(), value)
+		}
+		require.NoError(t, errors.Join(large.Close(), small.Close()))
+		require.Equal(t, want.String(), got.String(), value)
+		require.Equal(t, 30, strings.Count(got.String(), mask.Replacement), value)
 	}
 }
 

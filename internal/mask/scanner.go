@@ -3,6 +3,9 @@ package mask
 // The widths at which tools fold base64: MIME and coreutils, and PEM and OpenSSL.
 const mimeWidth, pemWidth = 76, 64
 
+// lineMemory is how many bytes decide whether the next is a fold: a full line and a carriage return.
+const lineMemory = mimeWidth + 1
+
 var inBase64 = func() (set [256]bool) {
 	for _, b := range []byte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_") {
 		set[b] = true
@@ -29,7 +32,31 @@ type scanner struct {
 
 func (m *Masker) scanner() *scanner { return &scanner{Masker: m} }
 
+// scan runs the automata only near the sieve's hits, and near the ends of p, which a secret may cross.
 func (s *scanner) scan(p []byte) {
+	reach := s.sieve.reach
+	for done, hit := 0, 0; done < len(p); hit = s.sieve.next(p, hit+s.sieve.stride) {
+		if start := hit - reach; start-done > lineMemory {
+			s.skip(p[done:start])
+			done = start
+		}
+		end := min(hit+reach, len(p))
+		s.step(p[done:end])
+		done = end
+	}
+}
+
+// skip passes over more than lineMemory bytes, none of them a secret's.
+func (s *scanner) skip(p []byte) {
+	s.offset += int64(len(p))
+	s.plainState, s.wrappedState, s.fed = root, root, s.fed[:0]
+	s.run, s.column, s.inFold = 0, 0, false
+	for _, b := range p[len(p)-lineMemory:] {
+		s.isFold(b)
+	}
+}
+
+func (s *scanner) step(p []byte) {
 	for _, b := range p {
 		s.offset++
 		s.plainState = s.plain.next(s.plainState, b)
