@@ -6,15 +6,17 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/devboxes/devboxes/internal/yamlfile"
 )
 
 // agent also reports whether edges can be checked against the outcomes that it read.
 func (p *parser) agent(parent field) (agent *Agent, outcomesKnown bool) {
 	agent, outcomesKnown = &Agent{Model: StrongModel}, true
-	for _, f := range p.fields(parent) {
-		switch f.key {
+	for _, f := range p.Fields(parent) {
+		switch f.Key {
 		case "instructions":
-			agent.Instructions = strings.TrimSpace(p.text(f))
+			agent.Instructions = strings.TrimSpace(p.Text(f))
 		case "model":
 			agent.Model = p.model(f)
 		case "effort":
@@ -27,7 +29,7 @@ func (p *parser) agent(parent field) (agent *Agent, outcomesKnown bool) {
 		case "results":
 			agent.Results = p.results(f)
 		default:
-			p.unknown(f, []string{"instructions", "model", "effort", "harness", "outcomes", "results"},
+			p.Unknown(f, []string{"instructions", "model", "effort", "harness", "outcomes", "results"},
 				"for_each", "read_only", "actions")
 		}
 	}
@@ -44,33 +46,33 @@ func (p *parser) model(f field) string {
 	if word(f) == StrongModel || word(f) == FastModel {
 		return word(f)
 	}
-	parts := modelPattern.FindStringSubmatch(strings.TrimSpace(f.value.Value))
+	parts := modelPattern.FindStringSubmatch(strings.TrimSpace(f.Value.Value))
 	if parts == nil {
-		p.wrongType(f, "strong, fast or PROVIDER/MODEL")
+		p.WrongType(f, "strong, fast or PROVIDER/MODEL")
 		return ""
 	}
 	return strings.ToLower(parts[1]) + "/" + parts[2]
 }
 
 func (p *parser) outcomes(f field) []Outcome {
-	items := f.value.Content
+	items := f.Items("outcome")
 	switch {
-	case f.value.Kind != yaml.SequenceNode:
-		p.wrongType(f, "a list of names, such as [fixed, not_a_bug]")
+	case f.Value.Kind != yaml.SequenceNode:
+		p.WrongType(f, "a list of names, such as [fixed, not_a_bug]")
 		return nil
 	case len(items) == 0 || len(items) > maxOutcomes:
-		p.fail(f.line, "there are %d outcomes; list from 1 to %d", len(items), maxOutcomes)
+		p.Fail(f.Line, "there are %d outcomes; list from 1 to %d", len(items), maxOutcomes)
 		return nil
 	}
 	var outcomes []Outcome
 	for i, item := range items {
-		switch outcome := Outcome(p.name(field{"outcome", item.Line, resolve(item)})); {
+		switch outcome := Outcome(p.name(item)); {
 		case outcome == Failed && i == 0:
-			p.fail(item.Line, `the first outcome means success, so it cannot be "failed"`)
+			p.Fail(item.Line, `the first outcome means success, so it cannot be "failed"`)
 		case outcome == Exhausted:
-			p.fail(item.Line, `"exhausted" is the outcome of passing max_visits; choose another name`)
+			p.Fail(item.Line, `"exhausted" is the outcome of passing max_visits; choose another name`)
 		case slices.Contains(outcomes, outcome):
-			p.fail(item.Line, "duplicate outcome %s", quote(outcome))
+			p.Fail(item.Line, "duplicate outcome %s", yamlfile.Quote(outcome))
 		case outcome != Failed && outcome != "":
 			outcomes = append(outcomes, outcome)
 		}
@@ -79,30 +81,30 @@ func (p *parser) outcomes(f field) []Outcome {
 }
 
 func (p *parser) results(parent field) []Result {
-	fields := p.fields(parent)
+	fields := p.Fields(parent)
 	if len(fields) > maxResults {
-		p.fail(parent.line, "there are %d results; a step may have %d", len(fields), maxResults)
+		p.Fail(parent.Line, "there are %d results; a step may have %d", len(fields), maxResults)
 		return nil
 	}
 	var results []Result
 	for _, f := range fields {
-		p.checkName(f.line, f.key)
+		p.checkName(f.Line, f.Key)
 		results = append(results, p.result(f))
 	}
 	return results
 }
 
 func (p *parser) result(parent field) Result {
-	result := Result{Name: parent.key}
-	if parent.value.Kind != yaml.MappingNode {
-		result.Description = strings.TrimSpace(p.text(parent))
+	result := Result{Name: parent.Key}
+	if parent.Value.Kind != yaml.MappingNode {
+		result.Description = strings.TrimSpace(p.Text(parent))
 		return result
 	}
-	for _, f := range p.fields(parent) {
-		if f.key == "list" {
-			result.List, result.Description = true, strings.TrimSpace(p.text(f))
+	for _, f := range p.Fields(parent) {
+		if f.Key == "list" {
+			result.List, result.Description = true, strings.TrimSpace(p.Text(f))
 		} else {
-			p.unknown(f, []string{"list"})
+			p.Unknown(f, []string{"list"})
 		}
 	}
 	return result

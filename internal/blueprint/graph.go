@@ -3,6 +3,8 @@ package blueprint
 import (
 	"slices"
 	"strings"
+
+	"github.com/devboxes/devboxes/internal/yamlfile"
 )
 
 // link is an edge with the line that it was written on.
@@ -38,7 +40,7 @@ func stepNames(b *Blueprint) []string {
 func (p *parser) noSuchStep(line int, name string, choices []string) {
 	p.lostLinks = true
 	if name != "" { // A missing name has been reported already.
-		p.fail(line, "there is no step %s; %s", quote(name), advise(name, choices))
+		p.Fail(line, "there is no step %s; %s", yamlfile.Quote(name), yamlfile.Advise(name, choices))
 	}
 }
 
@@ -57,8 +59,8 @@ func (p *parser) checkReachable(b *Blueprint) {
 	visit(b.FollowUp)
 	for _, step := range b.Steps {
 		if !reached[step.Name] {
-			p.fail(p.stepLines[step.Name], `step %s is unreachable; name it in another step's "next", or remove it`,
-				quote(step.Name))
+			p.Fail(p.stepLines[step.Name], `step %s is unreachable; name it in another step's "next", or remove it`,
+				yamlfile.Quote(step.Name))
 		}
 	}
 }
@@ -99,10 +101,10 @@ func (p *parser) unboundedCycle(line int, cycle []*Step) {
 	var route strings.Builder
 	fix := "give one of its steps max_visits"
 	for _, step := range cycle {
-		route.WriteString(quote(step.Name) + " -> ")
+		route.WriteString(yamlfile.Quote(step.Name) + " -> ")
 		if step.MaxVisits > 0 {
-			fix = `lead the "exhausted" edge of ` + quote(step.Name) + " out of it"
+			fix = `lead the "exhausted" edge of ` + yamlfile.Quote(step.Name) + " out of it"
 		}
 	}
-	p.fail(line, "the cycle %s%s might never end; %s", route.String(), quote(cycle[0].Name), fix)
+	p.Fail(line, "the cycle %s%s might never end; %s", route.String(), yamlfile.Quote(cycle[0].Name), fix)
 }

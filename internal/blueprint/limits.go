@@ -15,7 +15,6 @@ const (
 	maxTimeout  = 24 * time.Hour
 	// maxRun keeps a script under the 128 KiB that Linux allows one argument of sh.
 	maxRun = 64 << 10
-	// maxDepth and maxNodes count keys and values with every alias expanded.
-	maxDepth = 16
+	// maxNodes counts keys and values with every alias expanded.
 	maxNodes = 20_000
 )

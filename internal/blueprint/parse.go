@@ -1,32 +1,35 @@
 package blueprint
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/devboxes/devboxes/internal/yamlfile"
 )
+
+// Problems is everything wrong with a Blueprint, in line order.
+type Problems = yamlfile.Problems
+
+var format = yamlfile.Format{Name: "Blueprint", IfEmpty: "a Blueprint needs a name and steps", MaxSize: MaxSize, MaxNodes: maxNodes}
 
 // Parse reads and checks a Blueprint. Its error is always [Problems].
 func Parse(source []byte) (*Blueprint, error) {
 	p := &parser{stepLines: map[string]int{}, links: map[string][]link{}, unclear: map[string]bool{}}
 	var blueprint *Blueprint
-	if root := p.document(source); root != nil {
-		blueprint = p.blueprint(field{"Blueprint", root.Line, root})
+	if root, ok := p.Open(source, format); ok {
+		blueprint = p.blueprint(root)
 	}
-	if len(p.problems) == 0 {
-		return blueprint, nil
+	if err := p.Err(); err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(p.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
-	return nil, p.problems
+	return blueprint, nil
 }
 
-// parser collects problems and carries on, so that one check shows them all.
+type field = yamlfile.Field
+
 type parser struct {
-	lines     []string
-	problems  Problems
+	yamlfile.Reader
 	stepLines map[string]int
 	// links holds each step's edges as they were written.
 	links map[string][]link
@@ -36,38 +39,34 @@ type parser struct {
 	lostLinks bool
 }
 
-func (p *parser) fail(line int, format string, args ...any) {
-	p.problems = append(p.problems, Problem{line, fmt.Sprintf(format, args...)})
-}
-
 func (p *parser) blueprint(root field) *Blueprint {
 	b := &Blueprint{}
 	var start, followUp *field
 	named, hasSteps := false, false
 	// A key that is missing beside one that is not understood is most likely the same mistake.
-	understood := root.value.Kind == yaml.MappingNode
-	for _, f := range p.fields(root) {
-		switch f.key {
+	understood := root.Value.Kind == yaml.MappingNode
+	for _, f := range p.Fields(root) {
+		switch f.Key {
 		case "name":
 			b.Name, named = p.name(f), true
 		case "description":
-			b.Description = strings.TrimSpace(p.text(f))
+			b.Description = strings.TrimSpace(p.Text(f))
 		case "start":
 			start = &f
 		case "follow_up":
 			followUp = &f
 		case "steps":
-			b.Steps, hasSteps = p.steps(f), !isEmpty(f.value)
+			b.Steps, hasSteps = p.steps(f), !isEmpty(f)
 		default:
-			p.unknown(f, []string{"name", "description", "start", "follow_up", "steps"}, "actions")
+			p.Unknown(f, []string{"name", "description", "start", "follow_up", "steps"}, "actions")
 			understood, p.lostLinks = false, true
 		}
 	}
 	if understood && !named {
-		p.fail(root.line, `the Blueprint has no name; add one, such as "name: fix-bug"`)
+		p.Fail(root.Line, `the Blueprint has no name; add one, such as "name: fix-bug"`)
 	}
 	if understood && !hasSteps {
-		p.fail(root.line, `the Blueprint has no steps; add at least one under "steps:"`)
+		p.Fail(root.Line, `the Blueprint has no steps; add at least one under "steps:"`)
 	}
 	if len(b.Steps) == 0 {
 		return nil
@@ -79,9 +78,9 @@ func (p *parser) blueprint(root field) *Blueprint {
 }
 
 func (p *parser) steps(f field) []*Step {
-	fields := p.fields(f)
+	fields := p.Fields(f)
 	if len(fields) > maxSteps {
-		p.fail(f.line, "there are %d steps; a Blueprint may have %d", len(fields), maxSteps)
+		p.Fail(f.Line, "there are %d steps; a Blueprint may have %d", len(fields), maxSteps)
 		return nil
 	}
 	steps := make([]*Step, len(fields))
@@ -98,7 +97,11 @@ func (p *parser) entry(b *Blueprint, f *field, fallback string) string {
 	}
 	name := p.name(*f)
 	if b.Step(name) == nil {
-		p.noSuchStep(f.line, name, stepNames(b))
+		p.noSuchStep(f.Line, name, stepNames(b))
 	}
 	return name
+}
+
+func isEmpty(f field) bool {
+	return f.IsNull() || f.Value.Kind == yaml.MappingNode && len(f.Value.Content) == 0
 }

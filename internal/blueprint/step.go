@@ -5,42 +5,44 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/devboxes/devboxes/internal/yamlfile"
 )
 
 func (p *parser) step(parent field) *Step {
-	step := &Step{Name: parent.key, edges: map[Outcome]string{}}
-	p.stepLines[step.Name] = parent.line
-	p.checkName(parent.line, step.Name)
+	step := &Step{Name: parent.Key, edges: map[Outcome]string{}}
+	p.stepLines[step.Name] = parent.Line
+	p.checkName(parent.Line, step.Name)
 	if step.Name == End {
-		p.fail(parent.line, `a step cannot be named "end", which ends the Run; rename it`)
+		p.Fail(parent.Line, `a step cannot be named "end", which ends the Run; rename it`)
 	}
 
 	var kinds []string
 	var next *field
 	outcomesKnown := true
-	for _, f := range p.fields(parent) {
-		switch f.key {
+	for _, f := range p.Fields(parent) {
+		switch f.Key {
 		case "agent":
 			step.Agent, outcomesKnown = p.agent(f)
-			kinds = append(kinds, f.key)
+			kinds = append(kinds, f.Key)
 		case "command":
-			step.Command, kinds = p.command(f), append(kinds, f.key)
+			step.Command, kinds = p.command(f), append(kinds, f.Key)
 		case "publish":
-			step.Publish, kinds = p.publish(f), append(kinds, f.key)
+			step.Publish, kinds = p.publish(f), append(kinds, f.Key)
 		case "max_visits":
 			step.MaxVisits = p.count(f, maxVisits)
 		case "next":
 			next = &f
 		default:
-			p.unknown(f, []string{"agent", "command", "publish", "max_visits", "next"}, "review", "approval", "for_each")
+			p.Unknown(f, []string{"agent", "command", "publish", "max_visits", "next"}, "review", "approval", "for_each")
 			p.unclear[step.Name], p.lostLinks = true, true
 		}
 	}
 	switch {
 	case len(kinds) > 1:
-		p.fail(parent.line, "step %s has %s; give each a step of its own", quote(step.Name), strings.Join(kinds, " and "))
+		p.Fail(parent.Line, "step %s has %s; give each a step of its own", yamlfile.Quote(step.Name), strings.Join(kinds, " and "))
 	case len(kinds) == 0 && !p.unclear[step.Name]:
-		p.fail(parent.line, "step %s does nothing; give it one of: agent, command, publish", quote(step.Name))
+		p.Fail(parent.Line, "step %s does nothing; give it one of: agent, command, publish", yamlfile.Quote(step.Name))
 	}
 	if next != nil {
 		p.next(step, *next, len(kinds) == 1 && outcomesKnown)
@@ -55,20 +57,20 @@ func (p *parser) next(step *Step, f field, outcomesKnown bool) {
 		for _, outcome := range outcomes {
 			step.edges[outcome] = target
 		}
-		p.links[step.Name] = append(p.links[step.Name], link{outcomes[0], target, f.line})
+		p.links[step.Name] = append(p.links[step.Name], link{outcomes[0], target, f.Line})
 	}
-	if f.value.Kind != yaml.MappingNode {
+	if f.Value.Kind != yaml.MappingNode {
 		connect(f, step.successes()...)
 		return
 	}
-	for _, f := range p.fields(f) {
-		outcome := Outcome(f.key)
+	for _, f := range p.Fields(f) {
+		outcome := Outcome(f.Key)
 		switch {
 		case !outcomesKnown || slices.Contains(step.outcomes(), outcome):
 		case outcome == Exhausted:
-			p.fail(f.line, `step %s is never "exhausted"; give it max_visits, or remove this edge`, quote(step.Name))
+			p.Fail(f.Line, `step %s is never "exhausted"; give it max_visits, or remove this edge`, yamlfile.Quote(step.Name))
 		default:
-			p.fail(f.line, "step %s has no outcome %s; %s", quote(step.Name), quote(f.key), advise(f.key, step.outcomes()))
+			p.Fail(f.Line, "step %s has no outcome %s; %s", yamlfile.Quote(step.Name), yamlfile.Quote(f.Key), yamlfile.Advise(f.Key, step.outcomes()))
 		}
 		connect(f, outcome)
 	}
@@ -76,12 +78,12 @@ func (p *parser) next(step *Step, f field, outcomesKnown bool) {
 
 func (p *parser) command(parent field) *Command {
 	command := &Command{Timeout: DefaultTimeout}
-	before := len(p.problems)
-	for _, f := range p.fields(parent) {
-		switch f.key {
+	before := p.Failures()
+	for _, f := range p.Fields(parent) {
+		switch f.Key {
 		case "run":
-			if command.Run = p.text(f); len(command.Run) > maxRun {
-				p.fail(f.line, "the script is larger than %d KiB; move it into the repository", maxRun>>10)
+			if command.Run = p.Text(f); len(command.Run) > maxRun {
+				p.Fail(f.Line, "the script is larger than %d KiB; move it into the repository", maxRun>>10)
 			}
 		case "workspace":
 			command.Workspace = p.keyword(f, WorkspaceTest, WorkspaceSetup)
@@ -90,27 +92,27 @@ func (p *parser) command(parent field) *Command {
 		case "timeout":
 			command.Timeout = p.timeout(f)
 		default:
-			p.unknown(f, []string{"run", "workspace", "gate", "timeout"}, "for_each", "read_only")
+			p.Unknown(f, []string{"run", "workspace", "gate", "timeout"}, "for_each", "read_only")
 		}
 	}
 	switch {
 	case command.Run != "" && command.Workspace != "":
-		p.fail(parent.line, `a command has "run" or "workspace", not both`)
+		p.Fail(parent.Line, `a command has "run" or "workspace", not both`)
 	case command.Gate && command.Workspace == WorkspaceSetup:
-		p.fail(parent.line, `"workspace: setup" runs on the base commit, so it cannot be a gate`)
-	case strings.TrimSpace(command.Run) == "" && command.Workspace == "" && len(p.problems) == before:
-		p.fail(parent.line, `the command has nothing to run; add "run: SHELL TEXT" or "workspace: test"`)
+		p.Fail(parent.Line, `"workspace: setup" runs on the base commit, so it cannot be a gate`)
+	case strings.TrimSpace(command.Run) == "" && command.Workspace == "" && p.Failures() == before:
+		p.Fail(parent.Line, `the command has nothing to run; add "run: SHELL TEXT" or "workspace: test"`)
 	}
 	return command
 }
 
 func (p *parser) publish(parent field) *Publish {
 	publish := &Publish{Draft: true}
-	for _, f := range p.fields(parent) {
-		if f.key == "draft" {
+	for _, f := range p.Fields(parent) {
+		if f.Key == "draft" {
 			publish.Draft = p.boolean(f)
 		} else {
-			p.unknown(f, []string{"draft"})
+			p.Unknown(f, []string{"draft"})
 		}
 	}
 	return publish

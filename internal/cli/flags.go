@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -58,16 +57,8 @@ func requireFlags(cmd *cobra.Command, flags ...string) {
 	}
 }
 
-func parseSmallCount(text string) (int32, error) {
-	count, err := human.ParseCount(text)
-	if count > math.MaxInt32 {
-		return 0, errors.New("give a smaller number")
-	}
-	return int32(count), err
-}
-
 func parsePositive(text string) (int32, error) {
-	count, err := parseSmallCount(text)
+	count, err := human.ParseSmallCount(text)
 	if err == nil && count == 0 {
 		return 0, errors.New("give at least 1")
 	}
@@ -77,14 +68,6 @@ func parsePositive(text string) (int32, error) {
 func parseMicros(text string) (int64, error) {
 	money, err := human.ParseMoney(text)
 	return int64(money), err
-}
-
-func parseCPUs(text string) (float64, error) {
-	cpus, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || cpus < 0 || math.IsNaN(cpus) || math.IsInf(cpus, 0) {
-		return 0, errors.New("give a number of CPUs, such as 2 or 0.5")
-	}
-	return cpus, nil
 }
 
 // parseListen reads HOST:PORT or :PORT. A port alone is on loopback.

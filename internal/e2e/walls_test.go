@@ -34,7 +34,7 @@ func TestWallsBetweenPackages(t *testing.T) {
 		}},
 		{"runner/...", "it reaches state only through the runner protocol", []string{module + "controlplane", module + "db", module + "billing"}},
 		{"controlplane/forge/...", "an adapter only translates", []string{module + "db"}},
-		{"internal/blueprint", "the format stands alone", []string{module}},
+		{"internal/yamlfile", "it knows no format", []string{module}},
 		{"cmd/...", "stand-ins never ship", []string{module + "internal/testenv", module + "internal/model/modeltest", module + "controlplane/forge/forgetest"}},
 	} {
 		for _, dependency := range dependencies(t, wall.from) {
@@ -42,6 +42,8 @@ func TestWallsBetweenPackages(t *testing.T) {
 			assert.False(t, crossed, "%s links %s, but %s", wall.from, dependency, wall.why)
 		}
 	}
+	ours := slices.DeleteFunc(dependencies(t, "internal/blueprint"), func(path string) bool { return !strings.HasPrefix(path, module) })
+	assert.Equal(t, []string{module + "internal/yamlfile"}, ours, "the Blueprint format stands alone")
 	assert.ElementsMatch(t, []string{"github.com/hashicorp/yamux", module + "runner/guest"}, dependencies(t, "cmd/devboxes-guest"),
 		"the guest goes into every sandbox, so it stays small")
 }

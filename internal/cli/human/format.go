@@ -25,6 +25,15 @@ func Count(n int64) string {
 	return strconv.FormatInt(n, 10)
 }
 
+// Bytes writes a size that someone set, unrounded: 2g or 1536m.
+func Bytes(n int64) string {
+	units := "bkmgt"
+	for ; n != 0 && n%1024 == 0 && len(units) > 1; n /= 1024 {
+		units = units[1:]
+	}
+	return strconv.FormatInt(n, 10) + units[:1]
+}
+
 // Plural writes "1 line" or "2 lines".
 func Plural(n int, noun string) string {
 	if n == 1 {

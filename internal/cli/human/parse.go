@@ -3,8 +3,10 @@ package human
 
 import (
 	"errors"
+	"math"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -43,6 +45,15 @@ func ParseCount(text string) (int64, error) {
 	return count, nil
 }
 
+// ParseSmallCount is ParseCount for a field of 32 bits.
+func ParseSmallCount(text string) (int32, error) {
+	count, err := ParseCount(text)
+	if count > math.MaxInt32 {
+		return 0, errors.New("give a smaller number")
+	}
+	return int32(count), err
+}
+
 // ParseBytes reads 2g, 2GB, 2Gi or 512MiB. Every unit is a power of 1024, as with Docker.
 func ParseBytes(text string) (int64, error) {
 	units := map[string]int64{"b": 1}
@@ -56,6 +67,15 @@ func ParseBytes(text string) (int64, error) {
 		return 0, errors.New("give a size with its unit, such as 2g or 512MiB")
 	}
 	return size, nil
+}
+
+// ParseCPUs reads 2 or 0.5.
+func ParseCPUs(text string) (float64, error) {
+	cpus, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || cpus < 0 || math.IsNaN(cpus) || math.IsInf(cpus, 0) {
+		return 0, errors.New("give a number of CPUs, such as 2 or 0.5")
+	}
+	return cpus, nil
 }
 
 // ParseMoney reads 5, $5, 0.075 or 5 USD.

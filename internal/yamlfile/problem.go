@@ -1,17 +1,17 @@
-package blueprint
+package yamlfile
 
 import (
 	"fmt"
 	"strings"
 )
 
-// Problem is one thing wrong with a Blueprint. Lines count from 1.
+// Problem is one thing wrong with a file. Lines count from 1.
 type Problem struct {
 	Line    int
 	Message string
 }
 
-// Problems is the error that [Parse] returns: everything wrong with a Blueprint, in line order.
+// Problems is everything wrong with a file, in line order.
 type Problems []Problem //nolint:errname // Callers range over it more often than they return it.
 
 func (ps Problems) Error() string {
@@ -22,11 +22,11 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// quote makes the file's own text safe to print, and short.
-func quote[S ~string](text S) string { return fmt.Sprintf("%.80q", text) }
+// Quote makes the file's own text safe to print, and short.
+func Quote[S ~string](text S) string { return fmt.Sprintf("%.80q", text) }
 
-// advise suggests the choice that a word is a likely slip for, or else lists them all.
-func advise[S ~string](word string, choices []S) string {
+// Advise suggests the choice that a word is a likely slip for, or else lists them all.
+func Advise[S ~string](word string, choices []S) string {
 	best, nearest := S(""), min(len(word)/3+1, 3)+1
 	names := make([]string, len(choices))
 	for i, choice := range choices {
@@ -39,7 +39,7 @@ func advise[S ~string](word string, choices []S) string {
 		}
 	}
 	if best != "" {
-		return "did you mean " + quote(best) + "?"
+		return "did you mean " + Quote(best) + "?"
 	}
 	return "use one of: " + strings.Join(names, ", ")
 }

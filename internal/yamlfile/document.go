@@ -1,4 +1,4 @@
-package blueprint
+package yamlfile
 
 import (
 	"errors"
@@ -12,31 +12,31 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// document returns the file's one YAML document, or nil if it cannot be read or is past a limit.
-func (p *parser) document(source []byte) *yaml.Node {
-	if len(source) > MaxSize {
-		p.fail(1, "the file is larger than %d KiB; move long scripts into the repository", MaxSize>>10)
-		return nil
+// Open returns a file's one YAML document, or false if it cannot be read or is past a limit.
+func (r *Reader) Open(source []byte, format Format) (Field, bool) {
+	if len(source) > format.MaxSize {
+		r.Fail(1, "the file is larger than %d KiB; move long scripts into the repository", format.MaxSize>>10)
+		return Field{}, false
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(source))
 	if err != nil {
-		p.fail(1, "the file is not text (%v); save it as UTF-8", err)
-		return nil
+		r.Fail(1, "the file is not text (%v); save it as UTF-8", err)
+		return Field{}, false
 	}
-	p.lines = strings.SplitAfter(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	r.lines = strings.SplitAfter(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 
-	documents, err := decode(p.lines)
+	documents, err := decode(r.lines)
 	switch {
 	case err != nil:
-		p.syntaxError(err)
+		r.syntaxError(err)
 	case len(documents) == 0:
-		p.fail(1, "the file is empty; a Blueprint needs a name and steps")
+		r.Fail(1, "the file is empty; %s", format.IfEmpty)
 	case len(documents) > 1:
-		p.fail(documents[1].Line, "a second YAML document starts here; keep one Blueprint to a file")
-	case p.measure(documents[0], 1, &size{}):
-		return documents[0]
+		r.Fail(documents[1].Line, "a second YAML document starts here; keep one %s to a file", format.Name)
+	case r.measure(documents[0], format, 1, &size{}):
+		return Field{format.Name, documents[0].Line, documents[0]}, true
 	}
-	return nil
+	return Field{}, false
 }
 
 // decode returns the documents that hold anything.
@@ -60,12 +60,12 @@ var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // syntaxError reports the first line by which the error has appeared. The library's own number
 // is often that of the enclosing block, or missing.
-func (p *parser) syntaxError(err error) {
-	index := sort.Search(len(p.lines)-1, func(i int) bool {
-		_, partial := decode(p.lines[:i+1])
+func (r *Reader) syntaxError(err error) {
+	index := sort.Search(len(r.lines)-1, func(i int) bool {
+		_, partial := decode(r.lines[:i+1])
 		return partial != nil && partial.Error() == err.Error()
 	})
-	line, cause := p.lines[index], yamlPrefix.ReplaceAllString(err.Error(), "")
+	line, cause := r.lines[index], yamlPrefix.ReplaceAllString(err.Error(), "")
 
 	fix := "check the indentation, and put quotes around text that holds punctuation"
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
@@ -79,27 +79,27 @@ func (p *parser) syntaxError(err error) {
 	case strings.HasPrefix(line, "```"):
 		fix = "remove the Markdown fence"
 	}
-	p.fail(index+1, "not valid YAML (%.200s); %s", cause, fix)
+	r.Fail(index+1, "not valid YAML (%.200s); %s", cause, fix)
 }
 
 type size struct{ nodes, bytes int }
 
 // measure walks the document with its aliases expanded, and stops at the first limit that it passes.
-func (p *parser) measure(node *yaml.Node, depth int, total *size) bool {
+func (r *Reader) measure(node *yaml.Node, format Format, depth int, total *size) bool {
 	value := resolve(node)
 	total.nodes++
 	total.bytes += len(value.Value)
 	switch {
 	case depth > maxDepth:
-		p.fail(node.Line, "this is nested more than %d levels deep", maxDepth)
+		r.Fail(node.Line, "this is nested more than %d levels deep", maxDepth)
 		return false
-	case total.nodes > maxNodes || total.bytes > MaxSize:
-		p.fail(node.Line, "with its aliases expanded, the file holds more than %d keys and values or %d KiB of text",
-			maxNodes, MaxSize>>10)
+	case total.nodes > format.MaxNodes || total.bytes > format.MaxSize:
+		r.Fail(node.Line, "with its aliases expanded, the file holds more than %d keys and values or %d KiB of text",
+			format.MaxNodes, format.MaxSize>>10)
 		return false
 	}
 	for _, child := range value.Content {
-		if !p.measure(child, depth+1, total) {
+		if !r.measure(child, format, depth+1, total) {
 			return false
 		}
 	}
@@ -114,7 +114,3 @@ func resolve(node *yaml.Node) *yaml.Node {
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
-
-func isEmpty(node *yaml.Node) bool {
-	return isNull(node) || node.Kind == yaml.MappingNode && len(node.Content) == 0
-}
