@@ -5,6 +5,8 @@ package forge
 import (
 	"context"
 	"time"
+
+	"github.com/devboxes/devboxes/internal/detect"
 )
 
 // Forge is one account on one service. It is safe for concurrent use, and every error is an *Error.
@@ -18,6 +20,9 @@ type Forge interface {
 	// Check says why the repository "owner/name" could take no pull request from this account,
 	// as far as can be told without making one.
 	Check(ctx context.Context, repository string) error
+	// Files returns the tip of a branch of the repository "owner/name", or of its default branch
+	// if that is empty. The Source's errors are *Error too.
+	Files(ctx context.Context, repository, branch string) (detect.Source, error)
 }
 
 // Proposal asks for one branch to be merged into another of the same repository.

@@ -103,7 +103,10 @@ func (a *api) Standing(ctx context.Context, repo driver.Repository) (driver.Stan
 	if err != nil {
 		return driver.Standing{}, err
 	}
-	return driver.Standing{Name: r.Name, Archived: r.Archived, NoPullRequests: !r.HasPullRequests, ReadOnly: r.Permissions != nil && !r.Permissions.Push}, nil
+	return driver.Standing{
+		Name: r.Name, DefaultBranch: r.DefaultBranch,
+		Archived: r.Archived, NoPullRequests: !r.HasPullRequests, ReadOnly: r.Permissions != nil && !r.Permissions.Push,
+	}, nil
 }
 
 func convert(pr *gitea.PullRequest) driver.Pull {

@@ -117,7 +117,7 @@ func (a *api) SetBody(ctx context.Context, repo driver.Repository, number int64,
 // Standing leaves the right to push to git, which GitHub answers for the token and not just its user.
 func (a *api) Standing(ctx context.Context, repo driver.Repository) (driver.Standing, error) {
 	r, _, err := a.sdk().Repositories.Get(ctx, repo.Owner, repo.Name)
-	return driver.Standing{Name: r.GetName(), Archived: r.GetArchived()}, err
+	return driver.Standing{Name: r.GetName(), DefaultBranch: r.GetDefaultBranch(), Archived: r.GetArchived()}, err
 }
 
 func convert(pr *github.PullRequest) driver.Pull {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/internal/detect"
 )
 
 // API is one forge's calls, made with the client from Service.Client.
@@ -19,11 +20,17 @@ type API interface {
 	Create(ctx context.Context, repo Repository, proposal forge.Proposal) (Pull, error)
 	SetBody(ctx context.Context, repo Repository, number int64, body string) error
 	Standing(ctx context.Context, repo Repository) (Standing, error)
+	// Tip returns a branch's commit.
+	Tip(ctx context.Context, repo Repository, branch string) (string, error)
+	// Tree lists a commit's or a tree's own entries, or the first detect.MaxEntries or more of them.
+	Tree(ctx context.Context, repo Repository, id string) ([]detect.Entry, error)
+	// Blob returns a file in base64.
+	Blob(ctx context.Context, repo Repository, id string) (string, error)
 }
 
 // Standing is what a forge says of a repository to one account.
 type Standing struct {
-	Name                               string
+	Name, DefaultBranch                string
 	Archived, ReadOnly, NoPullRequests bool
 }
 

@@ -1,0 +1,31 @@
+package github
+
+import (
+	"context"
+
+	"github.com/devboxes/devboxes/controlplane/forge/internal/driver"
+	"github.com/devboxes/devboxes/internal/detect"
+)
+
+func (a *api) Tip(ctx context.Context, repo driver.Repository, branch string) (string, error) {
+	ref, _, err := a.sdk().Git.GetRef(ctx, repo.Owner, repo.Name, "heads/"+branch)
+	return ref.GetObject().GetSHA(), err
+}
+
+// Tree is cut short by GitHub only far past detect.MaxEntries.
+func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) ([]detect.Entry, error) {
+	tree, _, err := a.sdk().Git.GetTree(ctx, repo.Owner, repo.Name, id, false)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]detect.Entry, len(tree.Entries))
+	for i, e := range tree.Entries {
+		entries[i] = detect.Entry{Name: e.GetPath(), ID: e.GetSHA(), Mode: detect.GitMode(e.GetMode()), Size: int64(e.GetSize())}
+	}
+	return entries, nil
+}
+
+func (a *api) Blob(ctx context.Context, repo driver.Repository, id string) (string, error) {
+	blob, _, err := a.sdk().Git.GetBlob(ctx, repo.Owner, repo.Name, id)
+	return blob.GetContent(), err
+}

@@ -1,0 +1,84 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"regexp"
+
+	"github.com/devboxes/devboxes/internal/detect"
+	"github.com/devboxes/devboxes/internal/giturl"
+)
+
+// objectID is checked since it goes from one answer into the next request's path.
+var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+func (d *driver) Files(ctx context.Context, repository, branch string) (detect.Source, error) {
+	repo, err := parseRepository(repository)
+	if err != nil {
+		return nil, err
+	}
+	// Asked even for a named branch, to tell a hidden repository from a missing branch.
+	standing, err := d.api.Standing(ctx, repo)
+	if notFound(err) {
+		return nil, permanent("%s cannot find %s with this token: check the name, or %s", d.service.site(), repo, d.service.replaceToken())
+	} else if err != nil {
+		return nil, d.service.explain(err, repo.String())
+	} else if standing.Name == "" {
+		return nil, d.service.notAPI()
+	}
+	branch = cmp.Or(branch, standing.DefaultBranch)
+	if err := giturl.ValidBranch(branch); err != nil {
+		return nil, permanent("%v", err)
+	}
+	switch commit, err := d.api.Tip(ctx, repo, branch); {
+	case notFound(err) && branch == standing.DefaultBranch:
+		return nil, permanent("%s has no commits on its default branch: push one first", repo)
+	case notFound(err):
+		return nil, permanent("%s has no branch %s: push it, or choose another base branch", repo, branch)
+	case err != nil:
+		return nil, d.service.explain(err, repo.String())
+	default:
+		return &files{d, repo, commit}, nil
+	}
+}
+
+// notFound covers GitHub's 409 for a repository with no commits.
+func notFound(err error) bool {
+	e, ok := errors.AsType[*StatusError](err)
+	return ok && (e.Status == http.StatusNotFound || e.Status == http.StatusConflict)
+}
+
+type files struct {
+	*driver
+	repo   Repository
+	commit string
+}
+
+func (f *files) List(ctx context.Context, id string) ([]detect.Entry, error) {
+	if id = cmp.Or(id, f.commit); !objectID.MatchString(id) {
+		return nil, f.service.notAPI()
+	}
+	entries, err := f.api.Tree(ctx, f.repo, id)
+	if err != nil {
+		return nil, f.service.explain(err, "a folder of "+f.repo.String())
+	}
+	return entries, nil
+}
+
+func (f *files) Read(ctx context.Context, id string, limit int) ([]byte, error) {
+	if !objectID.MatchString(id) {
+		return nil, f.service.notAPI()
+	}
+	encoded, err := f.api.Blob(ctx, f.repo, id)
+	if err != nil {
+		return nil, f.service.explain(err, "a file of "+f.repo.String())
+	}
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil, f.service.notAPI()
+	}
+	return data[:min(len(data), limit)], nil
+}
