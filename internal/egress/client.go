@@ -32,7 +32,8 @@ func (e *RedirectError) Error() string {
 // request a context. Every client has its own pool of connections, so keep it.
 //
 // The machine's HTTPS_PROXY, HTTP_PROXY and NO_PROXY apply. The target is checked all the same, so
-// its name must resolve here too. The proxy then resolves it again, out of this package's sight.
+// its name must resolve here too, unless ProxyResolves. The proxy then resolves it again, out of
+// this package's sight.
 func (p Policy) HTTPClient() *http.Client {
 	return &http.Client{Transport: p.transport(), CheckRedirect: checkRedirect}
 }

@@ -10,7 +10,10 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -153,6 +156,73 @@ func TestClientChecksTheTargetBehindAProxy(t *testing.T) {
 		assert.ErrorAs(t, err, new(*egress.RefusedError), target)
 	}
 	assert.Equal(t, []string{"proxy.test:3128"}, n.dialled)
+}
+
+func TestLoopbackHostsNeverGoToTheProxy(t *testing.T) {
+	n := newStandIn(t, map[string]string{"LocalHost.": "127.0.0.1"})
+	n.proxy = &url.URL{Scheme: "http", Host: "proxy.test:3128"}
+	for _, host := range []string{"api.localhost", "API.LocalHost.", "LocalHost.", "127.0.0.1"} {
+		n.dialled = nil
+		local := egress.Policy{Local: true}.On(n)
+		_, err := get(t, local.HTTPClient(), "http://"+host)
+		require.NoError(t, err, host)
+		conn, err := local.Dial(t.Context(), host, 5432)
+		require.NoError(t, err, host)
+		conn.Close()
+		_, err = get(t, local.Public().HTTPClient(), "http://"+host)
+		assert.ErrorAs(t, err, new(*egress.RefusedError), host)
+		assert.Equal(t, []string{"127.0.0.1:80", "127.0.0.1:5432"}, n.dialled, host)
+	}
+}
+
+func TestOnlyTheOperatorLeavesNamesToTheProxy(t *testing.T) {
+	n := newStandIn(t, map[string]string{"proxy.test": "10.0.0.2"})
+	n.proxy = &url.URL{Scheme: "http", Host: "proxy.test:3128"}
+	policy := egress.Policy{}.On(n)
+	resolves := func(host string) bool { return policy.ProxyResolves(&url.URL{Scheme: "http", Host: host}) }
+	_, err := get(t, policy.HTTPClient(), "http://api.test/a")
+	require.ErrorContains(t, err, "set DEVBOXES_PROXY_RESOLVES=true")
+	assert.False(t, resolves("api.test"))
+
+	t.Setenv("DEVBOXES_PROXY_RESOLVES", "true")
+	body, err := get(t, policy.HTTPClient(), "http://api.test/a")
+	require.NoError(t, err)
+	assert.Equal(t, "api.test http://api.test/a", body)
+	assert.True(t, resolves("API.test."))
+	for _, host := range []string{"10.0.0.1", "[fd12::1]", "10.1", "0xa.0x1", "１０.０.０.１", "wiki", "wiki.", "a.localhost", "proxy.test"} {
+		_, err = get(t, policy.HTTPClient(), "http://"+host)
+		require.Error(t, err, host)
+		assert.NotContains(t, err.Error(), "DEVBOXES_PROXY_RESOLVES", host)
+		assert.False(t, resolves(host), host)
+	}
+	assert.Equal(t, []string{"proxy.test:3128"}, n.dialled)
+}
+
+// blackHole is a network on which no dial is ever answered.
+type blackHole struct {
+	standIn
+	dials atomic.Int32
+}
+
+func (n *blackHole) DialContext(ctx context.Context, _, _ string) (net.Conn, error) {
+	n.dials.Add(1)
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestARelayBoundsTheDialsOfAbandonedRequests(t *testing.T) {
+	for _, proxy := range []*url.URL{nil, {Scheme: "http", Host: "proxy.test:3128"}} {
+		synctest.Test(t, func(t *testing.T) {
+			n := &blackHole{standIn: standIn{names: map[string]string{"api.test": "93.184.216.1"}, proxy: proxy}}
+			client := &http.Client{Transport: egress.Policy{}.On(n).Relay(), Timeout: time.Millisecond}
+			defer client.CloseIdleConnections()
+			for range 1000 {
+				_, err := get(t, client, "http://api.test")
+				require.ErrorIs(t, err, context.DeadlineExceeded)
+			}
+			assert.EqualValues(t, 256, n.dials.Load())
+		})
+	}
 }
 
 func TestRedirectsStayInOneOrigin(t *testing.T) {

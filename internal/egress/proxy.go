@@ -12,8 +12,15 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
+	"strings"
+
+	"github.com/devboxes/devboxes/internal/hosts"
 )
+
+// proxyResolves is the variable, set beside HTTPS_PROXY, that leaves it to the proxy where names may lead.
+const proxyResolves = "DEVBOXES_PROXY_RESOLVES"
 
 // maxProxyAnswer bounds the headers of a proxy's answer to CONNECT.
 const maxProxyAnswer = 16 << 10
@@ -49,15 +56,20 @@ func (p Policy) Dial(ctx context.Context, host string, port uint16) (Conn, error
 // proxyFor returns the proxy that carries r, if any, once it has checked r's target.
 func (p Policy) proxyFor(r *http.Request) (*url.URL, error) {
 	host := r.URL.Hostname()
-	if underLocalhost(host) { // a proxy would take it for its own loopback
+	if IsLoopbackHost(host) { // a proxy would take it for its own loopback
 		return nil, nil
 	}
 	proxy, err := p.net().Proxy(r)
 	if err != nil || proxy == nil {
 		return nil, err
 	}
+	if leftToProxy(host) {
+		return proxy, nil
+	}
 	addrs, err := p.lookup(r.Context(), host)
-	if err != nil {
+	if _, ok := errors.AsType[*net.DNSError](err); ok && isFullName(host) {
+		return nil, fmt.Errorf("%w; if only the proxy can resolve names, set %s=true", err, proxyResolves)
+	} else if err != nil {
 		return nil, err
 	}
 	for _, addr := range addrs { // the proxy may pick any of them
@@ -66,6 +78,25 @@ func (p Policy) proxyFor(r *http.Request) (*url.URL, error) {
 		}
 	}
 	return proxy, nil
+}
+
+// ProxyResolves reports whether u goes to the machine's proxy with no need to Resolve its host.
+func (p Policy) ProxyResolves(u *url.URL) bool {
+	proxy, _ := p.net().Proxy(&http.Request{URL: u}) // nil on an error
+	return proxy != nil && leftToProxy(u.Hostname())
+}
+
+// leftToProxy takes the operator's word, and not a failed lookup: whoever owns a name can make that fail.
+func leftToProxy(host string) bool {
+	trusted, _ := strconv.ParseBool(os.Getenv(proxyResolves))
+	return trusted && isFullName(host)
+}
+
+// isFullName is false of an address in any spelling, and of a name that a search domain would complete.
+func isFullName(host string) bool {
+	host = strings.TrimSuffix(host, ".")
+	pattern, err := hosts.Parse(host)
+	return err == nil && hosts.ValidName(host) && !pattern.IsLocal() && strings.Contains(host, ".")
 }
 
 func (p Policy) tunnel(ctx context.Context, proxy *url.URL, address string) (net.Conn, error) {
