@@ -18,7 +18,8 @@ setup: ## install what the tests and the demo need
 demo: setup build ## watch a task become a pull request
 	@go run ./internal/demo
 
-test: setup ## every test, on real Postgres, Docker, bubblewrap and Gitea
+test: ## every test, on real Postgres, Docker, bubblewrap and Gitea
+	@scripts/setup --clients
 	go test -timeout 15m ./...
 
 bench: setup build ## each figure of docs/performance.md, beside its baseline

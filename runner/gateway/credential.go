@@ -46,7 +46,6 @@ func (c Credential) boundTo(name string, port uint16) bool {
 func (o *origin) swap(r *http.Request) refusal {
 	for _, c := range o.credentials {
 		reads := onlyReads(r)
-		inQuery := strings.Contains(r.URL.RawQuery, url.QueryEscape(c.Placeholder))
 		switch found := c.swap(r); {
 		case found == 0:
 		case found > maxSwaps:
@@ -57,11 +56,7 @@ func (o *origin) swap(r *http.Request) refusal {
 			return refusal(fmt.Sprintf("a secret is sent only with a plain GET or HEAD; to send it with any request, a person can run: devboxes secret set %s --host %s --writes",
 				cmp.Or(c.Name, "NAME"), c.Host))
 		default:
-			// The sandbox must not choose an answer in which an echo cannot be masked.
-			r.Header.Del("Accept-Encoding")
-			if inQuery {
-				r.Header.Del("Range")
-			}
+			askForMaskable(r)
 		}
 	}
 	return ""

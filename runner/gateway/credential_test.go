@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -130,12 +131,23 @@ func TestAnArchiveIsNeverRewritten(t *testing.T) {
 func TestASandboxCannotAskForAnEchoThatEscapesTheMask(t *testing.T) {
 	r := newRig(t, gateway.Config{Credentials: []gateway.Credential{credential(t, "example.com")}})
 	r.host("443", func(w http.ResponseWriter, request *http.Request) {
-		say(w, request.Header.Get("Accept-Encoding")+"|"+request.Header.Get("Range"))
+		echo := "key=" + request.Header.Get("X-Key") + request.URL.Query().Get("key")
+		w.Header().Set("Asked-For", request.Header.Get("Accept-Encoding"))
+		http.ServeContent(w, request, "", time.Time{}, strings.NewReader(echo))
 	})
-	asking := []string{"Accept-Encoding", "br", "Range", "bytes=0-3"}
-	assert.Equal(t, "br|bytes=0-3", r.get("https://example.com/", asking...).body)
-	assert.Equal(t, "|bytes=0-3", r.get("https://example.com/", append(asking, "Authorization", placeholder)...).body)
-	assert.Equal(t, "|", r.get("https://example.com/?q="+placeholder, asking...).body)
+	asking := []string{"Accept-Encoding", "br", "Range", "bytes=4-9"}
+	for _, got := range []answer{
+		r.get("https://example.com", append(asking, "X-Key", placeholder)...),
+		r.get("https://example.com/?key="+placeholder, asking...),
+	} {
+		assert.Equal(t, "key=***", strings.TrimSpace(got.body))
+		assert.Empty(t, got.Header.Get("Asked-For"))
+		assert.Empty(t, got.Header.Get("Accept-Ranges"))
+	}
+
+	got := r.get("https://example.com/?key=not-a-secret", asking...)
+	assert.Equal(t, "not-a-", got.body)
+	assert.Equal(t, "br", got.Header.Get("Asked-For"))
 }
 
 func TestAValueBoundWithHTTPSIsNeverSentInTheClear(t *testing.T) {

@@ -22,6 +22,12 @@ func (g *Gateway) newMasker() *mask.Masker {
 	return mask.New(secrets...)
 }
 
+// askForMaskable keeps a sandbox from choosing an answer in which an echo is compressed or cut up.
+func askForMaskable(r *http.Request) {
+	r.Header.Del("Accept-Encoding")
+	r.Header.Del("Range")
+}
+
 // maskHeader puts placeholders back where it can, so that a link or a redirect still works.
 func (o *origin) maskHeader(header http.Header) {
 	for name, values := range header {
@@ -55,6 +61,7 @@ func (m *maskedResponse) Unwrap() http.ResponseWriter { return m.ResponseWriter 
 func (m *maskedResponse) WriteHeader(status int) {
 	header := m.Header()
 	m.origin.maskHeader(header)
+	header.Del("Accept-Ranges") // see askForMaskable
 	if status >= http.StatusOK && !compressed(header) {
 		m.sized = header.Get("Content-Length") != ""
 		m.body = m.origin.gateway.masker().Writer(writerFunc(func(p []byte) (int, error) {
@@ -96,8 +103,8 @@ func compressed(header http.Header) bool {
 		header.Get("Content-Type") == "application/x-git-upload-pack-result"
 }
 
-// isArchive goes by the first bytes, since registries call a package anything. Scanning one would
-// find nothing, and slow its download several times over.
+// isArchive goes by the first bytes, since registries call a package anything. Masking one would
+// break its checksum.
 func isArchive(start []byte) bool {
 	kind := http.DetectContentType(start)
 	return kind == "application/x-gzip" || kind == "application/zip"

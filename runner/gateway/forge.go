@@ -90,8 +90,7 @@ func (f Forge) sign(r *http.Request) {
 	r.Header.Set("Authorization", "Basic "+f.basic())
 	// Gitea and GitLab repeat that header in their answer to a batch, which must be fit to mask.
 	if parseGitRead(r).kind == lfsBatch {
-		r.Header.Del("Accept-Encoding")
-		r.Header.Del("Range")
+		askForMaskable(r)
 	}
 }
 

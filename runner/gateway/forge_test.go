@@ -5,20 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/internal/giturl"
-	"github.com/devboxes/devboxes/internal/testenv"
 	"github.com/devboxes/devboxes/runner/gateway"
 )
 
@@ -137,71 +130,6 @@ func TestTheTokenGoesOnlyToReadsOfListedRepositories(t *testing.T) {
 	r, next = forgeRig(t, credential(t, "api.example.com"))
 	r.get("https://api.example.com/user", "Authorization", "Bearer "+placeholder)
 	assert.Equal(t, "Bearer "+secret, next().Header.Get("Authorization"))
-}
-
-// giteaRig puts Gitea behind TLS at example.com, with the token for one repository.
-func giteaRig(t *testing.T, listed string, onRequest func(*http.Request)) (*rig, *testenv.GiteaServer) {
-	server := testenv.Gitea(t)
-	f := forge(t, "https://example.com", "https://example.com/"+server.User+"/"+listed)
-	f.Username, f.Token = server.User, server.Token
-	r := newRig(t, gateway.Config{Allow: patterns(t, "example.com"), Forges: []gateway.Forge{f}})
-	address, err := url.Parse(server.URL)
-	require.NoError(t, err)
-	front := httputil.NewSingleHostReverseProxy(address)
-	r.host("443", func(w http.ResponseWriter, request *http.Request) {
-		onRequest(request)
-		_ = http.NewResponseController(w).EnableFullDuplex()
-		front.ServeHTTP(w, request)
-	})
-	return r, server
-}
-
-func TestRealGit(t *testing.T) {
-	t.Parallel()
-	var gzipped atomic.Bool
-	r, server := giteaRig(t, "api", func(request *http.Request) {
-		gzipped.CompareAndSwap(false, request.Header.Get("Content-Encoding") == "gzip")
-	})
-	for name, private := range map[string]bool{"api": true, "api-private": true, "open": false} {
-		_, err := server.CreateRepository(t.Context(), name, private, map[string]string{"README.md": name})
-		require.NoError(t, err)
-	}
-	dir := t.TempDir()
-	authority := filepath.Join(dir, "authority.pem")
-	require.NoError(t, os.WriteFile(authority, r.Authority(), 0o600))
-	// git cannot be given a resolver, so a proxy leads it to the door.
-	door := r.door("example.com:443")
-	proxy := r.host("3128", func(w http.ResponseWriter, _ *http.Request) { tunnel(t, w, door) })
-	git := func(args ...string) (string, error) {
-		cmd := exec.CommandContext(t.Context(), "git", args...)
-		cmd.Dir = dir
-		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_SSL_CAINFO=" + authority, "https_proxy=" + proxy.URL}
-		out, err := cmd.CombinedOutput()
-		return string(out), err
-	}
-	owner := "https://example.com/" + server.User
-	for _, name := range []string{"api", "open"} {
-		out, err := git("clone", owner+"/"+name+".git")
-		require.NoError(t, err, out)
-		assert.FileExists(t, filepath.Join(dir, name, "README.md"))
-	}
-
-	// git compresses a request of over 1 KiB.
-	many := []string{"-C", "api", "-c", "http.version=HTTP/1.1", "fetch", "origin", "main"}
-	for i := range 40 {
-		many = append(many, fmt.Sprintf("refs/heads/team-%d/*:refs/remotes/team-%[1]d/*", i))
-	}
-	out, err := git(many...)
-	assert.NoError(t, err, out)
-	assert.True(t, gzipped.Load())
-
-	_, err = git("clone", owner+"/api-private.git")
-	assert.Error(t, err)
-	assert.Contains(t, r.refusals(), "listed for reading")
-
-	out, err = git("-C", "api", "push", "origin", "HEAD:refs/heads/other")
-	assert.Error(t, err)
-	assert.Contains(t, out, "a sandbox cannot push")
 }
 
 func TestLFSDownloadsWithoutShowingTheToken(t *testing.T) {

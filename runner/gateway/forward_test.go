@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"crypto/tls"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 
 	"github.com/devboxes/devboxes/runner/gateway"
 )
@@ -102,6 +104,37 @@ func TestEveryRequestsHostIsChecked(t *testing.T) {
 		assert.Equal(t, http.StatusForbidden, r.do(http.MethodTrace, base, "").StatusCode)
 		assert.Nil(t, next().Request)
 	})
+}
+
+// Unicode's case folding takes ſ for s and K for k, and a server would not.
+func TestALookalikeIsAnotherHost(t *testing.T) {
+	r := allowing(t, "desk.example.com")
+	for _, name := range []string{"de\u017fk.example.com", "des\u212a.example.com"} {
+		conn := r.dial("desk.example.com:80")
+		say(conn, "GET http://"+name+"/ HTTP/1.0\r\n\r\n")
+		assert.Contains(t, rest(conn), "Host is not the host", name)
+		err := tls.Client(r.dial("desk.example.com:443"), &tls.Config{ServerName: name}).HandshakeContext(t.Context())
+		assert.ErrorContains(t, err, "unrecognized name", name)
+	}
+	assert.Empty(t, r.questions())
+}
+
+// The window that the gateway grants a server is what it holds of an answer that nobody reads.
+func TestAnUnreadAnswerIsBounded(t *testing.T) {
+	r := newRig(t, gateway.Config{Credentials: []gateway.Credential{credential(t, "example.com")}})
+	config := r.host("443", nil).TLS.Clone()
+	config.NextProtos = []string{"h2"}
+	windows := make(chan uint32, 1)
+	r.place("443", listen(t, func(conn *net.TCPConn) {
+		secure := tls.Server(conn, config)
+		assert.Equal(t, http2.ClientPreface, rest(io.LimitReader(secure, int64(len(http2.ClientPreface)))))
+		frame, err := http2.NewFramer(secure, secure).ReadFrame()
+		require.NoError(t, err)
+		window, _ := frame.(*http2.SettingsFrame).Value(http2.SettingInitialWindowSize)
+		windows <- window
+	}))
+	r.do(http.MethodPost, "https://example.com", "")
+	assert.EqualValues(t, 512<<10, <-windows)
 }
 
 func TestOddRequests(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -97,11 +98,11 @@ func (g *Gateway) Lookup(name string) []uint16 {
 }
 
 func (g *Gateway) ports(name string) (ports []uint16) {
-	if g.mounted(name) != nil {
+	if isMount(name) {
 		return []uint16{mountPort}
 	}
-	// A name that could not be allowed, such as one with no dot, is not a public host.
-	if g.public != nil && hosts.ValidName(name) {
+	// A name with no dot would be completed with the Runner's own search domains.
+	if g.public != nil && hosts.ValidName(name) && strings.Contains(name, ".") {
 		if host, err := hosts.Parse(name); err == nil && !host.IsLocal() {
 			ports = host.Ports()
 		}
@@ -156,9 +157,9 @@ func (g *Gateway) Serve(ctx context.Context, conn sandbox.Conn, name string, por
 	from := newClient(conn, cancel)
 	defer from.Close()
 	defer context.AfterFunc(ctx, func() { from.Close() })()
-	if handler := g.mounted(name); handler != nil {
-		serveHTTP(ctx, from, handler)
-	} else if to.route != nil { // or it was unmounted just now
+	if isMount(name) {
+		serveHTTP(ctx, from, g.mounted(name))
+	} else {
 		to.serve(ctx, from)
 	}
 }

@@ -33,6 +33,7 @@ type refusal string
 const (
 	wrongServerName  refusal = "the TLS handshake does not name the host that was looked up"
 	credentialNoHTTP refusal = "a secret is bound to this port, so it carries only HTTP and HTTPS"
+	notPublic        refusal = "it leads to an address that is not public, which setup reaches only if the Project allows the host"
 	untrusted        refusal = "the program broke off the TLS handshake: it may not trust the gateway's authority, which is in $SSL_CERT_FILE"
 )
 
@@ -182,12 +183,15 @@ func (o *origin) dial(ctx context.Context) *upstream {
 func (o *origin) reach() { o.gateway.visits.record(Visit{Host: o.name, Port: o.port}) }
 
 func (o *origin) refuse(why refusal) {
-	o.gateway.visits.record(Visit{Host: o.name, Port: o.port, Refusal: string(why)})
+	o.gateway.visits.record(Visit{Host: o.name, Port: o.port, Refusal: string(why), Allowable: why == notPublic})
 }
 
 // unreachable words a failure the same way each time, and safely.
 func (o *origin) unreachable(err error) refusal {
 	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
+		if o.route == o.gateway.public { // where no flag of the Runner's would help
+			return notPublic
+		}
 		return refusal(refused.Error())
 	}
 	cause := err.Error()

@@ -31,12 +31,19 @@ const (
 	secret      = "real/value+of the=key"
 )
 
-// publicRoots stands for the machine's. It vouches for httptest's servers, as example.com and *.example.com.
-var publicRoots = x509.NewCertPool()
+var (
+	// publicRoot vouches for httptest's servers, as example.com and *.example.com.
+	publicRoot *x509.Certificate
+	// publicRoots stands for the machine's.
+	publicRoots = x509.NewCertPool()
+
+	quiet = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+)
 
 func TestMain(m *testing.M) {
 	server := httptest.NewTLSServer(nil)
-	publicRoots.AddCert(server.Certificate())
+	publicRoot = server.Certificate()
+	publicRoots.AddCert(publicRoot)
 	server.Close()
 	x509.SetFallbackRoots(publicRoots)
 	testenv.Main(m)
@@ -78,7 +85,17 @@ func (n *internet) DialContext(ctx context.Context, network, address string) (ne
 	return new(net.Dialer).DialContext(ctx, network, server)
 }
 
-func (n *internet) Proxy(*http.Request) (*url.URL, error) { return n.proxy, nil }
+func (n *internet) Proxy(*http.Request) (*url.URL, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.proxy, nil
+}
+
+func (n *internet) useProxy(proxy *url.URL) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.proxy = proxy
+}
 
 func (n *internet) questions() []string {
 	n.mu.Lock()
@@ -99,12 +116,9 @@ type rig struct {
 	visits []gateway.Visit
 }
 
-// newRig uses the stand-in, unless the config asks for this machine's loopback.
 func newRig(t testing.TB, config gateway.Config) *rig {
 	r := &rig{t: t, internet: &internet{servers: map[string]string{}}, doors: map[string]string{}, roots: publicRoots.Clone()}
-	if !config.Egress.Local {
-		config.Egress = config.Egress.On(r.internet)
-	}
+	config.Egress = config.Egress.On(r.internet)
 	config.OnVisit = func(visit gateway.Visit) {
 		r.lock.Lock()
 		defer r.lock.Unlock()
@@ -190,7 +204,7 @@ func (r *rig) place(port, address string) {
 // host starts a server on a port of the stand-in: with TLS if the port ends in 443.
 func (r *rig) host(port string, handler http.HandlerFunc) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server.Config.ErrorLog = quiet
 	if strings.HasSuffix(port, "443") {
 		server.StartTLS()
 	} else {
