@@ -13,7 +13,7 @@ import (
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/hosts"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
-	"github.com/devboxes/devboxes/runner/sandbox"
+	"github.com/devboxes/devboxes/runner/workspace"
 )
 
 // Bounds are the most that a Runner allows its Runs, whatever the control plane says. An empty
@@ -21,7 +21,7 @@ import (
 type Bounds struct {
 	// Images are names as Docker shows them, in which * stands for any text but a slash.
 	Images []string
-	// Hosts must cover all that a Project allows its sandboxes.
+	// Hosts must cover all that a Project allows its sandboxes, and are all that setup may reach.
 	Hosts []hosts.Pattern
 	// Repositories are the URLs of repositories, or of owners and forges with all that is under them.
 	Repositories []*url.URL
@@ -29,11 +29,16 @@ type Bounds struct {
 
 // check says what a Run asks for beyond the Bounds.
 func (b Bounds) check(a *runnerv1.Assignment) error {
-	beyond := func(flag, what string) error {
-		return fmt.Errorf("this Runner's %s does not allow %s; change the Project, or the Runner's flags", flag, what)
-	}
-	if image := cmp.Or(a.GetWorkspace().GetImage(), sandbox.DefaultImage); !b.allowsImage(image) {
-		return beyond("--only-image", image)
+	for _, plan := range workspace.Plans(a) {
+		images := []string{plan.GetImage()}
+		for _, service := range plan.GetServices() {
+			images = append(images, cmp.Or(service.GetImage(), plan.GetImage()))
+		}
+		for _, image := range images {
+			if !b.allowsImage(image) {
+				return beyond("--only-image", image)
+			}
+		}
 	}
 	reachable := slices.Clone(a.GetWorkspace().GetAllowedHosts())
 	for _, credential := range a.GetCredentials() {
@@ -52,11 +57,22 @@ func (b Bounds) check(a *runnerv1.Assignment) error {
 		repositories = append(repositories, forge.GetRepositories()...)
 	}
 	for _, repository := range repositories {
-		if len(b.Repositories) > 0 && !slices.ContainsFunc(b.Repositories, func(base *url.URL) bool { return within(repository, base) }) {
-			return beyond("--only-repo", repository)
+		if err := b.checkRepository(repository); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (b Bounds) checkRepository(repository string) error {
+	if len(b.Repositories) > 0 && !slices.ContainsFunc(b.Repositories, func(base *url.URL) bool { return within(repository, base) }) {
+		return beyond("--only-repo", repository)
+	}
+	return nil
+}
+
+func beyond(flag, what string) error {
+	return fmt.Errorf("this Runner's %s does not allow %s; change the Project, or the Runner's flags", flag, what)
 }
 
 func (b Bounds) allowsImage(image string) bool {

@@ -43,6 +43,26 @@ func checkHost(ctx context.Context, driver sandbox.Driver) error {
 	return driver.Check(ctx)
 }
 
+// checkHost gives up snapshots before it calls the disk full.
+func (r *Runner) checkHost(ctx context.Context) error {
+	for {
+		err := checkHost(ctx, r.host.Driver)
+		if !errors.Is(err, sandbox.ErrDiskFull) || !r.host.Snapshots.Yield(ctx) {
+			return err
+		}
+	}
+}
+
+func (r *Runner) collectSnapshots(ctx context.Context) {
+	for {
+		if err := r.host.Snapshots.Collect(ctx); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			r.log.Warn("could not remove an old snapshot", "error", err)
+		}
+	}
+}
+
 // watchHost keeps a host that has lost its daemon or its disk from claiming Runs only to fail them.
 func (r *Runner) watchHost(ctx context.Context) {
 	for {
@@ -57,7 +77,7 @@ func (r *Runner) watchHost(ctx context.Context) {
 
 func (r *Runner) recheckHost(ctx context.Context) {
 	var problem string
-	if err := checkHost(ctx, r.host.Driver); ctx.Err() != nil {
+	if err := r.checkHost(ctx); ctx.Err() != nil {
 		return
 	} else if err != nil {
 		problem = err.Error()

@@ -21,6 +21,7 @@ import (
 	"github.com/devboxes/devboxes/runner/pipeline"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
+	"github.com/devboxes/devboxes/runner/workspace"
 )
 
 const (
@@ -35,7 +36,7 @@ type Config struct {
 	// URL is the control plane's.
 	URL   string
 	Token string
-	// DataDir holds git mirrors. One Runner uses it at a time.
+	// DataDir holds git mirrors and other caches. One Runner uses it at a time.
 	DataDir string
 	// Sandbox is Docker, the default, or Bubblewrap.
 	Sandbox string
@@ -45,6 +46,10 @@ type Config struct {
 	Bounds Bounds
 	// ModelKeys and GitTokens take the place of the control plane's, at their URLs.
 	ModelKeys, GitTokens []Key
+	// Secrets are for the Runs whose Projects allow their hosts.
+	Secrets []Secret
+	// SnapshotBudget is in bytes. The default is workspace.DefaultBudget.
+	SnapshotBudget int64
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 }
@@ -105,14 +110,18 @@ func (r *Runner) prepare(ctx context.Context, owner string) error {
 	}
 	r.host = pipeline.Host{
 		Driver: driver, Models: r.config.Egress.HTTPClient(), Egress: r.config.Egress,
-		Harnesses: filepath.Join(r.config.DataDir, "harnesses"),
+		Harnesses: filepath.Join(r.config.DataDir, "harnesses"), SetupHosts: r.config.Bounds.Hosts, CheckRepository: r.config.Bounds.checkRepository,
+	}
+	budget := cmp.Or(r.config.SnapshotBudget, workspace.DefaultBudget)
+	if r.host.Snapshots, err = workspace.NewSnapshots(driver, filepath.Join(r.config.DataDir, "snapshot-uses"), budget); err != nil {
+		return err
 	}
 	// Leftovers go first, as they may be what has filled the disk.
 	swept := sandbox.Sweep(ctx, driver)
 	if r.host.Repositories, err = repo.NewStore(filepath.Join(r.config.DataDir, "git"), r.config.Egress); err != nil {
 		return err
 	}
-	if err := checkHost(ctx, driver); err != nil {
+	if err := r.checkHost(ctx); err != nil {
 		return err
 	}
 	if swept != nil {
@@ -149,6 +158,7 @@ func (r *Runner) Run(ctx context.Context) error {
 		end(lease.ErrLost)
 	})
 	loops.Go(func() { r.watchHost(life) })
+	loops.Go(func() { r.collectSnapshots(life) })
 	r.work(ctx, life)
 	end(lease.ErrLost)
 	loops.Wait()

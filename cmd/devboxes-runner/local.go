@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -21,7 +22,7 @@ const maxTokenBytes = 16 << 10
 
 // localOptions are the bounds and keys that the control plane can neither change nor see.
 type localOptions struct {
-	hosts, repositories, modelKeys, gitTokens []string
+	hosts, repositories, modelKeys, gitTokens, secrets []string
 }
 
 func (o *localOptions) register(flags *pflag.FlagSet, config *runner.Config) {
@@ -30,6 +31,7 @@ func (o *localOptions) register(flags *pflag.FlagSet, config *runner.Config) {
 	flags.StringSliceVar(&o.repositories, "only-repo", nil, "refuse Runs with a repository that is under no such `URL`")
 	flags.StringArrayVar(&o.modelKeys, "model-key", nil, "`URL=FILE`: the key for the provider at that URL")
 	flags.StringArrayVar(&o.gitTokens, "git-token", nil, "`URL=FILE`: the token to fetch and push repositories under that URL")
+	flags.StringArrayVar(&o.secrets, "secret", nil, "`NAME@HOST=FILE`: a secret bound to that host, for the Projects that allow it")
 }
 
 func (o *localOptions) apply(config *runner.Config) (err error) {
@@ -47,7 +49,10 @@ func (o *localOptions) apply(config *runner.Config) (err error) {
 	if config.ModelKeys, err = each("--model-key", o.modelKeys, readKey); err != nil {
 		return err
 	}
-	config.GitTokens, err = each("--git-token", o.gitTokens, readKey)
+	if config.GitTokens, err = each("--git-token", o.gitTokens, readKey); err != nil {
+		return err
+	}
+	config.Secrets, err = each("--secret", o.secrets, readSecret)
 	return err
 }
 
@@ -72,6 +77,21 @@ func readKey(text string) (key runner.Key, err error) {
 	}
 	key.Value, err = readToken(file)
 	return key, err
+}
+
+var secretFlag = regexp.MustCompile(`^([A-Za-z_]\w*)@([^=*]+)=(.+)$`)
+
+func readSecret(text string) (secret runner.Secret, err error) {
+	parts := secretFlag.FindStringSubmatch(text)
+	if parts == nil {
+		return secret, errors.New("write it as NAME@HOST=FILE, with a variable's name and no wildcard")
+	}
+	secret.Name, secret.Host = parts[1], strings.ToLower(parts[2])
+	if _, err := hosts.Parse(secret.Host); err != nil {
+		return secret, err
+	}
+	secret.Value, err = readToken(parts[3])
+	return secret, err
 }
 
 func readToken(name string) (string, error) {

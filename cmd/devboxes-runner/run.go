@@ -12,9 +12,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/devboxes/devboxes/runner"
+	"github.com/devboxes/devboxes/runner/workspace"
 )
 
 const maxSlots = 1000
@@ -24,6 +26,7 @@ type runOptions struct {
 	tokenFile string
 	networks  []string
 	local     localOptions
+	snapshots string
 	drain     time.Duration
 	json      bool
 }
@@ -51,12 +54,13 @@ signal, or --drain-timeout, saves their work and hands them to another Runner.`,
 	flags := command.Flags()
 	flags.StringVar(&o.config.URL, "url", "", "the control plane's `URL`")
 	flags.StringVar(&o.tokenFile, "token-file", "", "the `FILE` that holds the token from \"devboxes runner create\"")
-	flags.StringVar(&o.config.DataDir, "data", "", "the `DIR` for git mirrors (default: devboxes-runner in the user's cache folder)")
+	flags.StringVar(&o.config.DataDir, "data", "", "the `DIR` for git mirrors and other caches (default: devboxes-runner in the user's cache folder)")
 	flags.StringVar(&o.config.Sandbox, "sandbox", runner.Docker, "the sandbox `DRIVER`: docker or bubblewrap")
 	flags.IntVar(&o.config.Slots, "slots", runner.DefaultSlots, "how many Runs to take at once")
 	flags.BoolVar(&o.config.Egress.Local, "allow-local", false, "take Runs that use this machine's paths, loopback addresses and private networks")
 	flags.StringSliceVar(&o.networks, "allow-network", nil, "a private `CIDR` that repositories, model endpoints and allowed hosts may be in")
 	o.local.register(flags, &o.config)
+	flags.StringVar(&o.snapshots, "snapshot-budget", units.BytesSize(workspace.DefaultBudget), "the most disk `SPACE` for snapshots that no Run is using")
 	flags.DurationVar(&o.drain, "drain-timeout", 10*time.Minute, "how long Runs get to finish after a signal")
 	flags.BoolVar(&o.json, "json", false, "write the log as JSON")
 	cobra.CheckErr(command.MarkFlagRequired("url"))
@@ -65,6 +69,11 @@ signal, or --drain-timeout, saves their work and hands them to another Runner.`,
 }
 
 func (o *runOptions) check() error {
+	budget, err := units.RAMInBytes(strings.TrimSpace(o.snapshots))
+	if err != nil {
+		return fmt.Errorf("--snapshot-budget takes a size such as 50g, not %q", o.snapshots)
+	}
+	o.config.SnapshotBudget = max(budget, 1) // as zero is the default
 	if o.config.Sandbox = strings.ToLower(o.config.Sandbox); o.config.Sandbox != runner.Docker && o.config.Sandbox != runner.Bubblewrap {
 		return fmt.Errorf("--sandbox must be %s or %s", runner.Docker, runner.Bubblewrap)
 	}

@@ -88,11 +88,18 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 	a := &runnerv1.Assignment{
 		Lease: &runnerv1.Lease{RunId: run.ID.String(), Attempt: run.Attempt}, LeaseDuration: durationpb.New(s.Lease),
 		OrganizationId: organization.String(), SessionKey: task.Key, Title: task.Title, Branch: task.Branch, Run: run.Number,
-		Project: plan.Project.GetName(), Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
+		Project: plan.Project.GetName(), ProjectId: plan.Project.ID.String(),
+		Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
 	}
 	for _, r := range plan.Repositories {
-		a.Remotes = append(a.Remotes, &runnerv1.Remote{Repository: &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}})
+		pinned := &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}
+		for _, now := range plan.Project.GetRepositories() {
+			if now.GetUrl() == r.URL {
+				pinned.Workspace = now.GetWorkspace()
+			}
+		}
+		a.Remotes = append(a.Remotes, &runnerv1.Remote{Repository: pinned})
 	}
 	if err := s.Forges.Equip(ctx, q, organization, a); err != nil {
 		return nil, err
@@ -104,7 +111,7 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 	for _, m := range messages {
 		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text, Cancelled: m.State == db.RunStateCancelled})
 	}
-	if a.Secrets, a.Credentials, err = s.Secrets.Reveal(ctx, q, organization, task.ProjectID); err != nil {
+	if err := s.Secrets.Equip(ctx, q, organization, task.ProjectID, a); err != nil {
 		return nil, err
 	}
 	if a.Spent, err = session.Spent(ctx, q, run); err != nil {

@@ -4,17 +4,16 @@ package secret
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
-	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/db"
-	"github.com/devboxes/devboxes/internal/hosts"
 	"github.com/devboxes/devboxes/internal/mask"
 	"github.com/devboxes/devboxes/internal/seal"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
@@ -36,6 +35,7 @@ func (s *Service) SetSecret(ctx context.Context, req *v1.SetSecretRequest) (*v1.
 		return nil, refuse.Invalid("an environment variable cannot hold a NUL character; encode the value, with base64 for example")
 	}
 	organization := access.From(ctx).Organization
+	req.PullUser = strings.TrimSpace(req.GetPullUser())
 	host, err := hostOf(access.From(ctx), req)
 	if err != nil {
 		return nil, err
@@ -45,37 +45,15 @@ func (s *Service) SetSecret(ctx context.Context, req *v1.SetSecretRequest) (*v1.
 		return nil, err
 	}
 	updated, err := s.Store.SetSecret(ctx, db.SetSecretParams{
-		OrganizationID: organization, ProjectID: scope, Name: req.GetName(), Host: host, Writes: req.GetWrites(),
-		SealedValue: s.Key.Seal([]byte(req.GetValue()), place(organization, scope, req.GetName(), host)),
+		OrganizationID: organization, ProjectID: scope, Name: req.GetName(), Host: host, Writes: req.GetWrites(), PullUser: req.GetPullUser(),
+		SealedValue: s.Key.Seal([]byte(req.GetValue()), place(organization, scope, req.GetName(), host, req.GetPullUser())),
 	})
 	return &v1.SetSecretResponse{
 		Secret: &v1.Secret{
-			Name: req.GetName(), Project: strings.ToLower(req.GetProject()), Host: host, Writes: req.GetWrites(), UpdateTime: timestamppb.New(updated),
+			Name: req.GetName(), Project: strings.ToLower(req.GetProject()), Host: host, Writes: req.GetWrites(), PullUser: req.GetPullUser(),
+			UpdateTime: timestamppb.New(updated),
 		},
 	}, err
-}
-
-// hostOf returns the one spelling of the host that a secret is bound to, if it is bound.
-func hostOf(caller access.Caller, req *v1.SetSecretRequest) (string, error) {
-	if req.GetHost() == "" {
-		if req.GetWrites() {
-			return "", refuse.Invalid("--writes is about requests to a host; name that with --host")
-		}
-		return "", nil
-	}
-	host, err := hosts.Parse(req.GetHost())
-	switch {
-	case err != nil:
-		return "", refuse.Invalid("%v", err)
-	case host.Wildcard():
-		return "", refuse.Invalid("a secret is bound to one host, so --host takes no wildcard")
-	case !httpguts.ValidHeaderFieldValue(req.GetValue()):
-		return "", refuse.Invalid("a secret with a host travels in a request's header, so it cannot hold a line break or a control character")
-	}
-	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(req.GetHost())), "https://") {
-		return "https://" + host.String(), caller.CheckLocal(host.IsLocal()) // kept, as it forbids plain HTTP
-	}
-	return host.String(), caller.CheckLocal(host.IsLocal())
 }
 
 // ListSecrets implements secret.list.
@@ -84,7 +62,7 @@ func (s *Service) ListSecrets(ctx context.Context, _ *v1.ListSecretsRequest) (*v
 	res := &v1.ListSecretsResponse{}
 	for _, row := range rows {
 		res.Secrets = append(res.Secrets, &v1.Secret{
-			Name: row.Name, Project: row.Project, Host: row.Host, Writes: row.Writes, UpdateTime: timestamppb.New(row.UpdatedAt),
+			Name: row.Name, Project: row.Project, Host: row.Host, Writes: row.Writes, PullUser: row.PullUser, UpdateTime: timestamppb.New(row.UpdatedAt),
 		})
 	}
 	return res, err
@@ -104,35 +82,42 @@ func (s *Service) DeleteSecret(ctx context.Context, req *v1.DeleteSecretRequest)
 	return &v1.DeleteSecretResponse{}, err
 }
 
-// Reveal decrypts a Project's secrets, for the Runner that holds one of its Runs: those that go
-// into sandboxes, and those that are bound to a host.
-func (s *Service) Reveal(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID) (plain []*runnerv1.Secret, bound []*runnerv1.Credential, err error) {
+// Equip decrypts a Project's secrets, for the Runner that holds one of its Runs.
+func (s *Service) Equip(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID, a *runnerv1.Assignment) error {
 	rows, err := q.ListProjectSecrets(ctx, organization, projectID)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	size := 0
 	for _, row := range rows {
-		value, err := s.Key.Open(row.SealedValue, place(organization, row.ProjectID, row.Name, row.Host))
+		value, err := s.Key.Open(row.SealedValue, place(organization, row.ProjectID, row.Name, row.Host, row.PullUser))
 		if err != nil {
-			return nil, nil, refuse.NotReady("the secret %s cannot be decrypted; set it again with `devboxes secret set %[1]s`", row.Name)
+			return refuse.NotReady("the secret %s cannot be decrypted; set it again with `devboxes secret set %[1]s`", row.Name)
 		}
 		if size += len(row.Name) + len(value); size > maxEnvironment {
-			return nil, nil, refuse.TooMuch("the Project's secrets come to more than %d KiB; delete some with `devboxes secret delete`", maxEnvironment>>10)
+			return refuse.TooMuch("the Project's secrets come to more than %d KiB; delete some with `devboxes secret delete`", maxEnvironment>>10)
 		}
-		if secret := (&runnerv1.Secret{Name: row.Name, Value: string(value)}); row.Host == "" {
-			plain = append(plain, secret)
-		} else {
-			bound = append(bound, &runnerv1.Credential{Secret: secret, Host: row.Host, Writes: row.Writes})
+		secret := &runnerv1.Secret{Name: row.Name, Value: string(value)}
+		login := &runnerv1.RegistryLogin{Registry: row.Host, Username: row.PullUser, Password: string(value)}
+		switch {
+		case row.PullUser != "" && row.ProjectID.Valid: // a Runner takes the first that fits
+			a.Logins = slices.Insert(a.Logins, 0, login)
+		case row.PullUser != "":
+			a.Logins = append(a.Logins, login)
+		case row.Host != "":
+			a.Credentials = append(a.Credentials, &runnerv1.Credential{Secret: secret, Host: row.Host, Writes: row.Writes})
+		default:
+			a.Secrets = append(a.Secrets, secret)
 		}
 	}
-	return plain, bound, nil
+	return nil
 }
 
 // Masker hides a Project's secrets.
 func (s *Service) Masker(ctx context.Context, q *db.Queries, organization, projectID uuid.UUID) (*mask.Masker, error) {
-	plain, bound, err := s.Reveal(ctx, q, organization, projectID)
-	return mask.New((&runnerv1.Assignment{Secrets: plain, Credentials: bound}).Confidential()...), err
+	a := &runnerv1.Assignment{}
+	err := s.Equip(ctx, q, organization, projectID, a)
+	return mask.New(a.Confidential()...), err
 }
 
 func (s *Service) scope(ctx context.Context, organization uuid.UUID, name string) (uuid.NullUUID, error) {
@@ -143,7 +128,7 @@ func (s *Service) scope(ctx context.Context, organization uuid.UUID, name string
 	return uuid.NullUUID{UUID: p.ID, Valid: true}, err
 }
 
-// place includes the host, so that a value opens only for the one that it was bound to.
-func place(organization uuid.UUID, scope uuid.NullUUID, name, host string) string {
-	return strings.TrimSpace(fmt.Sprintf("secret %s %s %s %s", organization, scope.UUID, name, host))
+// place includes the host, so that a value opens only for the use that it was bound to.
+func place(organization uuid.UUID, scope uuid.NullUUID, name, host, pullUser string) string {
+	return strings.TrimSpace(fmt.Sprintf("secret %s %s %s %s %s", organization, scope.UUID, name, host, pullUser))
 }

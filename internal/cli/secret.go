@@ -57,6 +57,7 @@ func (a *app) secretSet() *cobra.Command {
 	a.projectFlag(cmd, &request.Project, "the one `PROJECT` that gets it (default: every Project)")
 	cmd.Flags().StringVar(&request.Host, "host", "", "keep the value out of sandboxes, and add it only to GET and HEAD requests for this `HOST[:PORT]`")
 	cmd.Flags().BoolVar(&request.Writes, "writes", false, "with --host, add it to requests of every method")
+	cmd.Flags().StringVar(&request.PullUser, "pull-user", "", "use it only to pull images, as the password of this `USER` at the registry --host")
 	return cmd
 }
 
@@ -102,6 +103,8 @@ func secretReach(secret *v1.Secret) string {
 	switch {
 	case secret.GetHost() == "":
 		return "the sandbox"
+	case secret.GetPullUser() != "":
+		return secret.GetHost() + ", to pull images as " + secret.GetPullUser()
 	case secret.GetWrites():
 		return secret.GetHost() + ", writes too"
 	}

@@ -20,6 +20,7 @@ var unattended = map[string]string{
 	"GIT_TERMINAL_PROMPT": "0",
 	"PAGER":               "cat",
 	"PIP_NO_INPUT":        "1",
+	"TAR_OPTIONS":         "--no-same-owner", // or root, which may not give files away here, fails to unpack
 	"TERM":                "dumb",
 	"VISUAL":              "true",
 }
@@ -74,10 +75,11 @@ func environment(overrides []string) (env []string, path string) {
 			continue
 		}
 		seen[name] = true
-		env = append(env, entry)
 		if name == "PATH" {
-			path = value
+			path = strings.NewReplacer("$PATH", os.Getenv(name), "${PATH}", os.Getenv(name)).Replace(value)
+			entry = name + "=" + path
 		}
+		env = append(env, entry)
 	}
 	return env, path
 }

@@ -2,9 +2,11 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,9 +21,9 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 	step, messages := v.step.Agent, v.lease.GetMessages()
 	brief := agent.Brief{
 		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results,
-		WorkDir: v.workDir(), TestCommand: v.lease.GetWorkspace().GetTestCommand(), Task: messages[0].GetText(),
+		WorkDir: v.workDir(), TestCommand: describeCommand(&blueprint.Command{Workspace: blueprint.WorkspaceTest}, v.repos), Task: messages[0].GetText(),
 		Title: v.state.GetDescription().GetTitle(), Description: v.state.GetDescription().GetSummary(),
-		Hosts: v.reachable(), Notes: slices.Clone(v.notes), EarlierSteps: v.earlierSteps(),
+		Hosts: v.reachable(), Notes: slices.Concat(v.workspaceNotes(), v.notes), EarlierSteps: v.earlierSteps(),
 	}
 	for _, m := range messages[1:] {
 		switch {
@@ -57,6 +59,28 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 		}
 	}
 	return brief, nil
+}
+
+// workspaceNotes tell an agent what it would otherwise spend turns on finding out.
+func (r *run) workspaceNotes() (notes []string) {
+	for _, in := range r.repos {
+		if in.plan != r.plans[0] {
+			notes = append(notes, fmt.Sprintf("%s is built and tested in another image (%s), so its tools may be missing here.", in.name, in.plan.GetImage()))
+		} else if command := in.workspace.GetSetupCommand(); command != "" {
+			notes = append(notes, fmt.Sprintf("The dependencies of %s are installed already, by: %s", in.name, command))
+		}
+	}
+	for _, service := range r.plans[0].GetServices() {
+		note := fmt.Sprintf("The service %s (%s) is running on localhost", service.GetName(), cmp.Or(service.GetImage(), service.GetCommand()))
+		if service.GetPort() != 0 {
+			note += fmt.Sprint(":", service.GetPort())
+		}
+		notes = append(notes, note+". Each sandbox gets a new one, so a test cannot rely on what you put in it.")
+	}
+	if names := slices.Sorted(maps.Keys(r.plans[0].GetVariables())); len(names) > 0 {
+		notes = append(notes, "The Workspace sets these variables: "+strings.Join(names, ", "))
+	}
+	return notes
 }
 
 func (r *run) earlierSteps() []agent.EarlierStep {

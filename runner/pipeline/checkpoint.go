@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
@@ -43,9 +44,13 @@ func (v *visit) collect(ctx context.Context) (objection, err error) {
 
 // commit commits what the steps so far have left changed.
 func (v *visit) commit(ctx context.Context) error {
-	box, err := v.sandbox(ctx)
-	if err != nil {
-		return err
+	if v.box == nil && slices.ContainsFunc(v.repos, func(r repository) bool { return r.State().Work != r.State().Head }) {
+		if _, err := v.sandbox(ctx); err != nil {
+			return err
+		}
+	}
+	if v.box == nil {
+		return nil
 	}
 	subject := v.lease.GetTitle()
 	if !v.atStart() {
@@ -53,7 +58,7 @@ func (v *visit) commit(ctx context.Context) error {
 	}
 	message := cmp.Or(v.state.GetDescription().GetCommitMessage(), v.log.clean(subject, maxSubject))
 	for _, repository := range v.repos {
-		notices, err := repository.Commit(ctx, box, message)
+		notices, err := repository.Commit(ctx, v.box, message)
 		if err != nil {
 			return err
 		}

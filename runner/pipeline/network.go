@@ -19,19 +19,48 @@ import (
 // maxRefusalsTold is how many of one command's refusals are added to its output.
 const maxRefusalsTold = 10
 
-func (r *run) openGateway() (err error) {
-	config := gateway.Config{Egress: r.host.Egress, OnVisit: r.logVisit}
+func (r *run) sessionGateway() (*gateway.Gateway, error) {
+	config, err := r.gatewayConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.OnVisit = func(visit gateway.Visit) { r.logVisit(r.log, visit) }
+	return gateway.New(config), nil
+}
+
+// setupGateway opens every public host, and marks those that the Project would have to allow.
+func (r *run) setupGateway(log journal) (*gateway.Gateway, error) {
+	config, err := r.gatewayConfig()
+	if err != nil {
+		return nil, err
+	}
+	allowed := slices.Clone(config.Allow)
+	for _, credential := range config.Credentials {
+		allowed = append(allowed, credential.Host)
+	}
+	config.Allow, config.Public = append(config.Allow, r.host.SetupHosts...), len(r.host.SetupHosts) == 0
+	config.OnVisit = func(visit gateway.Visit) {
+		if visit.Refusal == "" && visit.Port != 0 {
+			visit.Allowable = !slices.ContainsFunc(allowed, func(p hosts.Pattern) bool { return p.Matches(visit.Host, visit.Port) })
+		}
+		r.logVisit(log, visit)
+	}
+	return gateway.New(config), nil
+}
+
+func (r *run) gatewayConfig() (config gateway.Config, err error) {
+	config.Egress = r.host.Egress
 	for _, text := range r.lease.GetWorkspace().GetAllowedHosts() {
 		host, err := hosts.Parse(text)
 		if err != nil {
-			return err
+			return config, err
 		}
 		config.Allow = append(config.Allow, host)
 	}
 	for _, credential := range r.lease.GetCredentials() {
 		host, err := hosts.Parse(credential.GetHost())
 		if err != nil {
-			return err
+			return config, err
 		}
 		config.Credentials = append(config.Credentials, gateway.Credential{
 			Name: credential.GetSecret().GetName(), Host: host, Placeholder: placeholder(credential),
@@ -39,10 +68,8 @@ func (r *run) openGateway() (err error) {
 			TLSOnly: strings.HasPrefix(credential.GetHost(), "https://"),
 		})
 	}
-	if config.Forges, err = forgesOf(r.lease.Assignment); err == nil {
-		r.gateway = gateway.New(config)
-	}
-	return err
+	config.Forges, err = forgesOf(r.lease.Assignment)
+	return config, err
 }
 
 // forgesOf lists the hosts that are for reading only. Beside the Organization's forges, they are
@@ -93,14 +120,16 @@ func (r *run) describe(visit gateway.Visit) *v1.HostVisit {
 	return &v1.HostVisit{Host: visit.Host, Port: int32(visit.Port), Refusal: visit.Refusal, Allowable: visit.Allowable}
 }
 
-func (r *run) logVisit(visit gateway.Visit) {
+func (r *run) logVisit(log journal, visit gateway.Visit) {
 	visited := r.describe(visit)
 	address := visited.Address()
-	r.log.add(&v1.Event{Kind: &v1.Event_HostVisited{HostVisited: visited}})
-	if visit.Allowable {
-		r.log.warn("Refused %s. To allow it: `devboxes project allow %s %[1]s`, with :PORT for any but 443 and 80", address, r.lease.GetProject())
-	} else if visit.Refusal != "" {
-		r.log.warn("Refused %s: %s", address, visit.Refusal)
+	log.add(&v1.Event{Kind: &v1.Event_HostVisited{HostVisited: visited}})
+	switch {
+	case visit.Refusal == "":
+	case visit.Allowable:
+		log.warn("Refused %s. To allow it: `devboxes project allow %s %[1]s`, with :PORT for any but 443 and 80", address, r.lease.GetProject())
+	default:
+		log.warn("Refused %s: %s", address, visit.Refusal)
 	}
 }
 

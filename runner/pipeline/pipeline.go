@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/internal/hosts"
 	"github.com/devboxes/devboxes/internal/mask"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -19,6 +21,7 @@ import (
 	"github.com/devboxes/devboxes/runner/lease"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
+	"github.com/devboxes/devboxes/runner/workspace"
 )
 
 // maxReason is the most characters of a Run's last word.
@@ -27,11 +30,16 @@ const maxReason = 4000
 // Host is what the runner's machine lends to every Run.
 type Host struct {
 	Driver       sandbox.Driver
+	Snapshots    *workspace.Snapshots
 	Repositories *repo.Store
+	// CheckRepository says why the machine may not fetch a repository, such as a submodule.
+	CheckRepository func(url string) error
 	// Models reaches only the endpoints that the machine allows.
 	Models *http.Client
 	// Egress limits where a sandbox's allowed hosts may lead.
 	Egress egress.Policy
+	// SetupHosts, if there are any, are open to setup in place of every public host.
+	SetupHosts []hosts.Pattern
 	// Harnesses is the folder that keeps the programs of other agents.
 	Harnesses string
 }
@@ -50,10 +58,15 @@ type run struct {
 	// state is the next checkpoint, less its repositories, which repos hold.
 	state *runnerv1.Checkpoint
 	repos []repository
-	// box is where the work goes on. It is nil before it is needed, and after it has died.
-	box   *sandbox.Sandbox
-	spent *v1.Usage
-	// gateway is the way out of all the Run's sandboxes.
+	plans []*workspace.Plan
+	// box, a sandbox of plan, is where the work goes on. It is nil before it is needed, and after it has died.
+	box  *sandbox.Sandbox
+	plan *workspace.Plan
+	// releases let go of the snapshots that the Run has used.
+	releases       []func()
+	toldOfPackages atomic.Bool
+	spent          *v1.Usage
+	// gateway is the way out of all the Run's sandboxes but those of setup.
 	gateway *gateway.Gateway
 	// notes are for the next agent.
 	notes []string

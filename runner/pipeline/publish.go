@@ -193,7 +193,7 @@ func (v *visit) proposal(in repository) *runnerv1.ProposeRequest {
 		Summary: v.log.clean(description.GetSummary(), maxSummary),
 	}
 	for _, step := range v.gates() {
-		req.Checks = append(req.Checks, &runnerv1.Check{Step: step.Name, Command: v.log.clean(v.commandText(step.Command), maxCommand)})
+		req.Checks = append(req.Checks, &runnerv1.Check{Step: step.Name, Command: v.log.clean(commandText(step.Command, in.workspace), maxCommand)})
 	}
 	messages := v.lease.GetMessages()
 	for i, m := range messages {

@@ -80,7 +80,7 @@ func (v *visit) perform(ctx context.Context) (result, error) {
 		start("agent", modelName(v.lease.GetModels()[step.Agent.Model]))
 		return v.agent(ctx)
 	case step.Command != nil:
-		start("command", v.commandText(step.Command))
+		start("command", describeCommand(step.Command, v.targets()))
 		return v.command(ctx)
 	default:
 		start("publish", v.lease.GetBranch())
@@ -116,10 +116,8 @@ func (v *visit) advance(res result) {
 
 // tell says how a step ended, with the last lines of a failed command, for one who has no log open.
 func tell(r *runnerv1.StepResult) string {
-	const lastLines = 5
-	lines := strings.Split(strings.TrimSpace(r.GetOutput()), "\n")
 	ending := strings.TrimSuffix(fmt.Sprintf("the step %q ended %s: %s", r.GetStep(), r.GetOutcome(), r.GetSummary()), ": ")
-	return paragraphs(ending, strings.Join(lines[max(0, len(lines)-lastLines):], "\n"))
+	return paragraphs(ending, lastLines(r.GetOutput()))
 }
 
 // salvage keeps the work of a step that was cut short.

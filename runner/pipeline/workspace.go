@@ -13,8 +13,10 @@ import (
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/mask"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
+	"github.com/devboxes/devboxes/runner/workspace"
 )
 
 // maxFetches is how many of a Project's repositories are fetched at once.
@@ -24,22 +26,71 @@ const maxFetches = 4
 type repository struct {
 	*repo.Repo
 	name string
+	// workspace is the Project's, with the repository's own over it.
+	workspace *v1.Workspace
+	plan      *workspace.Plan
+	// fingerprints holds the answers of inputs, by commit.
+	fingerprints map[string]string
 }
 
-// prepare fetches the repositories while the sandbox starts. What can be found wrong without a
-// model is found here, before one is paid.
-func (r *run) prepare(ctx context.Context, fresh bool) error {
-	if err := r.openGateway(); err != nil {
+func (r repository) changed() bool { return r.State().Work != r.State().Base }
+
+func (r *run) repository(name string) repository {
+	return r.repos[slices.IndexFunc(r.repos, func(in repository) bool { return in.name == name })]
+}
+
+// prepare readies the repositories and the sandbox. What can be found wrong without a model is
+// found here, before one is paid.
+func (r *run) prepare(ctx context.Context, fresh bool) (err error) {
+	if r.gateway, err = r.sessionGateway(); err != nil {
 		return err
 	}
+	r.plans = workspace.Plans(r.lease.Assignment)
+	if first := r.graph.Step(r.state.GetProgress().GetStep()).Command; first != nil && first.Workspace == blueprint.WorkspaceSetup {
+		return r.openRepositories(ctx, fresh)
+	}
+
+	// Only a setup depends on the repositories, so without one the sandbox starts while they are fetched.
+	main := r.plans[0]
+	var box *sandbox.Sandbox
+	group, starting := errgroup.WithContext(ctx)
+	if len(main.WithSetup()) == 0 {
+		group.Go(func() (err error) {
+			box, err = r.startSandbox(starting, main)
+			return err
+		})
+	}
+	group.Go(func() error { return r.openRepositories(starting, fresh) })
+	if err = group.Wait(); err == nil && box == nil {
+		box, err = r.startSandbox(ctx, main)
+	}
+	if err != nil {
+		r.discard(box)
+		return err
+	}
+	if err := r.moveInto(ctx, box, main); err != nil || len(r.lease.GetModels()) == 0 {
+		return err
+	}
+	return r.tryOtherPlans(ctx)
+}
+
+// tryOtherPlans finds a broken Workspace now, and not at the Gate that follows an agent's work.
+func (r *run) tryOtherPlans(ctx context.Context) error {
+	for _, plan := range r.plans[1:] {
+		box, err := r.freshSandbox(ctx, plan)
+		if broken, ok := errors.AsType[*breakage](err); err != nil && (!ok || !broken.byWork) {
+			return err
+		}
+		r.discard(box)
+	}
+	return nil
+}
+
+func (r *run) openRepositories(ctx context.Context, fresh bool) error {
 	r.repos = make([]repository, len(r.lease.GetRemotes()))
 	pushed := make([]repo.Synced, len(r.repos))
 	group, starting := errgroup.WithContext(ctx)
-	group.SetLimit(1 + maxFetches)
-	group.Go(func() (err error) {
-		r.box, err = r.startSandbox(starting)
-		return err
-	})
+	group.SetLimit(maxFetches)
 	for i, remote := range r.lease.GetRemotes() {
 		group.Go(func() (err error) {
 			if r.repos[i], err = r.openRepository(starting, remote); err != nil {
@@ -59,14 +110,14 @@ func (r *run) prepare(ctx context.Context, fresh bool) error {
 		r.tellOfPushes(r.log, repository, pushed[i])
 		if s := repository.State(); fresh {
 			r.log.note("%s is based on %s at %.7s", repository.name, s.BaseBranch, s.Base)
-			r.log.warnAll(repository.Unsupported())
-			r.notes = append(r.notes, repository.Unsupported()...)
+			r.log.warnAll(repository.Notices())
+			r.notes = append(r.notes, repository.Notices()...)
 		}
 	}
 	if message := r.message(); fresh && len(r.lease.GetModels()) > 0 && r.log.masker.String(message) != message {
 		r.log.warn("The request contains the value of a secret, which agents will see as %s.", mask.Replacement)
 	}
-	return r.checkout(ctx, r.box, true)
+	return nil
 }
 
 func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (repository, error) {
@@ -78,12 +129,30 @@ func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (repo
 	opened, err := r.host.Repositories.Open(ctx, repo.Remote{
 		Tenant: r.lease.GetOrganizationId(), Project: r.lease.GetProject(), Name: name, URL: url,
 		Username: remote.GetUsername(), Token: remote.GetToken(),
-		BaseBranch: remote.GetRepository().GetBaseBranch(), Branch: r.lease.GetBranch(),
+		BaseBranch: remote.GetRepository().GetBaseBranch(), Branch: r.lease.GetBranch(), Submodules: r.submoduleLogin,
 	}, r.savedState(name))
 	if err != nil {
 		return repository{}, err
 	}
-	return repository{Repo: opened, name: name}, nil
+	plan, own := workspace.Find(r.plans, name)
+	return repository{Repo: opened, name: name, workspace: own, plan: plan, fingerprints: map[string]string{}}, nil
+}
+
+// submoduleLogin gives a forge's token only for a repository that the Project may read.
+func (r *run) submoduleLogin(url giturl.URL) (username, token string, err error) {
+	if err := r.host.CheckRepository(url.Clone()); err != nil {
+		return "", "", err
+	}
+	for _, forge := range r.lease.GetForges() {
+		for _, text := range forge.GetRepositories() {
+			if listed, err := giturl.Parse(text); err == nil && listed.Equal(url) {
+				if _, there := url.Under(forge.GetUrl()); there {
+					return forge.GetUsername(), forge.GetToken(), nil
+				}
+			}
+		}
+	}
+	return "", "", nil
 }
 
 // checkPublishing keeps a model from being paid for work that could not be published.
@@ -116,73 +185,14 @@ func (r *run) tellOfPushes(log journal, in repository, synced repo.Synced) {
 	}
 }
 
-func (r *run) startSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
-	w := r.lease.GetWorkspace()
-	box, err := sandbox.Open(ctx, r.host.Driver, sandbox.Spec{
-		Image:    w.GetImage(),
-		Limits:   sandbox.Limits{Memory: w.GetMemoryBytes(), CPUs: w.GetCpus(), Processes: int(w.GetProcesses())},
-		Network:  r.gateway,
-		Warn:     func(line string) { r.log.warn("%s", line) },
-		Progress: func(line string) { r.log.note("%s", line) },
-	})
-	if _, bad := errors.AsType[sandbox.ImageError](err); bad {
-		return nil, fmt.Errorf("%w. To choose another: `devboxes project update %s --image IMAGE`", err, r.lease.GetProject())
-	}
-	if err == nil {
-		return box, nil
-	}
-	if unfit := r.host.Driver.Check(ctx); unfit != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf("%w: %w", errUnfit, unfit)
-	}
-	return nil, fmt.Errorf("the sandbox did not start: %w", err)
-}
-
-func (r *run) checkout(ctx context.Context, box *sandbox.Sandbox, withWork bool) error {
-	for _, repository := range r.repos {
-		if err := repository.Checkout(ctx, box, withWork); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// newSandbox returns a sandbox that holds the Session's commits and, withWork, what is uncommitted.
-func (r *run) newSandbox(ctx context.Context, withWork bool) (*sandbox.Sandbox, error) {
-	box, err := r.startSandbox(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.checkout(ctx, box, withWork); err != nil {
-		r.discard(box)
-		return nil, err
-	}
-	return box, nil
-}
-
-// sandbox returns the Run's own sandbox, replacing one that has died.
-func (r *run) sandbox(ctx context.Context) (_ *sandbox.Sandbox, err error) {
-	if r.box == nil {
-		r.box, err = r.newSandbox(ctx, true)
-	}
-	return r.box, err
-}
-
-func (r *run) discard(box *sandbox.Sandbox) {
-	if box == nil {
-		return
-	}
-	if box == r.box {
-		r.box = nil
-	}
-	if err := box.Close(); err != nil {
-		r.log.warn("A sandbox could not be removed; the Runner sweeps it when it next starts: %v", err)
-	}
-}
-
 func (r *run) close() {
 	r.discard(r.box)
 	if r.gateway != nil {
 		r.gateway.Close()
+	}
+	// A snapshot goes before the one that it was made from, which is then the later used.
+	for _, release := range slices.Backward(r.releases) {
+		release()
 	}
 	for _, repository := range r.repos {
 		if repository.Repo != nil {

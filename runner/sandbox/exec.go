@@ -14,8 +14,12 @@ import (
 // DefaultTimeout limits a Command that sets no Timeout.
 const DefaultTimeout = time.Hour
 
-// codeKilled is the status of a command that SIGKILL ended.
-const codeKilled = 137
+const (
+	// CodeNotFound is the status of a command whose program is missing.
+	CodeNotFound = 127
+	// codeKilled is the status of a command that SIGKILL ended.
+	codeKilled = 137
+)
 
 // Command is a program to run in a sandbox.
 type Command struct {
@@ -23,7 +27,7 @@ type Command struct {
 	Args []string
 	// Dir is Workspace if empty.
 	Dir string
-	// Env holds NAME=VALUE entries that override the sandbox's own.
+	// Env holds NAME=VALUE entries that override the sandbox's own. In PATH, $PATH stands for that.
 	Env []string
 	// Stdin is empty if nil. Exec does not wait for a Read that is blocked when the command ends.
 	Stdin io.Reader

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -35,6 +36,7 @@ var (
 // that the address of a connection tells its name.
 type resolver struct {
 	network Network
+	aliases []string
 	warn    func(string)
 
 	// These belong to Answer.
@@ -46,9 +48,9 @@ type resolver struct {
 	names map[netip.Addr]string
 }
 
-func newResolver(network Network, warn func(string)) *resolver {
+func newResolver(spec Spec) *resolver {
 	return &resolver{
-		network: network, warn: warn, next: firstAddress,
+		network: spec.Network, aliases: spec.Aliases, warn: spec.Warn, next: firstAddress,
 		addresses: map[string]netip.Addr{}, warned: map[netip.Addr]bool{}, names: map[netip.Addr]string{},
 	}
 }
@@ -113,7 +115,7 @@ func (r *resolver) resolve(name string, listen func(netip.AddrPort) error) (neti
 	switch {
 	case !hostName.MatchString(name), strings.HasSuffix(name, ".arpa"):
 		return netip.Addr{}, dnsmessage.RCodeNameError
-	case name == Hostname, name == "localhost", name == "localhost.localdomain":
+	case name == Hostname, name == "localhost", name == "localhost.localdomain", slices.Contains(r.aliases, name):
 		return loopback, dnsmessage.RCodeSuccess
 	}
 	ports := r.network.Lookup(name)

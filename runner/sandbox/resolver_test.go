@@ -74,7 +74,7 @@ func TestAnswers(t *testing.T) {
 	t.Parallel()
 	for _, q := range questions {
 		var network allowTest
-		assert.Equal(t, q.want, summary(t, newResolver(&network, nil).Answer(query(t, q.name, q.kind), listens)), q.name)
+		assert.Equal(t, q.want, summary(t, newResolver(Spec{Network: &network}).Answer(query(t, q.name, q.kind), listens)), q.name)
 		assert.Equal(t, q.asked, strings.Join(network.asked, " "), q.name)
 	}
 }
@@ -82,7 +82,7 @@ func TestAnswers(t *testing.T) {
 func TestNameResolvesOnlyWithAllItsPorts(t *testing.T) {
 	t.Parallel()
 	var warnings []string
-	r := newResolver(&allowTest{}, func(why string) { warnings = append(warnings, why) })
+	r := newResolver(Spec{Network: &allowTest{}, Warn: func(why string) { warnings = append(warnings, why) }})
 	taken := func(address netip.AddrPort) error { return map[uint16]error{443: syscall.EADDRINUSE}[address.Port()] }
 	for range 2 {
 		assert.Equal(t, "ServerFailure", summary(t, r.Answer(query(t, "a.test.", dnsmessage.TypeA), taken)))
@@ -94,7 +94,7 @@ func TestNameResolvesOnlyWithAllItsPorts(t *testing.T) {
 func TestNamesAreBounded(t *testing.T) {
 	t.Parallel()
 	var warnings []string
-	r := newResolver(&allowTest{}, func(why string) { warnings = append(warnings, why) })
+	r := newResolver(Spec{Network: &allowTest{}, Warn: func(why string) { warnings = append(warnings, why) }})
 	ask := func(i int) string {
 		return summary(t, r.Answer(query(t, fmt.Sprintf("%d.test.", i), dnsmessage.TypeA), listens))
 	}
@@ -107,7 +107,7 @@ func TestNamesAreBounded(t *testing.T) {
 
 func TestUnassignedAddressIsNotServed(t *testing.T) {
 	t.Parallel()
-	assert.NotPanics(t, func() { newResolver(nil, nil).Serve(t.Context(), &guest.Conn{}) }, "it called the nil Network")
+	assert.NotPanics(t, func() { newResolver(Spec{}).Serve(t.Context(), &guest.Conn{}) }, "it called the nil Network")
 }
 
 func FuzzAnswer(f *testing.F) {
@@ -117,7 +117,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add([]byte("\x00\x07\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\xc0\x0c\x00\x01\x00\x01")) // a name that points to itself
 	f.Fuzz(func(t *testing.T, query []byte) {
 		var network allowTest
-		packed := newResolver(&network, nil).Answer(query, listens)
+		packed := newResolver(Spec{Network: &network}).Answer(query, listens)
 		for _, name := range network.asked {
 			assert.Regexp(t, `^[a-z0-9_.-]{0,253}[a-z0-9_-]$`, name)
 		}

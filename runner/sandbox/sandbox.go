@@ -9,9 +9,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/devboxes/devboxes/runner/guest"
 )
@@ -40,14 +43,10 @@ var (
 	ErrClosed = errors.New("the sandbox is closed")
 )
 
-// ImageError is a failure to start that another image may mend.
-type ImageError struct{ Err error }
-
-func (e ImageError) Error() string { return e.Err.Error() }
-func (e ImageError) Unwrap() error { return e.Err }
-
 // A Sandbox is one running sandbox. It is safe for concurrent use.
 type Sandbox struct {
+	id     string
+	driver Driver
 	limits Limits
 	guest  Guest
 	client *guest.Client
@@ -55,6 +54,11 @@ type Sandbox struct {
 
 	endOnce sync.Once
 	ended   error
+
+	// services counts the goroutines of Serve, and beside holds the places of those with an image.
+	services sync.WaitGroup
+	mu       sync.Mutex
+	beside   []*Sandbox
 }
 
 // Open starts a sandbox, which lives until Close or the death of this process. ctx bounds only the
@@ -66,10 +70,10 @@ func Open(ctx context.Context, driver Driver, spec Spec) (*Sandbox, error) {
 	}
 	id := strings.ToLower(rand.Text()[:16])
 	s := &Sandbox{
-		limits: spec.Limits,
+		id: id, driver: driver, limits: spec.Limits,
 		remove: sync.OnceValue(func() error { return stop(context.WithoutCancel(ctx), driver, id) }),
 	}
-	if err := s.start(ctx, driver, id, spec); err != nil {
+	if err := s.start(ctx, spec); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("start a sandbox: %w", ctx.Err())
 		}
@@ -80,8 +84,8 @@ func Open(ctx context.Context, driver Driver, spec Spec) (*Sandbox, error) {
 	return s, nil
 }
 
-func (s *Sandbox) start(ctx context.Context, driver Driver, id string, spec Spec) (err error) {
-	if s.guest, err = driver.Start(ctx, id, spec); err != nil {
+func (s *Sandbox) start(ctx context.Context, spec Spec) (err error) {
+	if s.guest, err = s.driver.Start(ctx, s.id, spec); err != nil {
 		return err
 	}
 	if s.client, err = guest.NewClient(s.guest); err != nil {
@@ -93,14 +97,14 @@ func (s *Sandbox) start(ctx context.Context, driver Driver, id string, spec Spec
 	if err != nil {
 		return fmt.Errorf("start a sandbox: %w", s.explain(ctx, err))
 	}
-	if len(missing) > 0 {
-		return ImageError{fmt.Errorf("the image %s has no %s on its PATH: a sandbox needs sh and git, so add them or use an image such as %s",
+	if spec.Role == RoleWork && len(missing) > 0 || spec.Role == RoleInstall && slices.Contains(missing, "sh") {
+		return ImageError{fmt.Errorf("the image %s has no %s on its PATH: a sandbox needs sh and git, so add git to the Workspace's packages, or use an image such as %s",
 			spec.Image, strings.Join(missing, " and no "), DefaultImage)}
 	}
 	if spec.Network == nil {
 		return nil
 	}
-	if err := s.client.Relay(ctx, newResolver(spec.Network, spec.Warn)); err != nil {
+	if err := s.client.Relay(ctx, newResolver(spec)); err != nil {
 		return fmt.Errorf("start a sandbox's resolver: %w", s.explain(ctx, err))
 	}
 	return nil
@@ -132,14 +136,23 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, content io.Reader)
 	return nil
 }
 
-// Close kills everything in the sandbox and removes it, under a deadline of its own. It is safe to
-// call twice, and while other calls are running. It waits for its calls of Network.Serve to return.
+// Close kills everything in the sandbox and removes it with its services, under a deadline of its
+// own. It is safe to call twice, and while any call but Serve is running. It waits for its calls
+// of Network.Serve to return.
 func (s *Sandbox) Close() error {
 	s.endOnce.Do(func() { s.ended = ErrClosed })
 	if s.client != nil {
 		_ = s.client.Close()
 	}
-	return s.remove()
+	defer s.services.Wait()
+	var removals errgroup.Group
+	removals.Go(s.remove)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, place := range s.beside {
+		removals.Go(place.Close)
+	}
+	return removals.Wait()
 }
 
 // explain replaces a call's error with its deeper cause: the end of ctx or of the sandbox.

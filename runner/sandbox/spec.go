@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -25,14 +26,35 @@ const (
 	maxProcesses = 1 << 20
 )
 
+// Role is what a sandbox is for, which decides its privileges.
+type Role int
+
+const (
+	// RoleWork has the image's user and no capability. It needs sh and git.
+	RoleWork Role = iota
+	// RoleInstall is root, and may own files and change users. It needs sh.
+	RoleInstall
+	// RoleService has the image's user, which may do the same if it is root. Only Serve opens one.
+	RoleService
+)
+
 // Spec describes a sandbox to open.
 type Spec struct {
-	Image  string
+	Image string
+	// Login, if set, is asked before a pull from a registry, given as HOST[:PORT]. An error forbids it.
+	Login func(ctx context.Context, registry string) (Login, error)
+	// Snapshot, if set, is the key of a snapshot of Image to start from.
+	Snapshot string
+	Role     Role
+	// Beside is the id of the sandbox whose loopback a service shares.
+	Beside string
 	Limits Limits
 	// Progress, if set, hears of slow work in lines such as "Pulling golang:1.26".
 	Progress func(string)
 	// Network is the sandbox's way out. With none, no name resolves.
 	Network Network
+	// Aliases are more names for the sandbox's own loopback, in lower case. They need a Network.
+	Aliases []string
 	// Warn, if set, hears why an allowed name could not be resolved, once for each name. It is
 	// called from another goroutine, at any time until Close returns.
 	Warn func(string)
@@ -54,6 +76,9 @@ func (s Spec) withDefaults() Spec {
 		Memory:    cmp.Or(s.Limits.Memory, DefaultMemory),
 		CPUs:      cmp.Or(s.Limits.CPUs, DefaultCPUs),
 		Processes: cmp.Or(s.Limits.Processes, DefaultProcesses),
+	}
+	if s.Login == nil {
+		s.Login = func(context.Context, string) (Login, error) { return Login{}, nil }
 	}
 	if s.Progress == nil {
 		s.Progress = func(string) {}

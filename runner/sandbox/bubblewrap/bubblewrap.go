@@ -43,6 +43,10 @@ type Driver struct {
 
 	mu      sync.Mutex
 	running map[string]*process
+
+	// snapshots holds a disk for each key. replacing keeps one from changing while it is copied.
+	snapshots string
+	replacing sync.RWMutex
 }
 
 var _ sandbox.Driver = (*Driver)(nil)
@@ -53,11 +57,14 @@ func New(config Config) (*Driver, error) {
 		return nil, errors.New("a bubblewrap driver needs an owner and a data folder")
 	}
 	owner := sha256.Sum256([]byte(config.Owner))
-	dir, err := filepath.Abs(filepath.Join(config.DataDir, fmt.Sprintf("sandboxes-%x", owner[:8])))
+	data, err := filepath.Abs(config.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	return &Driver{dir: dir, guestDir: config.GuestDir, confiner: sync.OnceValue(chooseConfiner), running: map[string]*process{}}, nil
+	return &Driver{
+		dir: filepath.Join(data, fmt.Sprintf("sandboxes-%x", owner[:8])), snapshots: filepath.Join(data, fmt.Sprintf("snapshots-%x", owner[:8])),
+		guestDir: config.GuestDir, confiner: sync.OnceValue(chooseConfiner), running: map[string]*process{},
+	}, nil
 }
 
 // Check requires a bwrap that can make namespaces, sh, git, the guest and free disk.
@@ -87,7 +94,7 @@ func (d *Driver) probe(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	args := slices.Concat([]string{"bwrap"}, isolation(d.dir), []string{"sh", "-c", "command -v git || echo no git"})
+	args := slices.Concat([]string{"bwrap"}, isolation(filepath.Dir(d.dir)), []string{"sh", "-c", "command -v git || echo no git"})
 	output, err := command(ctx, args).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("bwrap cannot make a sandbox (%w: %s): allow it to create user namespaces (on Ubuntu, with an AppArmor profile), or use --sandbox docker",
@@ -113,6 +120,11 @@ func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandb
 		spec.Progress("The image " + spec.Image + " is not used: bubblewrap shows this machine's own programs")
 	}
 	dir := filepath.Join(d.dir, id)
+	if spec.Snapshot != "" {
+		if err := d.restore(ctx, spec.Snapshot, dir); err != nil {
+			return nil, err
+		}
+	}
 	mounts, err := furnish(dir, program)
 	if err != nil {
 		return nil, fmt.Errorf("make a sandbox's folders: %w", err)
@@ -121,7 +133,7 @@ func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandb
 	if err != nil {
 		return nil, fmt.Errorf("prepare a sandbox's network: %w", err)
 	}
-	confined, err := d.confiner().confine(dir, spec.Limits, slices.Concat(isolation(d.dir), mounts, wired.args))
+	confined, err := d.confiner().confine(dir, spec.Limits, slices.Concat(isolation(filepath.Dir(d.dir)), mounts, wired.args))
 	if err != nil {
 		return nil, fmt.Errorf("limit a sandbox: %w", err)
 	}
@@ -139,14 +151,7 @@ func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandb
 // Stop kills the sandbox and removes its cgroups and files. One from an earlier run of this program
 // needs no killing, since it died with that run.
 func (d *Driver) Stop(ctx context.Context, id string) error {
-	d.mu.Lock()
-	p := d.running[id]
-	delete(d.running, id)
-	d.mu.Unlock()
-	if p != nil {
-		p.kill()
-	}
-
+	d.kill(id)
 	// The kernel may still be ending the sandbox's processes, which keeps both busy.
 	dir := filepath.Join(d.dir, id)
 	for {
@@ -162,6 +167,16 @@ func (d *Driver) Stop(ctx context.Context, id string) error {
 		case <-ctx.Done():
 			return err
 		}
+	}
+}
+
+func (d *Driver) kill(id string) {
+	d.mu.Lock()
+	p := d.running[id]
+	delete(d.running, id)
+	d.mu.Unlock()
+	if p != nil {
+		p.kill()
 	}
 }
 

@@ -69,7 +69,7 @@ func searchPath() string {
 func furnish(dir, program string) ([]string, error) {
 	args := []string{"--ro-bind", program, guest.Program, "--chdir", guest.Workspace}
 	for _, inside := range []string{guest.Workspace, guest.SpareHome, "/tmp"} {
-		outside := filepath.Join(dir, filepath.Base(inside))
+		outside := filepath.Join(dir, diskFolder, filepath.Base(inside))
 		if err := os.MkdirAll(outside, 0o700); err != nil {
 			return nil, err
 		}

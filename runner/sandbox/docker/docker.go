@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,6 +48,8 @@ type Driver struct {
 	client *client.Client
 	info   atomic.Pointer[system.Info]
 	roots  rootsCache
+	// committing keeps a snapshot that has no name yet from being taken for one that has lost its name.
+	committing sync.RWMutex
 }
 
 var _ sandbox.Driver = (*Driver)(nil)

@@ -10,11 +10,10 @@ import (
 	"io"
 	"time"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/registry"
 
-	"github.com/devboxes/devboxes/runner/guest"
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
@@ -27,25 +26,12 @@ const (
 	progressInterval = 10 * time.Second
 )
 
-func (d *Driver) ensureImage(ctx context.Context, name string, progress func(string)) (image.InspectResponse, error) {
-	if _, err := reference.ParseAnyReference(name); err != nil {
-		return image.InspectResponse{}, fmt.Errorf("%q is not the name of an image (%w): write it like golang:1.26 or registry.example.com/team/image:tag", name, err)
-	}
-	found, err := d.client.ImageInspect(ctx, name)
-	if cerrdefs.IsNotFound(err) {
-		if err := d.pull(ctx, name, progress); err != nil {
-			return found, sandbox.ImageError{Err: fmt.Errorf("cannot pull the image %s: %s: check its name, and if it is private, run docker pull on the Runner's machine first",
-				name, guest.Printable(err.Error()))}
-		}
-		found, err = d.client.ImageInspect(ctx, name)
-	}
+func (d *Driver) pull(ctx context.Context, spec sandbox.Spec) error {
+	name, progress := spec.Image, spec.Progress
+	auth, err := authorization(ctx, spec)
 	if err != nil {
-		return found, fmt.Errorf("look up the image %s: %w", name, err)
+		return err
 	}
-	return found, nil
-}
-
-func (d *Driver) pull(ctx context.Context, name string, progress func(string)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, pullTimeout, fmt.Errorf("it took over %s", pullTimeout))
 	defer cancel()
 	ctx, abandon := context.WithCancelCause(ctx)
@@ -55,7 +41,7 @@ func (d *Driver) pull(ctx context.Context, name string, progress func(string)) e
 
 	progress("Pulling " + name)
 	started, reported := time.Now(), time.Now()
-	stream, err := d.client.ImagePull(ctx, name, image.PullOptions{})
+	stream, err := d.client.ImagePull(ctx, name, image.PullOptions{RegistryAuth: auth})
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -72,6 +58,19 @@ func (d *Driver) pull(ctx context.Context, name string, progress func(string)) e
 	}
 	progress(fmt.Sprintf("Pulled %s in %s", name, time.Since(started).Round(time.Second)))
 	return nil
+}
+
+// authorization is for this one pull: the daemon stores nothing of it.
+func authorization(ctx context.Context, spec sandbox.Spec) (string, error) {
+	named, err := reference.ParseNormalizedNamed(spec.Image)
+	if err != nil {
+		return "", err
+	}
+	login, err := spec.Login(ctx, reference.Domain(named))
+	if err != nil || login == (sandbox.Login{}) {
+		return "", err
+	}
+	return registry.EncodeAuthConfig(registry.AuthConfig{Username: login.Username, Password: login.Password, ServerAddress: reference.Domain(named)})
 }
 
 // followPull reads a pull's progress to its end, because that is where a failure is reported: the

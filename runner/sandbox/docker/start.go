@@ -18,15 +18,22 @@ import (
 	"github.com/devboxes/devboxes/runner/sandbox/internal/host"
 )
 
-// startTimeout bounds a start once the image is present.
-const startTimeout = 2 * time.Minute
+const (
+	// startTimeout bounds a start once the image is present.
+	startTimeout = 2 * time.Minute
+	root         = "0"
+)
+
+// ownerCapabilities let root give files away and become another user, as package managers and the
+// entry points of databases do.
+var ownerCapabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID"}
 
 // Start pulls the image if the daemon lacks it, and starts a container with the guest copied in.
 func (d *Driver) Start(ctx context.Context, id string, spec sandbox.Spec) (sandbox.Guest, error) {
 	if _, err := d.fitDaemon(ctx); err != nil {
 		return nil, err
 	}
-	image, err := d.ensureImage(ctx, spec.Image, spec.Progress)
+	image, err := d.startingPoint(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +53,7 @@ func (d *Driver) run(ctx context.Context, id, image, program string, spec sandbo
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), startTimeout)
 	defer cancel()
 	name := containerName(id)
-	if _, err := d.client.ContainerCreate(creating, d.containerConfig(id, image), hostConfig(spec), nil, nil, name); err != nil {
+	if _, err := d.client.ContainerCreate(creating, d.containerConfig(id, image, spec.Role), hostConfig(spec), nil, nil, name); err != nil {
 		return nil, err
 	}
 
@@ -74,8 +81,8 @@ func (d *Driver) run(ctx context.Context, id, image, program string, spec sandbo
 }
 
 // containerConfig keeps the image's user and environment, and nothing else that would run.
-func (d *Driver) containerConfig(id, image string) *container.Config {
-	return &container.Config{
+func (d *Driver) containerConfig(id, image string, role sandbox.Role) *container.Config {
+	config := &container.Config{
 		Image:       image,
 		Hostname:    sandbox.Hostname,
 		Entrypoint:  []string{guest.Program},
@@ -86,6 +93,14 @@ func (d *Driver) containerConfig(id, image string) *container.Config {
 		// The guest's input ends with our connection, so the sandbox dies with the Runner.
 		StdinOnce: true,
 	}
+	switch role {
+	case sandbox.RoleWork:
+	case sandbox.RoleInstall:
+		config.User = root
+	case sandbox.RoleService:
+		config.Hostname, config.WorkingDir = "", "" // the sandbox's, and the image's
+	}
+	return config
 }
 
 func hostConfig(spec sandbox.Spec) *container.HostConfig {
@@ -109,6 +124,12 @@ func hostConfig(spec sandbox.Spec) *container.HostConfig {
 			CPUQuota:  host.Quota(limits.CPUs),
 			PidsLimit: new(int64(limits.Processes)),
 		},
+	}
+	if spec.Role != sandbox.RoleWork {
+		config.CapAdd = ownerCapabilities
+	}
+	if spec.Beside != "" {
+		config.NetworkMode = container.NetworkMode("container:" + containerName(spec.Beside))
 	}
 	if spec.Network != nil {
 		resolveThroughGuest(config)

@@ -109,8 +109,10 @@ type Assignment struct {
 	// Apart from secrets, so that a Runner with no gateway cannot put one into a sandbox.
 	Credentials []*Credential `protobuf:"bytes,19,rep,name=credentials,proto3" json:"credentials,omitempty"`
 	// Every forge of the Organization. Sandboxes may only read from them.
-	Forges        []*ForgeAccess   `protobuf:"bytes,20,rep,name=forges,proto3" json:"forges,omitempty"`
-	Logins        []*RegistryLogin `protobuf:"bytes,21,rep,name=logins,proto3" json:"logins,omitempty"`
+	Forges []*ForgeAccess   `protobuf:"bytes,20,rep,name=forges,proto3" json:"forges,omitempty"`
+	Logins []*RegistryLogin `protobuf:"bytes,21,rep,name=logins,proto3" json:"logins,omitempty"`
+	// Unlike its name, never that of a later Project.
+	ProjectId     string `protobuf:"bytes,22,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +292,13 @@ func (x *Assignment) GetLogins() []*RegistryLogin {
 		return x.Logins
 	}
 	return nil
+}
+
+func (x *Assignment) GetProjectId() string {
+	if x != nil {
+		return x.ProjectId
+	}
+	return ""
 }
 
 // Message is the task or a follow-up.
@@ -675,7 +684,7 @@ func (x *ForgeAccess) GetRepositories() []string {
 // RegistryLogin is for pulling images.
 type RegistryLogin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As it starts an image's name: HOST[:PORT], and docker.io for Docker Hub.
+	// HOST[:PORT], as it starts an image's full name.
 	Registry      string `protobuf:"bytes,1,opt,name=registry,proto3" json:"registry,omitempty"`
 	Username      string `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
 	Password      string `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
@@ -741,7 +750,7 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
 	"\x05Lease\x12\x1f\n" +
 	"\x06run_id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x05runId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x9f\b\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xbe\b\n" +
 	"\n" +
 	"Assignment\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseR\x05lease\x12@\n" +
@@ -766,7 +775,9 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\aproject\x18\x12 \x01(\tR\aproject\x12@\n" +
 	"\vcredentials\x18\x13 \x03(\v2\x1e.devboxes.runner.v1.CredentialR\vcredentials\x127\n" +
 	"\x06forges\x18\x14 \x03(\v2\x1f.devboxes.runner.v1.ForgeAccessR\x06forges\x129\n" +
-	"\x06logins\x18\x15 \x03(\v2!.devboxes.runner.v1.RegistryLoginR\x06logins\x1aT\n" +
+	"\x06logins\x18\x15 \x03(\v2!.devboxes.runner.v1.RegistryLoginR\x06logins\x12\x1d\n" +
+	"\n" +
+	"project_id\x18\x16 \x01(\tR\tprojectId\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"M\n" +

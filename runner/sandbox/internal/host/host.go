@@ -9,6 +9,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/devboxes/devboxes/runner/guest"
+	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
 // MinFreeDisk is the free space below which a host takes no more sandboxes.
@@ -19,8 +20,8 @@ func CheckDisk(dir string) error {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(dir, &disk) == nil {
 		if free := float64(disk.Bavail) * float64(disk.Bsize); free < MinFreeDisk {
-			return fmt.Errorf("the disk that holds %s has %s free and sandboxes need %s: free some space",
-				dir, units.BytesSize(free), units.BytesSize(MinFreeDisk))
+			return fmt.Errorf("the disk that holds %s has %s free and sandboxes need %s: %w",
+				dir, units.BytesSize(free), units.BytesSize(MinFreeDisk), sandbox.ErrDiskFull)
 		}
 	}
 	return nil

@@ -1,0 +1,80 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/image"
+
+	"github.com/devboxes/devboxes/runner/guest"
+	"github.com/devboxes/devboxes/runner/sandbox"
+)
+
+// Inspect pulls the image if the daemon lacks it.
+func (d *Driver) Inspect(ctx context.Context, spec sandbox.Spec) (sandbox.Image, error) {
+	found, err := d.ensureImage(ctx, spec)
+	if err != nil {
+		return sandbox.Image{}, err
+	}
+	config := found.Config
+	described := sandbox.Image{ID: found.ID, Entrypoint: config.Entrypoint, Command: config.Cmd, Dir: config.WorkingDir}
+	for _, exposed := range slices.Sorted(maps.Keys(config.ExposedPorts)) {
+		if port, err := strconv.ParseUint(strings.TrimSuffix(exposed, "/tcp"), 10, 16); err == nil {
+			described.Ports = append(described.Ports, uint16(port))
+		}
+	}
+	if check := config.Healthcheck; check != nil && len(check.Test) > 1 {
+		if described.Healthcheck = check.Test[1:]; check.Test[0] == "CMD-SHELL" {
+			described.Healthcheck = []string{"sh", "-c", check.Test[1]}
+		}
+	}
+	return described, nil
+}
+
+// startingPoint returns the snapshot or the image that a sandbox is made from.
+func (d *Driver) startingPoint(ctx context.Context, spec sandbox.Spec) (image.InspectResponse, error) {
+	if spec.Snapshot == "" {
+		return d.ensureImage(ctx, spec)
+	}
+	found, err := d.client.ImageInspect(ctx, d.snapshotName(spec.Snapshot))
+	if err != nil {
+		return found, fmt.Errorf("look up a snapshot: %w", err)
+	}
+	return found, nil
+}
+
+func (d *Driver) ensureImage(ctx context.Context, spec sandbox.Spec) (found image.InspectResponse, err error) {
+	name := spec.Image
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return found, fmt.Errorf("%q is not the name of an image (%w): write it like golang:1.26 or registry.example.com/team/image:tag", name, err)
+	}
+	// A snapshot holds one Project's private dependencies.
+	isSnapshot := sandbox.ImageError{Err: fmt.Errorf("%s is a snapshot, which cannot be used as an image", name)}
+	if strings.Contains(name, snapshotPrefix) {
+		return found, isSnapshot
+	}
+	found, err = d.client.ImageInspect(ctx, name)
+	if cerrdefs.IsNotFound(err) {
+		if err := d.pull(ctx, spec); err != nil {
+			return found, sandbox.ImageError{Err: fmt.Errorf(
+				"cannot pull the image %s: %s: check its name, and if it is private, store a password with `devboxes secret set NAME --host REGISTRY --pull-user USER`",
+				name, guest.Printable(err.Error()))}
+		}
+		found, err = d.client.ImageInspect(ctx, name)
+	}
+	switch {
+	case err != nil:
+		return found, fmt.Errorf("look up the image %s: %w", name, err)
+	case found.Config == nil:
+		return found, sandbox.ImageError{Err: fmt.Errorf("%s is not an image that a container can start from", name)}
+	case found.Config.Labels[snapshotLabel] != "":
+		return found, isSnapshot
+	}
+	return found, nil
+}
