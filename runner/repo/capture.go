@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
@@ -52,11 +53,17 @@ func (r *Repo) Commit(ctx context.Context, box *sandbox.Sandbox, message string)
 // move makes next the State, but only once the sandbox shows it: a later Capture of a sandbox
 // that had stayed behind would undo the change.
 func (r *Repo) move(ctx context.Context, box *sandbox.Sandbox, next State, present snapshot) error {
+	if err := r.gather(ctx, next, true); err != nil {
+		return err
+	}
 	if err := r.pack(ctx, &next); err != nil {
 		return err
 	}
 	if box != nil {
-		if err := r.place(ctx, box, next, present); err != nil {
+		if err := dropSubmodules(ctx, box, r.checkedOut(r.state.Work), r.checkedOut(next.Work)); err != nil {
+			return err
+		}
+		if err := r.place(ctx, box, next, present, false); err != nil {
 			return err
 		}
 	}
@@ -74,19 +81,37 @@ func (r *Repo) capture(ctx context.Context, box *sandbox.Sandbox) (found capture
 	if err != nil {
 		return captured{}, err
 	}
+	for _, path := range found.status.edited {
+		found.notices = append(found.notices, editsNotKept(path))
+	}
 	if found.snapshot == r.captured {
 		return found, nil
 	}
 	next, notices, err := r.adopt(ctx, found.status, found.snapshot)
-	if err == nil {
-		err = r.pack(ctx, &next)
+	if err != nil {
+		return captured{}, err
 	}
+	repairs, err := r.complete(ctx, box, &next)
 	if err != nil {
 		return captured{}, err
 	}
 	r.state, r.captured = next, found.snapshot
-	found.notices = append(found.notices, notices...)
+	found.notices = slices.Concat(found.notices, notices, repairs, r.Notices())
 	return found, nil
+}
+
+// complete gets what the commits of next refer to, and makes its bundle.
+func (r *Repo) complete(ctx context.Context, box *sandbox.Sandbox, next *State) (notices []string, err error) {
+	if err := r.collectContent(ctx, box, *next); err != nil {
+		return nil, err
+	}
+	if err := r.gather(ctx, *next, true); err != nil {
+		return nil, err
+	}
+	if notices, err = r.keepLinksFetchable(ctx, next); err != nil {
+		return nil, err
+	}
+	return notices, r.pack(ctx, next)
 }
 
 func (r *Repo) look(ctx context.Context, box *sandbox.Sandbox) (found captured, err error) {
@@ -123,5 +148,5 @@ func (r *Repo) replaceGitFolder(ctx context.Context, box *sandbox.Sandbox) error
 	if err != nil {
 		return err
 	}
-	return r.place(ctx, box, r.state, snapshot{tree: tree})
+	return r.place(ctx, box, r.state, snapshot{tree: tree}, false)
 }

@@ -99,28 +99,6 @@ func TestLineEndingsAreNotChanges(t *testing.T) {
 	assert.Equal(t, repo.Stat{Files: 2, Added: 2}, stat)
 }
 
-func TestSubmodulesAndLFSSurvive(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, `echo '*.psd filter=lfs -text' >.gitattributes
-		printf 'version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n' >logo.psd
-		printf '[submodule "lib"]\npath = lib\nurl = git@example.com:lib.git\n' >.gitmodules
-		mkdir lib; git update-index --add --cacheinfo 160000,1111111111111111111111111111111111111111,lib`)
-	r := start(t, p.remote, nil)
-	notices := r.Unsupported()
-	require.Len(t, notices, 2)
-	assert.Regexp(t, "Submodules .*: lib", notices[0])
-	assert.Contains(t, notices[1], "LFS")
-
-	r.agent("git config filter.lfs.clean false; git config filter.lfs.required true; echo c >c.txt; mv logo.psd moved.psd")
-	r.publish("Change")
-	assert.Equal(t, []string{"c.txt", "logo.psd", "moved.psd"}, r.changed())
-
-	r.agent("echo pixels >moved.psd")
-	r.commit("Overwrite")
-	assert.ErrorContains(t, r.Inspect(t.Context(), nil), "moved.psd: content that belongs in Git LFS")
-	assert.Empty(t, start(t, newProject(t, "echo '* text' >.gitattributes").remote, nil).Unsupported())
-}
-
 func TestAPersonsCheckoutAsTheRemote(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "git add -A; git commit -qm First")

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -37,19 +38,20 @@ func (m Remote) explain(err error, want access) error {
 	if !ok {
 		return err
 	}
-	said := exit.stderr
-	if m.Token != "" { // a server may repeat what it was sent
-		said = strings.NewReplacer(m.basic(), "***", m.Token, "***").Replace(said)
-	}
+	said := m.scrub(exit.stderr)
 	switch {
 	case saysMoved.MatchString(said):
 		return ErrMoved
 	case saysRejected.MatchString(said):
 		return m.rejected(said)
+	case saysRedirect.MatchString(said) && m.named:
+		return fmt.Errorf("%s has moved, and devboxes follows no redirect: put its new address in .gitmodules", m.URL)
 	case saysRedirect.MatchString(said):
 		return fmt.Errorf("%s has moved, and devboxes follows no redirect: give the Project the repository's new address", m.URL)
 	case saysDenied.MatchString(said) && want == writing:
 		return m.forbidden()
+	case saysDenied.MatchString(said) && m.Token == "" && m.named:
+		return fmt.Errorf("%s does not exist or is private: let the Project read it with `devboxes project update %s --read %s`", m.URL, cmp.Or(m.Project, "NAME"), shellWord(m.URL.String()))
 	case saysDenied.MatchString(said) && m.Token == "":
 		return fmt.Errorf("%s does not exist or is private: check the address, or add a token with %s", m.URL, m.forgeAdd())
 	case saysDenied.MatchString(said):
@@ -62,6 +64,14 @@ func (m Remote) explain(err error, want access) error {
 		return m.unreachable(said)
 	}
 	return fmt.Errorf("%s: %w", m.URL, &exitError{command: exit.command, code: exit.code, stderr: said})
+}
+
+// scrub takes the credential out of what a server said, since it may repeat what it was sent.
+func (m Remote) scrub(said string) string {
+	if m.Token == "" {
+		return said
+	}
+	return strings.NewReplacer(m.basic(), "***", m.Token, "***").Replace(said)
 }
 
 // rejected explains a push that the remote received and turned down. Trying again cannot help.

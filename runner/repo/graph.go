@@ -68,7 +68,8 @@ func (g git) apply(ctx context.Context, from, to, onto string) (tree string, con
 	}
 	out, err := g.text(ctx, command("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs))
 	if fields := splitNUL(out); len(fields) > 0 && (err == nil || answeredNo(err)) {
-		return fields[0], fields[1:], nil
+		tree, err = g.preferPointers(ctx, fields[0], to, fields[1:])
+		return tree, fields[1:], err
 	}
 	return "", nil, err
 }

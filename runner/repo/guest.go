@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ const prelude = `set -e
 dir=$1; shift
 export GIT_DIR="$dir/.git" GIT_WORK_TREE="$dir" LC_ALL=C
 unset GIT_INDEX_FILE
-git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false "$@"; }
+git() { command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false -c submodule.recurse=false "$@"; }
 `
 
 // script is shell text to run in a sandbox. It may use git 2.25 and what busybox has.
@@ -28,6 +29,7 @@ type script struct {
 	text    string
 	args    []string
 	stdin   io.Reader
+	stdout  io.Writer // if set, gets the output, with no limit
 }
 
 // scriptError is a script that ran and failed.
@@ -48,7 +50,7 @@ func (r *Repo) inside(ctx context.Context, box *sandbox.Sandbox, s script) ([]by
 	exit, err := box.Exec(ctx, sandbox.Command{
 		Args:    slices.Concat([]string{"sh", "-c", prelude + s.text, "sh", r.Dir()}, s.args),
 		Stdin:   s.stdin,
-		Stdout:  stdout,
+		Stdout:  cmp.Or[io.Writer](s.stdout, stdout),
 		Stderr:  stderr,
 		Timeout: guestTimeout,
 	})

@@ -2,7 +2,6 @@ package repo
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,12 +16,11 @@ import (
 var ErrUnpublishable = errors.New("the commits cannot be published")
 
 const (
-	holdsSecret = "a secret"
-	holdsMarker = "conflict markers"
-	holdsLink   = "a nested repository, committed as a link"
-	holdsLFS    = "content that belongs in Git LFS, which is not supported"
-
-	lfsPointer = "version https://git-lfs.github.com/spec/"
+	holdsSecret  = "a secret"
+	holdsMarker  = "conflict markers"
+	holdsLink    = "a nested repository, committed as a link"
+	holdsLFS     = "content that belongs in Git LFS, committed without its filter"
+	holdsNothing = "a Git LFS pointer to content that is nowhere to be found"
 )
 
 // inspection gathers, for each thing that must not be published, where it is.
@@ -113,7 +111,7 @@ func (in *inspection) commits(ctx context.Context) error {
 		if c.added() && in.secrets.String(c.path) != c.path {
 			in.flag(holdsSecret, "the name "+c.path)
 		}
-		if c.mode == gitlinkMode && c.oldMode != gitlinkMode {
+		if c.mode == gitlinkMode && c.oldMode != gitlinkMode && !in.isSubmodule(c.path) {
 			in.flag(holdsLink, c.path)
 		} else if _, isNew := blobs[c.blob]; isNew && c.mode != gitlinkMode {
 			blobs[c.blob] = append(blobs[c.blob], c)
@@ -123,24 +121,22 @@ func (in *inspection) commits(ctx context.Context) error {
 	return in.contents(ctx, blobs)
 }
 
+// isSubmodule reports whether Head has a link at path that can be fetched, as after a move.
+func (in *inspection) isSubmodule(path string) bool {
+	return slices.ContainsFunc(in.checkedOut(in.state.Head), func(m submodule) bool { return m.path == path })
+}
+
 func (in *inspection) contents(ctx context.Context, blobs map[string][]change) error {
-	inLFS := map[string]bool{}
-	if in.survey.usesLFS {
-		err := in.git.eachFile(ctx, in.state.Head, []string{":(attr:filter=lfs)"}, func(path string) { inLFS[path] = true })
-		if err != nil {
-			return err
-		}
+	if err := in.largeFiles(ctx, blobs); err != nil {
+		return err
 	}
 	return in.git.eachObject(ctx, slices.Collect(maps.Keys(blobs)), func(id string, size int64, content *bufio.Reader) error {
 		head, _ := content.Peek(headSize) // shorter in a small file
-		reason, pointer := stray(size, head), size == 0 || bytes.HasPrefix(head, []byte(lfsPointer))
+		reason := stray(size, head)
 		leaks, err := in.secrets.Contains(content)
 		for _, c := range blobs[id] {
 			if c.added() && reason != "" {
 				in.flag(reason, c.path)
-			}
-			if inLFS[c.path] && !pointer {
-				in.flag(holdsLFS, c.path)
 			}
 			if leaks {
 				err = errors.Join(err, in.leak(ctx, c))

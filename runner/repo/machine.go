@@ -90,11 +90,17 @@ func inspectMachine() (machine, error) {
 	query := exec.CommandContext(ctx, "git", "config", "-z", "--type=path", "--get-regexp", `^http\.(.*\.)?(proxy|sslcainfo|sslcapath)$`)
 	query.Dir = "/"
 	out, _ := query.Output() // fails when there are none
-	for _, entry := range splitNUL(string(out)) {
-		key, value, _ := strings.Cut(entry, "\n")
-		m.settings = append(m.settings, setting{key, value})
-	}
+	m.settings = append(m.settings, parseSettings(string(out))...)
 	return m, nil
+}
+
+// parseSettings reads the output of git config -z.
+func parseSettings(listing string) (settings []setting) {
+	for _, record := range splitNUL(listing) {
+		key, value, _ := strings.Cut(record, "\n")
+		settings = append(settings, setting{key, value})
+	}
+	return settings
 }
 
 // environment carries the configuration too, which keeps a credential out of arguments and files.

@@ -32,27 +32,23 @@ type history struct {
 	Files map[string]uint32 `json:"files"` // CRC-32 by path
 }
 
-// borrow fills r's scratch repository with the base branch, whose tip the remote has just named.
-func (s *Store) borrow(ctx context.Context, r *Repo, tip string) (history, error) {
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.remote.Tenant, r.remote.URL, r.remote.BaseBranch))
+// borrow fills r's scratch repository from the mirror of that name, which fetch brings up to tip.
+func (s *Store) borrow(ctx context.Context, r *Repo, name, tip string, fetch func(context.Context) (history, error)) (history, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", r.remote.Tenant, r.remote.URL, name))
 	mirror := filepath.Join(s.mirrors, fmt.Sprintf("%x", key[:16]))
 
-	// Runs take turns so that a repository is downloaded once.
-	entry, _ := s.turns.LoadOrStore(mirror, make(chan struct{}, 1))
-	turn := entry.(chan struct{})
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-	case <-ctx.Done():
-		return history{}, context.Cause(ctx)
+	done, err := s.takeTurn(ctx, mirror)
+	if err != nil {
+		return history{}, err
 	}
+	defer done()
 
 	h, err := loadMirror(mirror, r.git.dir)
 	if err == nil && h.Tip == tip {
 		return h, nil
 	}
 	if err == nil {
-		h, err = r.fetchHistory(ctx)
+		h, err = fetch(ctx)
 		if ctx.Err() != nil || errors.Is(err, ErrUnreachable) {
 			return h, errors.Join(err, ctx.Err())
 		}
@@ -63,7 +59,7 @@ func (s *Store) borrow(ctx context.Context, r *Repo, tip string) (history, error
 		if err := r.git.reset(); err != nil {
 			return h, err
 		}
-		if h, err = r.fetchHistory(ctx); err != nil {
+		if h, err = fetch(ctx); err != nil {
 			return h, err
 		}
 	}
@@ -73,28 +69,33 @@ func (s *Store) borrow(ctx context.Context, r *Repo, tip string) (history, error
 
 // fetchHistory moves the base branch forward, and fails if it has moved any other way.
 func (r *Repo) fetchHistory(ctx context.Context) (history, error) {
-	h := history{Files: map[string]uint32{}}
 	ref := trackingRef(r.remote.BaseBranch)
 	if err := r.fetch(ctx, branchRef(r.remote.BaseBranch)+":"+ref); err != nil {
-		return h, err
+		return history{}, err
 	}
-	folder := os.DirFS(r.git.dir)
+	return r.git.history(ctx, ref)
+}
+
+// history lists what has been fetched, with ref as its tip.
+func (g git) history(ctx context.Context, ref string) (history, error) {
+	h := history{Files: map[string]uint32{}}
+	folder := os.DirFS(g.dir)
 	if packs, _ := fs.Glob(folder, packDir+"/*.pack"); len(packs) > maxPacks {
-		if err := r.git.run(ctx, call{args: []string{"repack", "-dnq", "--geometric=4", "--no-write-bitmap-index"}, timeout: transferTimeout, wholeHistory: true}); err != nil {
+		if err := g.run(ctx, call{args: []string{"repack", "-dnq", "--geometric=4", "--no-write-bitmap-index"}, timeout: transferTimeout, wholeHistory: true}); err != nil {
 			return h, err
 		}
 	}
-	if err := r.git.run(ctx, command("pack-refs", "--all")); err != nil {
+	if err := g.run(ctx, command("pack-refs", "--all")); err != nil {
 		return h, err
 	}
 	var err error
-	if h.Tip, err = r.git.resolve(ctx, ref); err != nil {
+	if h.Tip, err = g.resolve(ctx, ref); err != nil {
 		return h, err
 	}
 	for _, pattern := range []string{packDir + "/*.pack", packDir + "/*.idx", "packed-refs", "shallow"} {
 		names, _ := fs.Glob(folder, pattern)
 		for _, name := range names {
-			if h.Files[name], err = checksum(filepath.Join(r.git.dir, name)); err != nil {
+			if h.Files[name], err = checksum(filepath.Join(g.dir, name)); err != nil {
 				return h, err
 			}
 		}

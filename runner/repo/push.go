@@ -30,6 +30,9 @@ func (r *Repo) CheckPush(ctx context.Context) error {
 // Push sends Head to the Session's branch, if that is still at Pushed, and otherwise returns
 // ErrMoved. Repeating it is harmless. Call Inspect first.
 func (r *Repo) Push(ctx context.Context) error {
+	if err := r.upload(ctx); err != nil {
+		return err
+	}
 	if err := r.push(ctx, "--force-with-lease="+branchRef(r.remote.Branch)+":"+r.state.Pushed); err != nil {
 		return err
 	}

@@ -30,7 +30,10 @@ type Remote struct {
 	Branch          string // the Session's, and the only one that is ever pushed
 	// Submodules returns the credential for a submodule's address, which is empty for an anonymous
 	// read, or an error if this Run may not fetch from there. If it is nil, every read is anonymous.
+	// It is asked about an address in .lfsconfig too, and from several goroutines at once.
 	Submodules func(giturl.URL) (username, token string, err error)
+
+	named bool // by a repository's files, and not by the Project
 }
 
 func (m Remote) validate() error {
@@ -122,7 +125,11 @@ func (m Remote) chooseBase(found branches) (string, error) {
 
 // fetch takes refspecs or commit ids into the scratch repository, with the tags that point there.
 func (r *Repo) fetch(ctx context.Context, wanted ...string) error {
-	options := []string{"fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules"}
+	return r.fetchWith(ctx, "--update-shallow", wanted...)
+}
+
+func (r *Repo) fetchWith(ctx context.Context, depth string, wanted ...string) error {
+	options := []string{"fetch", "--quiet", depth, "--no-write-fetch-head", "--no-recurse-submodules"}
 	return r.contact(ctx, reading, options, wanted, func(c call) error { return r.git.run(ctx, c) })
 }
 

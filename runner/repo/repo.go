@@ -2,7 +2,9 @@ package repo
 
 import (
 	"os"
+	"path"
 	"slices"
+	"sync"
 
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/runner/sandbox"
@@ -17,6 +19,10 @@ type Repo struct {
 	remote Remote
 	policy egress.Policy
 	git    git
+	family *family
+	// A submodule is a Repo too, at one commit. It lies at the path within of the top one.
+	within string
+	depth  int
 
 	history    history // the mirror at Open, which every sandbox gets
 	survey     survey  // of history's tip
@@ -24,10 +30,21 @@ type Repo struct {
 	baseTip    string  // the base branch when it was last fetched
 	blocked    bool    // the remote has a branch named as the folder of the Session's
 
+	supplies map[string]supply // for each commit of state
+	attempts *sync.Map         // to open submodules
+	lfs      *largeFiles       // nil unless the repository uses LFS
+
 	state State
 	// captured is the snapshot from which state was last derived, if it was.
 	captured snapshot
 	noticed  map[string]bool
+}
+
+func newRepo(f *family, remote Remote, dir string) *Repo {
+	return &Repo{
+		remote: remote, policy: f.store.policy, git: git{dir: dir, machine: f.store.machine}, family: f,
+		supplies: map[string]supply{}, attempts: new(sync.Map), noticed: map[string]bool{},
+	}
 }
 
 // State returns what a checkpoint stores. The caller must not write to its Bundle.
@@ -38,7 +55,7 @@ func (r *Repo) State() State {
 }
 
 // Dir returns the checkout's path in a sandbox.
-func (r *Repo) Dir() string { return sandbox.Workspace + "/" + r.remote.Name }
+func (r *Repo) Dir() string { return path.Join(sandbox.Workspace, r.remote.Name, r.within) }
 
 // Close removes the scratch repository. It is safe to call twice.
 func (r *Repo) Close() error { return os.RemoveAll(r.git.dir) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/devboxes/devboxes/runner/sandbox"
@@ -16,11 +18,14 @@ const (
 )
 
 // vacateScript prints what is not the commit's, by the commit's own ignore rules, and removes the rest.
-const vacateScript = `cd "$dir"
-[ -d .git/devboxes ] || exit 3
+// It is given the submodules that only setup can have checked out, whose files stay.
+const vacateScript = `[ -d "$GIT_DIR/devboxes" ] || exit 3
+cd "$dir"
+commit=$1; shift
+for sub; do rm -rf "./$sub/.git"; done
 rm -f .git/index.lock .git/info/exclude
-git read-tree --reset "$1"
-git read-tree --reset -u "$1"
+git read-tree --reset "$commit"
+git read-tree --reset -u "$commit"
 git -c core.excludesFile=/dev/null status --porcelain -z --no-renames --untracked-files=normal --ignored=matching --ignore-submodules
 git read-tree --reset -u ` + emptyTree + `
 rm -rf .git
@@ -56,7 +61,18 @@ func (r *Repo) atBase(ctx context.Context) (_ *Repo, err error) {
 // Vacate takes out of a sandbox all that CheckoutBase put there, changed or not, and leaves what
 // setup added. A later Checkout on that disk ignores what was left, so it is never committed.
 func (r *Repo) Vacate(ctx context.Context, box *sandbox.Sandbox) error {
+	_, err := r.vacate(ctx, box)
+	return err
+}
+
+// vacate returns what is left, submodules included: a later commit may make one a plain folder.
+func (r *Repo) vacate(ctx context.Context, box *sandbox.Sandbox) (left leftovers, err error) {
 	vacate := script{purpose: "remove the checkout", text: vacateScript, args: []string{r.state.Base}}
+	for _, m := range r.supplies[r.state.Base].submodules {
+		if m.repo == nil && fs.ValidPath(m.path) && len(vacate.args) <= maxSubmodules {
+			vacate.args = append(vacate.args, m.path)
+		}
+	}
 	out, err := r.inside(ctx, box, vacate)
 	if exitedWith(err, exitNoGit) {
 		var base *Repo
@@ -68,42 +84,58 @@ func (r *Repo) Vacate(ctx context.Context, box *sandbox.Sandbox) error {
 		}
 	}
 	if err != nil {
-		return err
+		return left, err
 	}
-	patterns, err := leftPatterns(splitNUL(string(out)))
-	if err != nil || patterns == "" {
-		return err
+	for _, record := range splitNUL(string(out)) {
+		switch code, path, _ := strings.Cut(record, " "); code {
+		case "??":
+			left.untracked = append(left.untracked, path)
+		case "!!":
+			left.ignored = append(left.ignored, path)
+		}
 	}
-	return box.WriteFile(ctx, leftFile(r.Dir()), strings.NewReader(patterns))
+	if len(left.untracked) > maxLeft {
+		return left, fmt.Errorf("setup left more than %d files and folders that git does not ignore, such as %s: add them to .gitignore", maxLeft, r.showPath(left.untracked[maxLeft]))
+	}
+	for _, path := range vacate.args[1:] {
+		left.ignored = append(left.ignored, path+"/")
+	}
+	for _, m := range r.checkedOut(r.state.Base) {
+		inner, err := m.repo.vacate(ctx, box)
+		if err != nil {
+			return left, err
+		}
+		for _, path := range inner.paths() {
+			left.ignored = append(left.ignored, m.path+"/"+path)
+		}
+	}
+	var patterns strings.Builder
+	for _, path := range left.paths() {
+		patterns.WriteString("/" + ignorePattern.Replace(path) + "\n")
+	}
+	return left, box.WriteFile(ctx, leftFile(r.Dir()), strings.NewReader(patterns.String()))
 }
 
 // ignorePattern escapes a path for a file of ignore rules, which has no way to write a line's end.
 var ignorePattern = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, " ", `\ `, "\n", "?", "\r", "?")
 
-// leftPatterns reads a status, which has untracked paths before ignored ones. Those are kept too,
-// while there is room, since a later commit may move or drop the rule that ignores them.
-func leftPatterns(status []string) (string, error) {
-	var patterns strings.Builder
-	room := maxLeft
-	for _, record := range status {
-		switch code, path, _ := strings.Cut(record, " "); {
-		case code == "??" && room == 0:
-			return "", fmt.Errorf("setup left more than %d files and folders that git does not ignore, such as %s: add them to .gitignore", maxLeft, show(path))
-		case (code == "??" || code == "!!") && room > 0:
-			patterns.WriteString("/" + ignorePattern.Replace(path) + "\n")
-			room--
-		}
-	}
-	return patterns.String(), nil
+// leftovers are the files and whole folders that setup added to a checkout.
+type leftovers struct{ untracked, ignored []string }
+
+// paths includes the ignored ones while there is room, since a later commit may drop their rule.
+func (l leftovers) paths() []string {
+	all := slices.Concat(l.untracked, l.ignored)
+	return all[:min(len(all), maxLeft)]
 }
 
 // Fingerprint returns a digest of the files of a commit whose paths match, and of every
-// submodule's commit.
+// submodule's commit. It also changes when a submodule or LFS content that was lacking can be had.
 func (r *Repo) Fingerprint(ctx context.Context, commit string, match func(path string) bool) (string, error) {
 	digest := sha256.New()
-	err := r.git.each(ctx, command("ls-tree", "-r", "-z", "--end-of-options", commit), 0, func(entry string) {
-		if object, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(object, gitlinkMode) || match(path) {
-			digest.Write([]byte(entry + "\x00"))
+	fmt.Fprintln(digest, len(r.supplies[commit].notices))
+	err := r.git.eachEntry(ctx, commit, func(e entry) {
+		if e.mode == gitlinkMode || match(e.path) {
+			fmt.Fprintf(digest, "%s %s %s\x00", e.mode, e.object, e.path)
 		}
 	})
 	return fmt.Sprintf("%x", digest.Sum(nil)), err

@@ -88,7 +88,7 @@ func (r *Repo) takeSnapshot(ctx context.Context, box *sandbox.Sandbox, s status)
 
 // prepareIndex takes out of the private index what must go, and returns the paths to put in.
 func (r *Repo) prepareIndex(ctx context.Context, box *sandbox.Sandbox, s status) (paths, notices []string, err error) {
-	untracked, nested, err := r.openNested(ctx, box, s.untracked)
+	untracked, nested, err := r.openNested(ctx, box, s)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -127,8 +127,10 @@ func (r *Repo) prepareIndex(ctx context.Context, box *sandbox.Sandbox, s status)
 
 // openNested replaces each repository among the untracked paths with its files. Generators often
 // run git init, and git would commit a link to a commit that nobody can fetch.
-func (r *Repo) openNested(ctx context.Context, box *sandbox.Sandbox, untracked []string) (files, nested []string, err error) {
+func (r *Repo) openNested(ctx context.Context, box *sandbox.Sandbox, s status) (files, nested []string, err error) {
+	untracked := slices.Clone(s.untracked)
 	for range maxNesting + 1 {
+		untracked = slices.DeleteFunc(untracked, func(path string) bool { return s.untouched[path] })
 		dirs := slices.DeleteFunc(slices.Clone(untracked), func(path string) bool { return !strings.HasSuffix(path, "/") })
 		if len(dirs) == 0 {
 			return untracked, nested, nil

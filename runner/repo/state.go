@@ -28,7 +28,7 @@ type State struct {
 	Head       string // the last commit; Base if there is none
 	Work       string // uncommitted work as one more commit on Head; Head if there is none
 	Pushed     string // the tip of the Session's branch that Head is built on; empty before a push
-	// Bundle is a git bundle of Base..Work, and empty if that is.
+	// Bundle is a git bundle of Base..Work, with its unpublished LFS content, and empty if that is.
 	Bundle []byte
 	// Conflicts are the files that were left with conflicts, resolved or not, since the last push.
 	// They are valid UTF-8: a name that needs escapes is quoted.
@@ -72,14 +72,22 @@ func (s *State) addConflicts(paths []string) {
 // pack sets s.Bundle. It includes published commits, so that the work outlives a deleted or
 // rewritten branch, unless they make it too large.
 func (r *Repo) pack(ctx context.Context, s *State) error {
+	want, refs := []string{s.Work}, s.Work+" refs/heads/work\n"
+	content, err := r.contentTree(ctx, *s)
+	if err != nil {
+		return err
+	}
+	if content != "" {
+		want, refs = append(want, content), refs+content+" "+contentRef+"\n"
+	}
 	for n := range s.floors() {
 		have := s.floors()[:n+1]
 		if slices.Contains(have, s.Work) {
 			s.Bundle = nil
 			return nil
 		}
-		header := fmt.Sprintf("# v2 git bundle\n-%s\n%s refs/heads/work\n\n", strings.Join(have, "\n-"), s.Work)
-		objects, err := r.git.read(ctx, packObjects([]string{s.Work}, have), MaxBundle-len(header))
+		header := fmt.Sprintf("# v2 git bundle\n-%s\n%s\n", strings.Join(have, "\n-"), refs)
+		objects, err := r.git.read(ctx, packObjects(want, have), MaxBundle-len(header))
 		if !errors.Is(err, errTooLarge) {
 			s.Bundle = append([]byte(header), objects...)
 			return err

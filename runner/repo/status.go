@@ -24,7 +24,7 @@ note merging MERGE_HEAD
 note stopped REBASE_HEAD
 note rebasing rebase-merge/orig-head
 note rebasing rebase-apply/orig-head
-git status --porcelain=v2 -z --branch --no-renames --untracked-files=all --ignore-submodules=dirty
+git status --porcelain=v2 -z --branch --no-renames --untracked-files=all --ignore-submodules=none
 rm -f .git/devboxes/index .git/devboxes/index.lock
 if [ -f .git/index ]; then ln .git/index .git/devboxes/index; fi
 `
@@ -43,6 +43,10 @@ type status struct {
 	staged    []string        // are in the index and not in head
 	untracked []string        // a nested repository ends in a slash
 	lost      map[string]bool // the blobs of deleted files
+
+	edited    []string        // submodules with changes inside
+	moved     []string        // submodules at another commit than the index has
+	untouched map[string]bool // submodules as the Runner placed them, each ending in a slash
 }
 
 func (r *Repo) status(ctx context.Context, box *sandbox.Sandbox) (status, error) {
@@ -53,13 +57,17 @@ func (r *Repo) status(ctx context.Context, box *sandbox.Sandbox) (status, error)
 	if err != nil {
 		return status{}, err
 	}
-	return parseStatus(string(out))
+	s, err := parseStatus(string(out))
+	if err == nil {
+		err = r.settleSubmodules(ctx, box, &s)
+	}
+	return s, err
 }
 
 var errBadStatus = errors.New("the sandbox's git gave a status that cannot be read")
 
 func parseStatus(out string) (status, error) {
-	s := status{lost: map[string]bool{}}
+	s := status{lost: map[string]bool{}, untouched: map[string]bool{}}
 	for _, record := range splitNUL(out) {
 		kind, rest, _ := strings.Cut(record, " ")
 		s.dirty = s.dirty || kind != "#"
@@ -71,7 +79,7 @@ func parseStatus(out string) (status, error) {
 		case kind == "u" && len(fields) == 10:
 			s.unmerged = append(s.unmerged, fields[9])
 		case kind == "1" && len(fields) >= 8 && len(fields[0]) == 2:
-			s.change(fields[0], fields[4], fields[5], strings.Join(fields[7:], " "))
+			s.change(fields[0], fields[1], fields[4], fields[5], strings.Join(fields[7:], " "))
 		default:
 			return s, errBadStatus
 		}
@@ -99,18 +107,26 @@ func (s *status) header(name, value string) {
 }
 
 // change sorts a tracked path by its two-letter code: the index against head, then the file
-// against the index.
-func (s *status) change(code, fileMode, headBlob, path string) {
+// against the index. A submodule has letters of its own for its commit, its changes and new files.
+func (s *status) change(code, inside, fileMode, headBlob, path string) {
 	if strings.Contains(code, "D") {
 		s.lost[headBlob] = true
 	}
-	switch added := strings.Contains(code, "A"); {
+	added := strings.Contains(code, "A")
+	if !added && strings.ContainsAny(inside, "MU") {
+		s.edited = append(s.edited, path)
+	}
+	switch {
 	case code[1] == 'D':
 		s.deleted = append(s.deleted, path)
 	case added && fileMode == gitlinkMode:
 		s.untracked = append(s.untracked, path+"/")
 	case added:
 		s.staged = append(s.staged, path)
+	case code[1] == 'M' && fileMode == gitlinkMode:
+		if strings.Contains(inside, "C") {
+			s.moved = append(s.moved, path)
+		}
 	case code[1] != '.':
 		s.modified = append(s.modified, path)
 	}

@@ -10,12 +10,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
 	"sync"
 
 	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/runner/repo/internal/lfs"
 )
 
 // Store holds a runner's mirrors and scratch repositories. It is safe for concurrent use.
@@ -23,7 +26,9 @@ type Store struct {
 	mirrors, scratch string
 	policy           egress.Policy
 	machine          machine
-	turns            sync.Map // a mirror's folder to a channel that its one user fills
+	content          lfs.Cache
+	transport        http.RoundTripper // to LFS servers
+	turns            sync.Map          // a mirror or a shelf of LFS content, to a channel that its one user fills
 }
 
 // NewStore takes over dir, which no other running Store may use. It removes the scratch
@@ -36,11 +41,15 @@ func NewStore(dir string, policy egress.Policy) (*Store, error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	s := &Store{mirrors: filepath.Join(dir, "mirrors"), scratch: filepath.Join(dir, "scratch"), policy: policy, machine: machine}
+	s := &Store{
+		mirrors: filepath.Join(dir, "mirrors"), scratch: filepath.Join(dir, "scratch"), policy: policy, machine: machine,
+		content: lfs.Cache{Dir: filepath.Join(dir, "lfs"), MaxBytes: maxLFSCache, Lifetime: mirrorLifetime}, transport: policy.Relay(),
+	}
 	if err := errors.Join(os.RemoveAll(s.scratch), os.MkdirAll(s.scratch, 0o700), os.MkdirAll(s.mirrors, 0o700)); err != nil {
 		return nil, fmt.Errorf("prepare the folder for repositories: %w", err)
 	}
 	s.collect()
+	s.content.Trim()
 	return s, nil
 }
 
@@ -60,7 +69,7 @@ func (s *Store) Open(ctx context.Context, remote Remote, state *State) (*Repo, e
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{remote: remote, policy: s.policy, git: git{dir: dir, machine: s.machine}, noticed: map[string]bool{}}
+	r := newRepo(&family{store: s, addresses: map[string]giturl.URL{}}, remote, dir)
 	if err := s.open(ctx, r, state); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -80,7 +89,7 @@ func (s *Store) open(ctx context.Context, r *Repo, state *State) error {
 		return err
 	}
 	_, r.blocked = branches.tips[path.Dir(r.remote.Branch)]
-	if r.history, err = s.borrow(ctx, r, branches.tips[r.remote.BaseBranch]); err != nil {
+	if r.history, err = s.borrow(ctx, r, r.remote.BaseBranch, branches.tips[r.remote.BaseBranch], r.fetchHistory); err != nil {
 		return err
 	}
 	r.baseTip = r.history.Tip
@@ -90,11 +99,39 @@ func (s *Store) open(ctx context.Context, r *Repo, state *State) error {
 			return err
 		}
 	}
+	if err := r.prepare(ctx, true); err != nil {
+		return err
+	}
+	r.fresh(r.Notices()) // the caller gives these
+	return nil
+}
+
+// prepare finds and fetches all that a checkout needs beyond the history.
+func (r *Repo) prepare(ctx context.Context, trusted bool) (err error) {
 	if r.survey, err = r.git.survey(ctx, r.baseTip); err != nil {
 		return err
 	}
-	r.attributes, err = r.sandboxAttributes(ctx, r.state.Head)
-	return err
+	if r.attributes, err = r.sandboxAttributes(ctx, r.state.Head); err != nil {
+		return err
+	}
+	if r.survey.usesLFS || bundledContent(r.state.Bundle) != "" {
+		if err := r.openLFS(ctx, trusted); err != nil {
+			return err
+		}
+	}
+	return r.gather(ctx, r.state, trusted)
+}
+
+// takeTurn waits until no other Run is at work on what key names, so that it is downloaded once.
+func (s *Store) takeTurn(ctx context.Context, key string) (done func(), err error) {
+	stored, _ := s.turns.LoadOrStore(key, make(chan struct{}, 1))
+	turn := stored.(chan struct{})
+	select {
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // reset makes the folder an empty bare repository, at a fraction of the cost of git init.

@@ -15,6 +15,8 @@ import (
 const (
 	// maxNewFile is the largest file that a Session may add.
 	maxNewFile = 10 << 20
+	// maxNewLFSFile is the same for a file in Git LFS, and leaves room in a checkpoint for the rest.
+	maxNewLFSFile = 30 << 20
 	// maxNewFiles is far above a generated client, and below most folders of dependencies.
 	maxNewFiles = 20_000
 	// headSize is enough of a file to reach the signature of a Windows program.
@@ -72,6 +74,7 @@ func (r *Repo) findStrays(ctx context.Context, box *sandbox.Sandbox, paths []str
 		return nil, err
 	}
 	strays := map[string]string{}
+	var storable []string
 	for i, path := range regular {
 		n := min(sizes[i], headSize)
 		if n > int64(len(heads)) {
@@ -79,11 +82,17 @@ func (r *Repo) findStrays(ctx context.Context, box *sandbox.Sandbox, paths []str
 		}
 		if reason := stray(sizes[i], heads[:n]); reason != "" {
 			strays[path] = reason
+			if sizes[i] <= maxNewLFSFile {
+				storable = append(storable, path)
+			}
 		}
 		heads = heads[n:]
 	}
 	if len(heads) > 0 {
 		return nil, errChanging
+	}
+	if err := r.pardonLFS(ctx, box, strays, storable); err != nil {
+		return nil, err
 	}
 	return strays, r.pardonMoved(ctx, box, strays, lost)
 }

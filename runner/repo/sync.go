@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/devboxes/devboxes/runner/sandbox"
@@ -51,7 +52,7 @@ func (r *Repo) Sync(ctx context.Context, box *sandbox.Sandbox) (Synced, error) {
 	if err := r.move(ctx, box, next, found.snapshot); err != nil {
 		return Synced{}, err
 	}
-	synced.Notices = r.fresh(append(found.notices, synced.Notices...))
+	synced.Notices = r.fresh(slices.Concat(found.notices, synced.Notices, r.Notices()))
 	return synced, nil
 }
 

@@ -35,15 +35,23 @@ const (
 // contact runs `git OPTIONS URL REFS` through run, again after a failure that may pass, and
 // returns an error that names the cause and the fix.
 func (r *Repo) contact(ctx context.Context, want access, options, refs []string, run func(call) error) error {
+	return retry(ctx, func() error {
+		c, err := r.route(ctx, want)
+		if err != nil {
+			return err
+		}
+		c.args = slices.Concat(options, c.args, []string{"--", r.remote.URL.Clone()}, refs)
+		c.timeout, c.wholeHistory = transferTimeout, true
+		return r.remote.explain(run(c), want)
+	})
+}
+
+// retry calls try a few times, for as long as it returns ErrUnreachable.
+func retry(ctx context.Context, try func() error) error {
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval, pause.Multiplier = 250*time.Millisecond, 3
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		c, err := r.route(ctx, want)
-		if err == nil {
-			c.args = slices.Concat(options, c.args, []string{"--", r.remote.URL.Clone()}, refs)
-			c.timeout, c.wholeHistory = transferTimeout, true
-			err = r.remote.explain(run(c), want)
-		}
+		err := try()
 		if err != nil && !errors.Is(err, ErrUnreachable) {
 			err = backoff.Permanent(err)
 		}
