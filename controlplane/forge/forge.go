@@ -21,7 +21,7 @@ type Forge interface {
 	// as far as can be told without making one.
 	Check(ctx context.Context, repository string) error
 	// Files returns the tip of a branch of the repository "owner/name", or of its default branch
-	// if that is empty. The Source's errors are *Error too.
+	// if that is empty. The Source's errors are *Error too, but for detect.ErrPartial.
 	Files(ctx context.Context, repository, branch string) (detect.Source, error)
 }
 

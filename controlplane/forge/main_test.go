@@ -34,7 +34,8 @@ type site struct {
 	readOnlyToken         func() string
 	new                   func(baseURL, token string, client *http.Client) (forge.Forge, error)
 	branch                func(name string)
-	pulls                 func() []forgetest.PullRequest // oldest first
+	create                func(name string, files map[string]string) // another repository
+	pulls                 func() []forgetest.PullRequest             // oldest first
 	setBody, setBase      func(number int64, value string)
 	close, mergeAndDelete func(number int64)
 }
@@ -96,6 +97,7 @@ func githubSite(t *testing.T, g *forgetest.GitHub) *site {
 		t: t, kind: "github", url: g.URL, user: g.User, name: name, token: g.Token, new: github.New,
 		readOnlyToken: func() string { return g.ReadOnlyToken },
 		branch:        func(branch string) { g.Commit(name, branch, map[string]string{branch: branch}) },
+		create:        func(name string, files map[string]string) { g.CreateRepository(name, true, files) },
 		pulls:         func() []forgetest.PullRequest { return g.PullRequests(name) },
 		setBody:       func(n int64, body string) { g.Edit(name, n, func(p *forgetest.PullRequest) { p.Body = body }) },
 		setBase:       func(n int64, base string) { g.Edit(name, n, func(p *forgetest.PullRequest) { p.Base = base }) },
@@ -127,6 +129,10 @@ func giteaSite(t *testing.T) *site {
 			_, _, err := api.CreateFile(g.User, name, branch, sdk.CreateFileOptions{
 				FileOptions: sdk.FileOptions{BranchName: "main", NewBranchName: branch}, Content: base64.StdEncoding.EncodeToString([]byte(branch)),
 			})
+			require.NoError(t, err)
+		},
+		create: func(name string, files map[string]string) {
+			_, err := g.CreateRepository(t.Context(), name, true, files)
 			require.NoError(t, err)
 		},
 		pulls: func() (pulls []forgetest.PullRequest) {

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"errors"
 
 	"github.com/google/uuid"
 
@@ -47,6 +48,9 @@ type refusingSource struct{ source detect.Source }
 
 func (s refusingSource) List(ctx context.Context, id string) ([]detect.Entry, error) {
 	entries, err := s.source.List(ctx, id)
+	if errors.Is(err, detect.ErrPartial) {
+		return entries, err
+	}
 	return entries, notReady(err)
 }
 

@@ -49,7 +49,7 @@ func (s *survey) compose(files ...string) composeProject {
 			s.note("The files that %s includes are not read: add their services yourself.", file)
 		}
 	}
-	project.dotenv = assignments(s.text(path.Join(path.Dir(project.file), ".env")))
+	project.dotenv = assignments(s.script(path.Join(path.Dir(project.file), ".env")))
 	return project
 }
 

@@ -67,12 +67,12 @@ func parseYAML(data []byte, value any) error {
 	if err := yaml.Unmarshal(data, &root); err != nil {
 		return err
 	}
-	for nodes, i := []*yaml.Node{&root}, 0; i < len(nodes); i++ {
+	for nodes, size, i := []*yaml.Node{&root}, 0, 0; i < len(nodes); i++ {
 		if nodes = append(nodes, nodes[i].Content...); nodes[i].Alias != nil {
 			nodes = append(nodes, nodes[i].Alias)
 		}
-		if len(nodes) > maxYAMLNodes {
-			return fmt.Errorf("with its aliases it has more than %d values", maxYAMLNodes)
+		if size += len(nodes[i].Value); len(nodes) > maxYAMLNodes || size > maxFileBytes {
+			return fmt.Errorf("with its aliases it has more than %d values or %d MiB", maxYAMLNodes, maxFileBytes>>20)
 		}
 	}
 	return root.Decode(value)

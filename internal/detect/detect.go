@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -18,11 +19,13 @@ const (
 	maxTextBytes = 10_000
 	maxVariables = 200
 	maxServices  = 20
+	// maxVariableBytes is for all variables together, and leaves room for other repositories'.
+	maxVariableBytes = 32 << 10
 )
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
-	usesDocker   = regexp.MustCompile(`(?im)^[^#\n]*?(testcontainers|dockertest|gnomock|pytest[-_]docker|spring-boot-docker-compose).*`)
+	usesDocker   = regexp.MustCompile(`(?i)^[^#]*?(testcontainers|dockertest|dktest|gnomock|pytest[-_]docker)`)
 )
 
 // Proposal is a Workspace for a person to accept or change.
@@ -65,7 +68,7 @@ func Propose(ctx context.Context, source Source) (Proposal, error) {
 
 // fit returns text if a Workspace can hold it.
 func (s *survey) fit(what, text string) string {
-	if len(text) > maxTextBytes || strings.ContainsRune(text, 0) {
+	if len(text) > maxTextBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		s.note("%s was left out: it is over %d bytes long, or is not text.", what, maxTextBytes)
 		return ""
 	}
@@ -76,29 +79,29 @@ func (s *survey) fitVariables(owner string, variables map[string]string) map[str
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		switch value := variables[name]; {
-		case len(kept) == maxVariables:
-			s.note("%s keeps only its first %d variables.", owner, maxVariables)
-		case !variableName.MatchString(name):
+		case len(kept) == maxVariables || s.variableBytes+len(name)+len(value) > maxVariableBytes:
+			s.note("%s lacks some variables: there are more than %d, or more than %d KiB in all.", owner, maxVariables, maxVariableBytes>>10)
+		case !variableName.MatchString(name) || strings.HasPrefix(name, "DEVBOXES_"):
 			s.note("%s cannot have a variable named %.100q.", owner, name)
 		case s.fit("The variable "+name, value) == value:
 			kept[name] = value
+			s.variableBytes += len(name) + len(value)
 		}
 	}
 	return kept
 }
 
-// noteDocker looks through every file that was read for a library that starts containers.
+// noteDocker also looks through every file that was read for a library that starts containers.
 func (s *survey) noteDocker() {
 	for _, name := range slices.Sorted(maps.Keys(s.texts)) {
-		for _, match := range usesDocker.FindAllStringSubmatch(s.texts[name], -1) {
-			if !strings.HasSuffix(match[0], "// indirect") {
-				s.needsDocker(name + " uses " + strings.ToLower(match[1]))
-				return
+		for line := range strings.Lines(s.texts[name]) {
+			if library := find(usesDocker, line); library != "" && !strings.Contains(line, "// indirect") {
+				s.docker = append(s.docker, name+" uses "+strings.ToLower(library))
+				break
 			}
 		}
 	}
-}
-
-func (s *survey) needsDocker(cause string) {
-	s.note("%s, but a sandbox has no Docker: add the servers that the tests need as services, and point the tests at localhost.", cause)
+	if len(s.docker) > 0 {
+		s.note("A sandbox has no Docker, but %.300s. Add the servers that the tests need as services, and point the tests at localhost.", strings.Join(slices.Compact(s.docker), ", and "))
+	}
 }

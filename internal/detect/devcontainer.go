@@ -13,16 +13,19 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxSteps bounds the lifecycle commands, and the Compose files, of a devcontainer.json.
-const maxSteps = 50
+// maxListed bounds lifecycle commands, Compose files, and a service's env_file.
+const maxListed = 20
 
 var (
 	localDefault    = regexp.MustCompile(`\$\{(?:localEnv|env):\w+:([^}]*)\}`)
 	editorVariable  = regexp.MustCompile(`\$\{(?:localEnv:|env:|containerEnv:|localWorkspace|containerWorkspace|devcontainerId)`)
 	inContainer     = regexp.MustCompile(`\$\{containerEnv:(\w+)\}`)
 	needsPrivileges = regexp.MustCompile(`(?:^|[\s;&|('"])(sudo|apt-get|apt|apk|chown|docker|docker-compose)\s`)
-	dockerFeature   = regexp.MustCompile(`docker-(in|outside-of|from)-docker`)
-	featureName     = regexp.MustCompile(`([^/:@]+)(?:[:@][^/]*)?$`)
+	needsDatabase   = regexp.MustCompile(`\b(db:(create|prepare|setup|reset|schema|seed)|migrate|alembic upgrade|createdb|psql)\b`)
+	// forPeople would undo what keeps a sandbox from waiting on an editor or a pager.
+	forPeople     = regexp.MustCompile(`^(GIT_)?(EDITOR|VISUAL|PAGER)$`)
+	dockerFeature = regexp.MustCompile(`docker-(in|outside-of|from)-docker`)
+	featureName   = regexp.MustCompile(`([^/:@]+)(?:[:@][^/]*)?$`)
 )
 
 type devcontainerFile struct {
@@ -71,10 +74,17 @@ func (s *survey) devcontainer() (c devcontainer) {
 		files = append(files, path.Join(dir, name.Str))
 	}
 	if len(files) > 0 {
-		c.compose = s.compose(files[:min(len(files), maxSteps)]...)
+		c.compose = s.compose(firstListed(s, "Compose files in "+c.file, files)...)
 		c.from, c.base = s.composeBase(c.compose, c.Service)
 	}
 	return c
+}
+
+func firstListed[T any](s *survey, what string, list []T) []T {
+	if len(list) > maxListed {
+		s.note("Only the first %d %s are used.", maxListed, what)
+	}
+	return list[:min(len(list), maxListed)]
 }
 
 // canUse reports whether the container's image is enough by itself.
@@ -85,7 +95,7 @@ func (s *survey) canUse(c devcontainer, st stack) bool {
 	var features []string
 	for _, feature := range slices.Sorted(maps.Keys(c.Features)) {
 		if features = append(features, find(featureName, feature)); dockerFeature.MatchString(feature) {
-			s.needsDocker(c.file + " asks for Docker")
+			s.docker = append(s.docker, c.file+" asks for it")
 		}
 	}
 	switch repository := repositoryOf(c.image); {
@@ -116,15 +126,15 @@ func (s *survey) lifecycle(c devcontainer) (commands []string) {
 			steps = append(steps, value)
 		}
 	}
-	if len(steps) > maxSteps {
-		s.note("Only the first %d commands of %s are used.", maxSteps, c.file)
-	}
-	for _, step := range steps[:min(len(steps), maxSteps)] {
+	for _, step := range firstListed(s, "commands in "+c.file, steps) {
 		command := commandOf(step)
-		switch tool := find(needsPrivileges, command+"\n"+s.scriptsOf(command)); {
+		text := command + "\n" + s.scriptOf(command)
+		switch tool := find(needsPrivileges, text); {
 		case command == "":
 		case tool != "":
 			s.note("%.100q in %s was left out: it uses %s, and setup has no privileges. List what it installs under packages, and add the rest to the setup command.", command, c.file, tool)
+		case needsDatabase.MatchString(text):
+			s.note("%.100q in %s was left out: it prepares a database, and no service runs during setup. Do that at the start of the test command.", command, c.file)
 		case editorVariable.MatchString(command):
 			s.note("%.100q in %s was left out: it uses a variable that only an editor sets.", command, c.file)
 		default:
@@ -132,7 +142,7 @@ func (s *survey) lifecycle(c devcontainer) (commands []string) {
 		}
 	}
 	if len(commands) > 0 {
-		s.note("The setup command starts with the commands in %s. No service runs during setup, so move any step that needs one to the test command.", c.file)
+		s.note("The setup command starts with the commands in %s.", c.file)
 	}
 	return commands
 }
@@ -153,13 +163,13 @@ func commandOf(step gjson.Result) string {
 }
 
 var (
-	scriptPath   = regexp.MustCompile(`[\w./-]+\.(?:ba)?sh\b`)
+	scriptPath   = regexp.MustCompile(`[\w./-]+\.(?:ba)?sh\b|^[\w.-]+/[\w./-]+`)
 	shellComment = regexp.MustCompile(`(?m)^\s*#.*`)
 )
 
-// scriptsOf returns the text of the first shell script in the repository that a command names.
-func (s *survey) scriptsOf(command string) string {
-	return shellComment.ReplaceAllString(s.text(path.Clean(scriptPath.FindString(command))), "")
+// scriptOf returns the text of the first script in the repository that a command names.
+func (s *survey) scriptOf(command string) string {
+	return shellComment.ReplaceAllString(s.script(path.Clean(scriptPath.FindString(command))), "")
 }
 
 func (s *survey) containerVariables(c devcontainer) map[string]string {
@@ -181,5 +191,6 @@ func (s *survey) containerVariables(c devcontainer) map[string]string {
 			}
 		}
 	}
+	maps.DeleteFunc(variables, func(name, _ string) bool { return forPeople.MatchString(name) })
 	return variables
 }

@@ -18,7 +18,7 @@ type base struct {
 func (s *survey) dockerfile(file, target string, args map[string]string) base {
 	values, stages := map[string]string{}, map[string]*base{}
 	var last *base
-	for line := range strings.Lines(strings.ReplaceAll(s.text(file), "\\\n", " ")) {
+	for line := range strings.Lines(strings.ReplaceAll(s.script(file), "\\\n", " ")) {
 		words := slices.DeleteFunc(strings.Fields(line), func(word string) bool { return strings.HasPrefix(word, "--") })
 		if len(words) < 2 {
 			continue

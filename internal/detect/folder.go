@@ -54,6 +54,9 @@ func (f *folder) List(ctx context.Context, id string) ([]Entry, error) {
 			entries = append(entries, Entry{Name: name, ID: fields[2], Mode: GitMode(fields[0]), Size: size})
 		}
 	}
+	if len(out) == maxListingBytes {
+		return entries[:max(0, len(entries)-1)], ErrPartial // the last may be cut
+	}
 	return entries, err
 }
 

@@ -101,8 +101,10 @@ func jdkForGradle(wanted int, release string) int {
 		return min(wanted, 17)
 	case before("9.0"):
 		return min(wanted, 21)
+	case wanted < 17:
+		return defaultJDK
 	}
-	return max(wanted, 17)
+	return wanted
 }
 
 // wrapper returns the command for a wrapper script, if what it needs was committed too.

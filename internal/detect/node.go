@@ -39,9 +39,7 @@ func (s *survey) node(dir string) stack {
 
 	scripts := pkg.Get("scripts").Map()
 	if test := scripts["test"].Str; strings.TrimSpace(test) == "" || strings.Contains(test, "no test specified") {
-		if manager == "bun" {
-			st.test = "bun test"
-		}
+		st.test = s.nodeTestWithoutScript(dir, manager, pkg)
 		return st
 	}
 	st.test = manager + " test"
@@ -50,12 +48,26 @@ func (s *survey) node(dir string) stack {
 	}
 	runs := testScripts(scripts)
 	if callsDocker.MatchString(runs) {
-		s.needsDocker("The test script in " + manifest + " calls docker")
+		s.docker = append(s.docker, "the test script in "+manifest+" calls it")
 	}
 	if tool := find(usesBrowser, runs); tool != "" {
 		st.notes = append(st.notes, "The test script runs "+tool+", which needs a browser: install one in the packages or the setup command.")
 	}
 	return st
+}
+
+func (s *survey) nodeTestWithoutScript(dir, manager string, pkg gjson.Result) string {
+	switch {
+	case manager == "bun":
+		return "bun test"
+	case manager == "pnpm" && strings.Contains(s.text(s.first(dir, "pnpm-workspace.yaml")), "packages:"):
+		return "pnpm --recursive test"
+	case !pkg.Get("workspaces").Exists():
+		return ""
+	case manager == "yarn" && s.has(dir, ".yarnrc.yml"):
+		return "yarn workspaces foreach --all run test"
+	}
+	return "npm test --workspaces --if-present" // Yarn 1 would fail on a package that has no tests
 }
 
 // testScripts returns the text of the test script, its hooks, and the scripts that those name.

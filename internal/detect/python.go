@@ -45,11 +45,11 @@ func (s *survey) python(dir string) stack {
 	// Each tool's run puts a command in its environment, and add installs there.
 	var st stack
 	var run, add string
-	switch {
-	case s.has(dir, "uv.lock") || project.Tool.UV != nil && project.Project != nil:
-		st.manifests, run, add = present(file, s.first(dir, "uv.lock")), "uv run --no-sync ", "uv pip install "
+	switch lock := s.uvLock(dir); {
+	case file != "" && (lock != "" || project.Tool.UV != nil && project.Project != nil):
+		st.manifests, run, add = present(file, lock), "uv run --no-sync ", "uv pip install "
 		sync := "uv sync"
-		if s.has(dir, "uv.lock") {
+		if lock != "" {
 			sync += " --frozen"
 		}
 		st.setup = []string{"pip install uv", sync + flags("--extra", extras) + flags("--group", forTests(project.Groups))}
@@ -85,6 +85,14 @@ func (s *survey) python(dir string) stack {
 		st.setup, st.test = append(st.setup, add+"pytest"), run+"python -m pytest"
 	}
 	return st
+}
+
+// uvLock finds that of the root for a member of a uv workspace.
+func (s *survey) uvLock(dir string) string {
+	if !s.has(dir, "uv.lock") && strings.Contains(s.text("pyproject.toml"), "[tool.uv.workspace]") {
+		dir = "."
+	}
+	return s.first(dir, "uv.lock")
 }
 
 func (s *survey) pip(dir string, project pyproject, extras []string) (st stack) {

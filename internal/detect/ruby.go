@@ -26,7 +26,7 @@ func (s *survey) ruby(dir string) stack {
 
 	rails := s.has(dir, "config/application.rb")
 	switch {
-	case s.has(dir, ".rspec", "spec/spec_helper.rb") && (s.has(dir, ".rspec") || !s.has(dir, "Rakefile") || strings.Contains(s.text(manifest), "rspec")):
+	case s.has(dir, ".rspec"), s.has(dir, "spec") && (!s.has(dir, "Rakefile") || strings.Contains(s.text(manifest), "rspec")):
 		st.test = "bundle exec rspec"
 	case rails:
 		st.test = "bundle exec rails test"
@@ -40,6 +40,8 @@ func (s *survey) ruby(dir string) stack {
 		// Not in setup: a service starts empty in each sandbox.
 		if s.has(dir, "config/database.yml") {
 			st.test = chain("bundle exec rails db:prepare", st.test)
+		} else {
+			st.notes = append(st.notes, "config/database.yml is not committed: if the tests need a database, write it in the setup command, and run `bundle exec rails db:prepare` before them.")
 		}
 	}
 	return st

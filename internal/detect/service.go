@@ -34,7 +34,7 @@ var presets = []preset{
 	{images: family(`redis|redis-stack(-server)?|valkey|keydb`), port: 6379},
 	{
 		images: family(`mongo`), port: 27017,
-		ready: "test ! -e /tmp/docker-entrypoint-temp-mongod.pid && $(command -v mongosh || command -v mongo) --quiet --eval 1",
+		ready: "test ! -e ${TMPDIR:-/tmp}/docker-entrypoint-temp-mongod.pid && $(command -v mongosh || command -v mongo) --quiet --eval 1",
 	},
 	{images: family(`memcached`), port: 11211},
 	{images: family(`rabbitmq`), port: 5672},
@@ -47,7 +47,11 @@ var presets = []preset{
 	},
 	{
 		images: family(`elasticsearch`), port: 9200, memory: 2 << 30,
-		variables: map[string]string{"discovery.type": "single-node", "xpack.security.enabled": "false"}, unless: regexp.MustCompile(`^(cluster\.initial|discovery\.|ELASTIC_PASSWORD)`),
+		variables: map[string]string{"ES_SETTING_DISCOVERY_TYPE": "single-node", "ES_SETTING_XPACK_SECURITY_ENABLED": "false"},
+	},
+	{
+		images: family(`opensearch`), port: 9200, memory: 2 << 30, command: "opensearch -Ediscovery.type=single-node",
+		variables: map[string]string{"DISABLE_SECURITY_PLUGIN": "true"}, unless: regexp.MustCompile(`ADMIN_PASSWORD$`),
 	},
 }
 
@@ -88,10 +92,13 @@ func (p preset) complete(service *v1.Service) {
 	}
 }
 
-var notInHostName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInHostName = regexp.MustCompile(`[^a-z0-9_-]+`)
 
 func hostName(name string) string {
 	const maxLength = 63
 	name = notInHostName.ReplaceAllString(strings.ToLower(name), "-")
-	return cmp.Or(strings.Trim(name[:min(len(name), maxLength)], "-"), "service")
+	if name = strings.Trim(name[:min(len(name), maxLength)], "-"); name == "localhost" || name == "sandbox" {
+		return name + "-service"
+	}
+	return cmp.Or(name, "service")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // reachesOut matches shell text that could change the meaning of what is chained after it.
-var reachesOut = regexp.MustCompile(`[;|#\n\\]|(^|[^&])&($|[^&])|\b(cd|exit|exec|set)\b`)
+var reachesOut = regexp.MustCompile(`[;|#\n]|(^|[^&])&($|[^&])|\b(cd|exit|exec|set)\b`)
 
 // chain runs commands in order, once each, until one fails.
 func chain(commands ...string) string {

@@ -2,11 +2,15 @@ package detect
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 )
 
 // MaxEntries is how much of one folder a Source needs to list.
 const MaxEntries = 10_000
+
+// ErrPartial comes from List with some or none of the entries of a folder that has too many.
+var ErrPartial = errors.New("the folder is too large to list")
 
 // Source is the files of one commit. It is read a folder at a time, so its size does not matter.
 type Source interface {

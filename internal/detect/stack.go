@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,7 +13,7 @@ const maxFolders = 12
 
 var (
 	likelyFolder = regexp.MustCompile(`(?i)backend|server|api|app|service|src|core|web|frontend|client`)
-	sideFolder   = regexp.MustCompile(`(?i)^(\..*|docs?|documentation|examples?|samples?|demos?|website|vendor|third.?party|node_modules|test(s|data)?|e2e|fixtures|bench(es|marks?)?|scripts|tools|hack)$`)
+	sideFolder   = regexp.MustCompile(`(?i)^(\..*|docs?|documentation|examples?|samples?|demos?|website|vendor|third.?party|node_modules|test(s|data)?|e2e|fixtures|bench(es|marks?)?|scripts|tools|hack|android|ios)$`)
 )
 
 // A stack is what one language's files ask for.
@@ -48,7 +47,7 @@ var languages = []language{
 	{"Rust", (*survey).rust, regexp.MustCompile(`rust`), "cargo"},
 	{"Java", (*survey).java, regexp.MustCompile(`java\b|jdk|maven|gradle|temurin|corretto`), "default-jdk-headless and maven"},
 	{"Ruby", (*survey).ruby, regexp.MustCompile(`ruby|rails`), "ruby-full and bundler"},
-	{"Python", (*survey).python, regexp.MustCompile(`python|conda|\buv\b`), "python3-venv"},
+	{"Python", (*survey).python, regexp.MustCompile(`python|conda|\buv\b`), "python3-venv (for a virtual environment)"},
 	{"Node", (*survey).node, regexp.MustCompile(`node|\bbun\b|playwright`), "nodejs and npm"},
 }
 
@@ -60,25 +59,29 @@ func languageOf(st stack) language {
 // returns the rest apart.
 func (s *survey) chooseStack() (chosen stack, others []stack) {
 	tested := func(st stack) bool { return st.test != "" }
-	found := s.stacksIn([]string{"."})
-	if !slices.ContainsFunc(found, tested) {
-		found = append(found, s.stacksIn(s.projectFolders())...)
+	found := s.stacksIn(languages, ".")
+	switch first := slices.IndexFunc(found, tested); {
+	case first < 0:
+		found = append(found, s.stacksIn(languages, s.projectFolders()...)...)
+	case first > 0: // the first language may keep its tests one folder down
+		found = slices.Insert(found, 1, s.stacksIn([]language{languageOf(found[0])}, s.projectFolders()...)...)
 	}
 	if len(found) == 0 {
 		return stack{}, nil
 	}
 	best := found[max(0, slices.IndexFunc(found, tested))]
 	chosen = stack{language: best.language, image: best.image, imageReason: best.imageReason, variables: map[string]string{}}
+	seen := func(manifest string) bool { return slices.Contains(chosen.manifests, manifest) }
 	for _, st := range found {
 		if st.language != chosen.language {
 			others = append(others, st)
 			continue
 		}
-		// A root's manifest may cover its folders', as a Node workspace does.
+		// Beside a root's manifest, a folder's matters only for its tests.
 		if dir := st.dirs[0]; dir == "." || !slices.Contains(chosen.dirs, ".") || tested(st) {
 			chosen.setup = append(chosen.setup, within(dir, chain(st.setup...)))
 			chosen.test = chain(chosen.test, within(dir, st.test))
-			chosen.manifests, chosen.dirs = append(chosen.manifests, st.manifests...), append(chosen.dirs, dir)
+			chosen.manifests, chosen.dirs = append(chosen.manifests, slices.DeleteFunc(st.manifests, seen)...), append(chosen.dirs, dir)
 			chosen.notes = append(chosen.notes, st.notes...)
 			maps.Copy(chosen.variables, st.variables)
 		}
@@ -89,7 +92,7 @@ func (s *survey) chooseStack() (chosen stack, others []stack) {
 	return chosen, others
 }
 
-func (s *survey) stacksIn(dirs []string) (found []stack) {
+func (s *survey) stacksIn(languages []language, dirs ...string) (found []stack) {
 	for _, language := range languages {
 		for _, dir := range dirs {
 			if st := language.read(s, dir); len(st.manifests) > 0 {
@@ -133,6 +136,6 @@ func (s *survey) describe(chosen stack, others []stack) {
 	}
 	for _, other := range others {
 		s.note("%s needs %s, which is not set up. If the tests need it, use an image with both languages or add Debian's %s to the packages, and add to the setup command: %s",
-			other.manifests[0], other.language, languageOf(other).debian, within(other.dirs[0], cmp.Or(chain(other.setup...), "true")))
+			other.manifests[0], other.language, languageOf(other).debian, within(other.dirs[0], chain(other.setup...)))
 	}
 }

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -18,6 +19,8 @@ const (
 	// maxCalls bounds the requests that one repository costs a forge. Most take under ten.
 	maxCalls     = 100
 	maxFileBytes = 1 << 20
+	// maxScriptBytes is for a script, a Dockerfile or a .env file, which may be read many times over.
+	maxScriptBytes = 64 << 10
 	// Only the head of a lockfile matters, but a forge sends all of it.
 	maxLockBytes, headBytes = 8 << 20, 256
 	maxPathBytes            = 1000
@@ -34,6 +37,10 @@ type survey struct {
 	folders map[string]map[string]Entry
 	texts   map[string]string
 	notes   []string
+	// docker says what in the repository needs Docker.
+	docker []string
+	// variableBytes is how much the variables proposed so far take.
+	variableBytes int
 }
 
 // note adds a sentence for a person, as one line that is safe in a terminal.
@@ -67,8 +74,9 @@ func (s *survey) folder(dir string) map[string]Entry {
 		return nil
 	}
 	var list []Entry
-	if list, s.err = s.source.List(s.ctx, self.ID); len(list) >= MaxEntries {
-		s.note("The folder %q has %d entries or more, and some may have been missed.", dir, MaxEntries)
+	if list, s.err = s.source.List(s.ctx, self.ID); errors.Is(s.err, ErrPartial) {
+		s.err = nil
+		s.note("The folder %q is too large to list in full, so some of its files may have been missed.", dir)
 	}
 	entries := map[string]Entry{}
 	for _, entry := range list {
@@ -123,6 +131,14 @@ func (s *survey) text(name string) string {
 	}
 	s.texts[name] = text
 	return text
+}
+
+func (s *survey) script(name string) string {
+	if text := s.text(name); len(text) <= maxScriptBytes {
+		return text
+	}
+	s.note("%s was skipped: it is larger than %d KiB.", name, maxScriptBytes>>10)
+	return ""
 }
 
 // head returns the start of a lockfile.

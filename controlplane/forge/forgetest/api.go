@@ -63,6 +63,10 @@ func (g *GitHub) api() http.Handler {
 		"POST /repos/{owner}/{repo}/pulls":           g.createPull,
 		"GET /repos/{owner}/{repo}/pulls/{number}":   g.getPull,
 		"PATCH /repos/{owner}/{repo}/pulls/{number}": g.editPull,
+
+		"GET /repos/{owner}/{repo}/git/ref/{ref...}": g.withCommits(g.getRef),
+		"GET /repos/{owner}/{repo}/git/trees/{sha}":  g.withCommits(g.getTree),
+		"GET /repos/{owner}/{repo}/git/blobs/{sha}":  g.withCommits(g.getBlob),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			answer := g.answer(request{Request: r, header: w.Header()}, route)

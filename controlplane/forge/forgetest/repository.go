@@ -82,13 +82,18 @@ func (g *GitHub) tip(repo *repository, branch string) string {
 }
 
 func (g *GitHub) git(repo *repository, stdin string, args ...string) (string, error) {
+	out, err := g.gitBytes(repo, stdin, args...)
+	return strings.TrimSpace(string(out)), err
+}
+
+func (g *GitHub) gitBytes(repo *repository, stdin string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(g.t.Context(), "git", append([]string{"-c", "user.name=Maintainer", "-c", "user.email=maintainer@example.com"}, args...)...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Stdin, cmd.Stderr = repo.dir, strings.NewReader(stdin), &stderr
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("git %s: %w: %s", args[0], err, &stderr)
+		return nil, fmt.Errorf("git %s: %w: %s", args[0], err, &stderr)
 	}
-	return strings.TrimSpace(string(out)), nil
+	return out, nil
 }

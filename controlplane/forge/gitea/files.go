@@ -29,11 +29,13 @@ func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) (entr
 		for _, e := range tree.Entries {
 			entries = append(entries, detect.Entry{Name: e.Path, ID: e.SHA, Mode: detect.GitMode(e.Mode), Size: e.Size})
 		}
-		if len(entries) >= min(tree.TotalCount, detect.MaxEntries) {
+		if len(entries) >= tree.TotalCount {
+			return entries, nil
+		} else if len(entries) >= detect.MaxEntries {
 			break
 		}
 	}
-	return entries, nil
+	return entries, detect.ErrPartial
 }
 
 func (a *api) Blob(ctx context.Context, repo driver.Repository, id string) (string, error) {

@@ -12,7 +12,6 @@ func (a *api) Tip(ctx context.Context, repo driver.Repository, branch string) (s
 	return ref.GetObject().GetSHA(), err
 }
 
-// Tree is cut short by GitHub only far past detect.MaxEntries.
 func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) ([]detect.Entry, error) {
 	tree, _, err := a.sdk().Git.GetTree(ctx, repo.Owner, repo.Name, id, false)
 	if err != nil {
@@ -21,6 +20,9 @@ func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) ([]de
 	entries := make([]detect.Entry, len(tree.Entries))
 	for i, e := range tree.Entries {
 		entries[i] = detect.Entry{Name: e.GetPath(), ID: e.GetSHA(), Mode: detect.GitMode(e.GetMode()), Size: int64(e.GetSize())}
+	}
+	if tree.GetTruncated() {
+		return entries, detect.ErrPartial
 	}
 	return entries, nil
 }

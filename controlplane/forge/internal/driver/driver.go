@@ -22,7 +22,7 @@ type API interface {
 	Standing(ctx context.Context, repo Repository) (Standing, error)
 	// Tip returns a branch's commit.
 	Tip(ctx context.Context, repo Repository, branch string) (string, error)
-	// Tree lists a commit's or a tree's own entries, or the first detect.MaxEntries or more of them.
+	// Tree lists a commit's or a tree's own entries or, with detect.ErrPartial, some of them.
 	Tree(ctx context.Context, repo Repository, id string) ([]detect.Entry, error)
 	// Blob returns a file in base64.
 	Blob(ctx context.Context, repo Repository, id string) (string, error)

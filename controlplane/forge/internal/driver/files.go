@@ -62,7 +62,9 @@ func (f *files) List(ctx context.Context, id string) ([]detect.Entry, error) {
 		return nil, f.service.notAPI()
 	}
 	entries, err := f.api.Tree(ctx, f.repo, id)
-	if err != nil {
+	if errors.Is(err, detect.ErrPartial) || is[*http.MaxBytesError](err) {
+		return entries, detect.ErrPartial
+	} else if err != nil {
 		return nil, f.service.explain(err, "a folder of "+f.repo.String())
 	}
 	return entries, nil
