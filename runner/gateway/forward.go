@@ -10,12 +10,18 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/devboxes/devboxes/internal/egress"
 )
 
 // maxRequests bounds those in flight, of which HTTP/2 puts many on a connection.
 const maxRequests = 1024
+
+// maxDelay lets a short answer of known length cross to the sandbox in one write, with its headers.
+// An event stream, or any answer with no length, is never delayed.
+const maxDelay = time.Millisecond
 
 const (
 	wrongHost refusal = "the request's Host is not the host and port that were looked up"
@@ -108,7 +114,8 @@ func defaultPort(scheme string) uint16 {
 func (o *origin) proxy(w http.ResponseWriter, signed bool) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
 		Transport:     o.route.transport,
-		FlushInterval: -1,
+		FlushInterval: maxDelay,
+		BufferPool:    &buffers,
 		ErrorLog:      quiet,
 		Rewrite: func(r *httputil.ProxyRequest) { // puts back what a site's own proxy would distrust
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
@@ -146,6 +153,23 @@ func (o *origin) proxy(w http.ResponseWriter, signed bool) *httputil.ReverseProx
 		},
 	}
 }
+
+// buffers spares each request a buffer that is larger than all else it needs.
+var buffers bufferPool
+
+type (
+	bufferPool struct{ pool sync.Pool }
+	buffer     [32 << 10]byte
+)
+
+func (p *bufferPool) Get() []byte {
+	if b, ok := p.pool.Get().(*buffer); ok {
+		return b[:]
+	}
+	return new(buffer)[:]
+}
+
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*buffer)(b)) }
 
 // closeIfUnread gives up a connection that may still hold the body of a request that was turned down.
 func closeIfUnread(w http.ResponseWriter, r *http.Request, status int) {

@@ -77,6 +77,21 @@ func TestBodiesStreamBothWays(t *testing.T) {
 	})
 }
 
+func TestAnAnswerOfKnownLengthStreams(t *testing.T) {
+	eachWay(t, func(t *testing.T, r *rig, port, base string) {
+		r.host(port, func(w http.ResponseWriter, request *http.Request) {
+			w.Header().Set("Content-Length", "100")
+			say(w, "start ")
+			w.(http.Flusher).Flush()
+			<-request.Context().Done()
+		})
+		response, err := r.client.Do(r.request(http.MethodGet, base, ""))
+		require.NoError(t, err)
+		defer response.Body.Close()
+		assert.Equal(t, "start ", rest(io.LimitReader(response.Body, 6)))
+	})
+}
+
 func TestABrokenAnswerLooksBroken(t *testing.T) {
 	eachWay(t, func(t *testing.T, r *rig, port, base string) {
 		r.host(port, func(w http.ResponseWriter, _ *http.Request) {
