@@ -30,7 +30,7 @@ func TestAnAssignmentHasAllThatARunNeeds(t *testing.T) {
 
 	assertProto(t, &runnerv1.Assignment{
 		Lease: &runnerv1.Lease{RunId: run.GetLease().GetRunId(), Attempt: 1}, LeaseDuration: durationpb.New(time.Minute),
-		OrganizationId: run.GetOrganizationId(), Project: "api", SessionKey: "API-1", Run: 1, Title: "Add a health endpoint",
+		OrganizationId: run.GetOrganizationId(), ProjectId: run.GetProjectId(), Project: "api", SessionKey: "API-1", Run: 1, Title: "Add a health endpoint",
 		Branch: p.session(key).GetBranch(), Blueprint: plainBlueprint, Workspace: workspace,
 		Messages: []*runnerv1.Message{{Run: 1, Text: "Add a health endpoint"}},
 		Remotes:  []*runnerv1.Remote{{Repository: &v1.Repository{Name: "api", Url: remote, BaseBranch: "develop"}}},

@@ -81,6 +81,11 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 		"project.disallow": {admin, absent, &v1.DisallowHostRequest{Name: mark, Host: "old.example.com"}},
 		"project.delete":   {admin, absent, &v1.DeleteProjectRequest{Name: mark + "-unused"}},
 
+		"workspace.get":     {viewer, absent, &v1.GetWorkspaceRequest{Project: mark}},
+		"workspace.set":     {admin, absent, &v1.SetWorkspaceRequest{Project: mark, Source: "allow: [old.example.com]"}},
+		"workspace.propose": {admin, absent, &v1.ProposeWorkspaceRequest{Project: mark}},
+		"workspace.check":   {member, absent, &v1.CheckWorkspaceRequest{Project: mark}},
+
 		"blueprint.commit": {admin, allowed, &v1.CommitBlueprintRequest{Source: plainBlueprint}},
 		"blueprint.get":    {viewer, absent, &v1.GetBlueprintRequest{Name: mark, Version: 1}},
 		"blueprint.list":   {viewer, allowed, &v1.ListBlueprintsRequest{}},

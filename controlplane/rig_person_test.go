@@ -31,6 +31,7 @@ const plainBlueprint = "name: plain\nsteps:\n  build:\n    command: {run: make}\
 type person struct {
 	api.OrganizationServiceClient
 	api.ProjectServiceClient
+	api.WorkspaceServiceClient
 	api.BlueprintServiceClient
 	api.SessionServiceClient
 	api.RunnerServiceClient
@@ -61,7 +62,8 @@ func signIn(t *testing.T, at *replica, token string) *person {
 	t.Cleanup(transport.CloseIdleConnections)
 	c, url := bearer{transport, token}, at.url
 	return &person{
-		api.NewOrganizationServiceClient(c, url), api.NewProjectServiceClient(c, url), api.NewBlueprintServiceClient(c, url),
+		api.NewOrganizationServiceClient(c, url), api.NewProjectServiceClient(c, url), api.NewWorkspaceServiceClient(c, url),
+		api.NewBlueprintServiceClient(c, url),
 		api.NewSessionServiceClient(c, url), api.NewRunnerServiceClient(c, url), api.NewSecretServiceClient(c, url),
 		api.NewProviderServiceClient(c, url), api.NewForgeServiceClient(c, url), t, at, token,
 	}

@@ -30,6 +30,7 @@ func (s *Server) routes(life context.Context) http.Handler {
 	mux, options := http.NewServeMux(), guarded(maxRequestBytes)
 	mux.Handle(api.NewOrganizationServiceHandler(services.organizations, options))
 	mux.Handle(api.NewProjectServiceHandler(services.projects, options))
+	mux.Handle(api.NewWorkspaceServiceHandler(services.workspaces, options))
 	mux.Handle(api.NewBlueprintServiceHandler(services.blueprints, options))
 	mux.Handle(api.NewSessionServiceHandler(services.sessions, options))
 	mux.Handle(api.NewRunnerServiceHandler(services.runners, options))

@@ -18,6 +18,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/publish"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
+	"github.com/devboxes/devboxes/controlplane/workspaces"
 	"github.com/devboxes/devboxes/db"
 )
 
@@ -36,6 +37,7 @@ type services struct {
 
 	organizations *access.Organizations
 	projects      *project.Service
+	workspaces    *workspaces.Service
 	blueprints    *blueprints.Service
 	providers     *provider.Service
 	secrets       *secret.Service
@@ -65,6 +67,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 	checkpoints := session.Checkpoints{Key: key}
 	publisher := &publish.Publisher{Store: store, Hub: s.hub, Log: log, Forges: s.forges}
 	s.sessions = &session.Service{Store: store, Hub: s.hub, Providers: s.providers, Secrets: s.secrets, Publisher: publisher, Checkpoints: checkpoints}
+	s.workspaces = &workspaces.Service{Store: store, Projects: s.projects, Sessions: s.sessions, Forges: s.forges}
 	s.dispatch = &dispatch.Service{
 		Store: store, Hub: s.hub, Log: log, Lease: config.Lease,
 		Sessions: s.sessions, Checkpoints: checkpoints, Secrets: s.secrets, Forges: s.forges, Publisher: publisher,

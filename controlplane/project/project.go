@@ -33,8 +33,9 @@ func ByID(ctx context.Context, q *db.Queries, organization, id uuid.UUID) (Proje
 	return found(id.String(), row, err)
 }
 
-// Choose returns the named Project or, given no name, the Organization's only one.
-func Choose(ctx context.Context, q *db.Queries, organization uuid.UUID, name string) (Project, error) {
+// Choose returns the named Project or, given no name, the Organization's only one. Where there
+// are several, it refuses with the advice.
+func Choose(ctx context.Context, q *db.Queries, organization uuid.UUID, name, advice string) (Project, error) {
 	if name != "" {
 		return Named(ctx, q, organization, name)
 	}
@@ -45,7 +46,7 @@ func Choose(ctx context.Context, q *db.Queries, organization uuid.UUID, name str
 	case len(names) == 0:
 		return Project{}, refuse.NotReady("there is no Project yet; make one with `devboxes project create NAME --repo URL`")
 	case len(names) > 1:
-		return Project{}, refuse.Invalid("there are several Projects (%s); choose one with --project", strings.Join(names, ", "))
+		return Project{}, refuse.Invalid("there are several Projects (%s); %s", strings.Join(names, ", "), advice)
 	}
 	return Named(ctx, q, organization, names[0])
 }

@@ -66,7 +66,7 @@ func (s *Service) UpdateProject(ctx context.Context, req *v1.UpdateProjectReques
 	if !req.GetUpdateMask().IsValid(req.GetProject()) {
 		return nil, refuse.Invalid("update_mask names a field that a Project does not have")
 	}
-	changed, err := s.change(ctx, req.GetProject().GetName(), func(p *v1.Project) error {
+	changed, err := s.Change(ctx, req.GetProject().GetName(), func(p *v1.Project) error {
 		for _, path := range req.GetUpdateMask().GetPaths() {
 			copyField(p.ProtoReflect(), req.GetProject().ProtoReflect(), path)
 		}
@@ -75,8 +75,8 @@ func (s *Service) UpdateProject(ctx context.Context, req *v1.UpdateProjectReques
 	return &v1.UpdateProjectResponse{Project: changed}, err
 }
 
-// change edits a Project under its lock, and stores it if it is still sound.
-func (s *Service) change(ctx context.Context, name string, edit func(*v1.Project) error) (*v1.Project, error) {
+// Change edits a Project under its lock, and stores it if it is still sound.
+func (s *Service) Change(ctx context.Context, name string, edit func(*v1.Project) error) (*v1.Project, error) {
 	caller := access.From(ctx)
 	var after Project
 	err := s.Store.InTx(ctx, func(tx db.Tx) error {

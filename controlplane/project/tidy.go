@@ -1,17 +1,15 @@
 package project
 
 import (
-	"cmp"
 	"context"
 	"strings"
-
-	"github.com/distribution/reference"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/blueprints"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/workspace"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -44,22 +42,11 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 			return refuse.NotFound("no Runner is named %q; make it with `devboxes runner create %[1]s`", p.GetRunner())
 		}
 	}
-	return cmp.Or(
-		tidyWorkspace(p.GetWorkspace()),
-		tidyReach(caller, p.GetWorkspace(), before.GetWorkspace()),
-		tidyRepositories(caller, p.GetRepositories(), before.GetRepositories()),
-	)
-}
-
-func tidyWorkspace(w *v1.Workspace) error {
-	if w == nil {
-		return nil
+	if err := tidyRepositories(caller, p.GetRepositories(), before.GetRepositories()); err != nil {
+		return err
 	}
-	w.TestCommand = strings.TrimSpace(strings.ReplaceAll(w.GetTestCommand(), "\r\n", "\n"))
-	if w.Image = strings.TrimSpace(w.GetImage()); w.GetImage() != "" {
-		if _, err := reference.ParseAnyReference(w.GetImage()); err != nil {
-			return refuse.Invalid("%q is not an image's name, such as golang:1.26: %v", w.GetImage(), err)
-		}
+	if err := workspace.Tidy(p); err != nil {
+		return refuse.Invalid("%v", err)
 	}
-	return nil
+	return checkLocalHosts(caller, p.GetWorkspace().GetAllowedHosts(), before.GetWorkspace().GetAllowedHosts())
 }

@@ -25,7 +25,7 @@ func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionReques
 
 	var session db.Session
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
-		p, err := project.Choose(ctx, tx.Queries, organization, req.GetProject())
+		p, err := project.Choose(ctx, tx.Queries, organization, req.GetProject(), "choose one with --project")
 		if err != nil {
 			return err
 		}

@@ -5,8 +5,12 @@ import (
 	"strings"
 )
 
-// Default names the Blueprint of a Project that has chosen none.
-const Default = "quick"
+const (
+	// Default names the Blueprint of a Project that has chosen none.
+	Default = "quick"
+	// WorkspaceCheck names the Blueprint that workspace.check runs.
+	WorkspaceCheck = "workspace-check"
+)
 
 //go:embed builtin/*.yaml
 var builtins embed.FS
