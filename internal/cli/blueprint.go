@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -56,17 +55,8 @@ func (a *app) blueprintCommit() *cobra.Command {
 
 // checkedBlueprint returns a sound file as UTF-8, or prints its problems as a compiler would.
 func (a *app) checkedBlueprint(path string) (source, name string, err error) {
-	input := a.Stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", "", err
-		}
-		defer file.Close()
-		input = file
-	}
 	// Parse names the line of a byte that is not UTF-8.
-	if source, err = readInput(path, input); err != nil {
+	if source, err = a.readFile(path); err != nil {
 		return "", "", err
 	}
 	sound, err := blueprint.Parse([]byte(source))

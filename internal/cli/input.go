@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -33,6 +34,30 @@ func readInput(what string, from io.Reader) (string, error) {
 	return string(data), err
 }
 
+// readFile is readInput of a file, or of stdin for "-".
+func (a *app) readFile(path string) (string, error) {
+	if path == "-" {
+		return readInput(path, a.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return readInput(path, file)
+}
+
+// firstLineNotText returns the number of the first line that is not UTF-8, or 0.
+func firstLineNotText(source string) int32 {
+	var number int32
+	for line := range strings.Lines(source) {
+		if number++; !utf8.ValidString(line) {
+			return number
+		}
+	}
+	return 0
+}
+
 // readText is readInput that refuses anything but text.
 func readText(what string, from io.Reader) (string, error) {
 	text, err := readInput(what, from)
@@ -48,15 +73,27 @@ func (a *app) terminal() (term.File, bool) {
 	return file, ok && term.IsTerminal(file.Fd())
 }
 
+// interactive reports whether a person would see a question, and could answer it.
+func (a *app) interactive() bool {
+	_, typing := a.terminal()
+	return typing && a.log.Terminal && !a.json
+}
+
 // agrees asks a person at a terminal. A script is taken at its word.
 func (a *app) agrees(question string) bool {
-	file, ok := a.terminal()
-	if !ok {
-		return true
+	_, typing := a.terminal()
+	return !typing || a.ask(question, false)
+}
+
+// ask reads a yes or a no, where Enter alone gives byDefault.
+func (a *app) ask(question string, byDefault bool) bool {
+	choices, yes := "[y/N]", []string{"y", "yes"}
+	if byDefault {
+		choices, yes = "[Y/n]", append(yes, "")
 	}
-	a.log.Printf("%s [y/N] ", question)
-	lines := bufio.NewScanner(file)
-	return lines.Scan() && slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(lines.Text())))
+	a.log.Printf("%s %s ", question, choices)
+	lines := bufio.NewScanner(a.Stdin)
+	return lines.Scan() && slices.Contains(yes, strings.ToLower(strings.TrimSpace(lines.Text())))
 }
 
 // readSecret reads stdin less its final line ending, or on a terminal one line with no echo.

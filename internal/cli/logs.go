@@ -25,17 +25,9 @@ func (a *app) logs() *cobra.Command {
 		ValidArgsFunction: a.firstArgument(sessionKeys),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 			request.Key = args[0]
-			reader := &logReader{link: a.link(client), request: request, only: int32(only), view: logview.New(a.out, verbose)}
-			defer reader.view.Flush()
-			for {
-				err := reader.read(ctx)
-				if err == nil {
-					return nil
-				}
-				if err := reader.reconnect(ctx, err); err != nil {
-					return err
-				}
-			}
+			reader := a.logReader(client, request, verbose)
+			reader.only = int32(only)
+			return reader.readAll(ctx)
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on until no Run is queued or running")
@@ -53,6 +45,23 @@ type logReader struct {
 	only int32
 	// running is the number of the Run that the log shows as running, or 0.
 	running int32
+}
+
+func (a *app) logReader(client *api.Client, request *v1.StreamEventsRequest, verbose bool) *logReader {
+	return &logReader{link: a.link(client), request: request, view: logview.New(a.out, verbose)}
+}
+
+func (r *logReader) readAll(ctx context.Context) error {
+	defer r.view.Flush()
+	for {
+		err := r.read(ctx)
+		if err == nil {
+			return nil
+		}
+		if err := r.reconnect(ctx, err); err != nil {
+			return err
+		}
+	}
 }
 
 var errSilent = connect.NewError(connect.CodeUnavailable, errors.New("it stopped sending the log"))

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"github.com/devboxes/devboxes/internal/cli/api"
-	"github.com/devboxes/devboxes/internal/cli/human"
 	"github.com/devboxes/devboxes/internal/cli/screen"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -30,7 +27,9 @@ func (a *app) projectCreate() *cobra.Command {
 		Annotations: hint("give each repository its own --repo, and put commands in quotes"),
 	}
 	flags := a.projectFlags(cmd)
+	detect := cmd.Flags().Bool("detect", false, "accept the proposed Workspace without asking; --detect=false proposes none")
 	requireFlags(cmd, "repo")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return flags.check() }
 	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 		project, err := flags.project(args[0], nil)
 		if err != nil {
@@ -41,7 +40,11 @@ func (a *app) projectCreate() *cobra.Command {
 			return err
 		}
 		name := response.GetProject().GetName()
-		return a.confirm(response, "Created Project %s.%s\nGive it a task:\n  %s", name, repositoryLines(response.GetProject()),
+		a.log.Printf("Created Project %s.%s\n", name, repositoryLines(response.GetProject()))
+		if *detect || !cmd.Flags().Changed("detect") {
+			response.Project = a.offerWorkspace(ctx, client, response.GetProject(), *detect)
+		}
+		return a.confirm(response, "Check that it sets up and passes its tests:\n  %s\nGive it a task:\n  %s", checkCommand(name),
 			screen.Accent.Of(`devboxes create "TASK" --project `+name))
 	})
 	return cmd
@@ -49,27 +52,28 @@ func (a *app) projectCreate() *cobra.Command {
 
 func (a *app) projectUpdate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "update NAME",
-		Short:             "Change a Project's settings",
-		Long:              `Change the settings that you name. "" or 0 restores a default, and --repo replaces the whole list.`,
+		Use:   "update NAME",
+		Short: "Change a Project's settings",
+		Long: `Change the settings that you name. "" or 0 restores a default.
+--var and --service set one by its name. Any other flag that repeats replaces its whole list.`,
 		ValidArgsFunction: a.firstArgument(projectNames),
 	}
 	flags := a.projectFlags(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if len(flags.changed()) == 0 {
-			return misuse("give a setting to change, such as --test or --model")
+		if err := flags.check(); err != nil || len(flags.changed()) > 0 {
+			return err
 		}
-		return nil
+		return misuse("give a setting to change, such as --test or --model")
 	}
 	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 		var before *v1.GetProjectResponse
-		if flags.changesRepositories() {
+		if flags.needsProject() {
 			var err error
 			if before, err = client.Projects.GetProject(ctx, &v1.GetProjectRequest{Name: args[0]}); err != nil {
 				return err
 			}
 		}
-		project, err := flags.project(args[0], before.GetProject().GetRepositories())
+		project, err := flags.project(args[0], before.GetProject())
 		if err != nil {
 			return err
 		}
@@ -143,42 +147,6 @@ func repositoryLines(p *v1.Project) string {
 		fmt.Fprintf(&lines, "\n  %s, from %s", repository.GetUrl(), cmp.Or(repository.GetBaseBranch(), "its default branch"))
 	}
 	return lines.String()
-}
-
-func projectFields(p *v1.Project) *screen.Table {
-	table := screen.NewTable()
-	table.Field("Project", p.GetName())
-	for _, repository := range p.GetRepositories() {
-		table.Field("Repository", human.Join(repository.GetUrl(), repository.GetBaseBranch()))
-	}
-	workspace, budget := p.GetWorkspace(), p.GetBudget()
-	table.Field("Blueprint", orDefault(p.GetBlueprint()))
-	table.Field("Model", orDefault(p.GetModel()))
-	table.Field("Fast model", p.GetFastModel())
-	table.Field("Runner", cmp.Or(p.GetRunner(), "any"))
-	table.Field("Image", orDefault(workspace.GetImage()))
-	table.Field("Test", cmp.Or(workspace.GetTestCommand(), "none"))
-	for _, host := range workspace.GetAllowedHosts() {
-		table.Field("Allowed", host)
-	}
-	for _, url := range workspace.GetReadableRepositories() {
-		table.Field("Readable", url)
-	}
-	limit := func(label string, value int64, text string) {
-		if value != 0 {
-			table.Field(label, text)
-		}
-	}
-	limit("Memory", workspace.GetMemoryBytes(), units.BytesSize(float64(workspace.GetMemoryBytes())))
-	if cpus := workspace.GetCpus(); cpus != 0 {
-		table.Field("CPUs", strconv.FormatFloat(cpus, 'f', -1, 64))
-	}
-	limit("Processes", int64(workspace.GetProcesses()), fmt.Sprint(workspace.GetProcesses()))
-	limit("Max turns", int64(budget.GetTurns()), fmt.Sprint(budget.GetTurns()))
-	limit("Max tokens", budget.GetTokens(), human.Count(budget.GetTokens()))
-	limit("Max cost", budget.GetCostMicros(), human.Dollars(budget.GetCostMicros()))
-	limit("Max time", int64(budget.GetTime().AsDuration()), human.Duration(budget.GetTime().AsDuration()))
-	return table
 }
 
 func repositorySummary(p *v1.Project) string {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,13 +17,10 @@ import (
 
 const repositoriesField = "repositories"
 
-// projectFieldOf maps each flag to its path in an update mask.
+// projectFieldOf maps each flag but the Workspace's to its path in an update mask.
 var projectFieldOf = map[string]string{
 	"repo": repositoriesField, "branch": repositoriesField,
 	"model": "model", "fast-model": "fast_model", "blueprint": "blueprint", "runner": "runner",
-	"image": "workspace.image", "test": "workspace.test_command",
-	"allow": "workspace.allowed_hosts", "read": "workspace.readable_repositories",
-	"memory": "workspace.memory_bytes", "cpus": "workspace.cpus", "processes": "workspace.processes",
 	"max-turns": "budget.turns", "max-tokens": "budget.tokens", "max-cost": "budget.cost_micros", "max-time": "budget.time",
 }
 
@@ -30,25 +29,22 @@ type projectFlags struct {
 	set    *pflag.FlagSet
 	getenv func(string) string
 
-	values  *v1.Project
-	repos   []string
-	branch  string
-	maxTime time.Duration
+	values    *v1.Project
+	workspace *workspaceFlags
+	in        string
+	repos     []string
+	branch    string
+	maxTime   time.Duration
 }
 
 func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
-	workspace, budget, set := &v1.Workspace{}, &v1.Budget{}, cmd.Flags()
-	f := &projectFlags{set: set, getenv: a.Getenv, values: &v1.Project{Workspace: workspace, Budget: budget}}
+	budget, set := &v1.Budget{}, cmd.Flags()
+	f := &projectFlags{set: set, getenv: a.Getenv, values: &v1.Project{Budget: budget}}
 	set.SortFlags = false
 	set.StringArrayVar(&f.repos, "repo", nil, "a repository's `URL` or folder; repeat it for more")
 	set.StringVar(&f.branch, "branch", "", "the `BRANCH` to start from (default: each repository's own)")
-	set.StringVar(&workspace.TestCommand, "test", "", "the shell `COMMAND` that runs the tests")
-	set.StringVar(&workspace.Image, "image", "", "the sandbox's container `IMAGE`, which needs sh and git")
-	set.StringSliceVar(&workspace.AllowedHosts, "allow", nil, "the `HOST[:PORT]`s that sandboxes may reach; repeat it for more")
-	set.StringSliceVar(&workspace.ReadableRepositories, "read", nil, "the `URL`s of other private repositories that sandboxes may fetch")
-	set.Var(parsed(&workspace.MemoryBytes, "SIZE", human.ParseBytes), "memory", "the sandbox's memory, such as 2g")
-	set.Var(parsed(&workspace.Cpus, "N", human.ParseCPUs), "cpus", "the sandbox's CPUs, such as 2 or 0.5")
-	set.Var(parsed(&workspace.Processes, "N", human.ParseSmallCount), "processes", "the most processes in the sandbox")
+	f.workspace = newWorkspaceFlags(set)
+	set.StringVar(&f.in, "in", "", "apply the flags from --image to --processes to this `REPOSITORY` alone")
 	set.StringVar(&f.values.Model, "model", "", "the strong model, as `PROVIDER/MODEL`")
 	set.StringVar(&f.values.FastModel, "fast-model", "", "the fast model, as `PROVIDER/MODEL`")
 	set.StringVar(&f.values.Blueprint, "blueprint", "", "the `NAME` of the default Blueprint")
@@ -71,24 +67,62 @@ func (f *projectFlags) changed() []string {
 			fields = append(fields, field)
 		}
 	}
+	for _, field := range f.workspace.changed() {
+		if f.set.Changed("in") {
+			fields = append(fields, repositoriesField)
+		} else {
+			fields = append(fields, "workspace."+string(field))
+		}
+	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
 }
 
-func (f *projectFlags) changesRepositories() bool {
-	return slices.Contains(f.changed(), repositoriesField)
+// check refuses an --in that has nothing to apply to.
+func (f *projectFlags) check() error {
+	switch {
+	case !f.set.Changed("in"):
+	case f.set.Changed("allow") || f.set.Changed("read"):
+		return misuse("--allow and --read are for the whole Project, so they cannot go with --in")
+	case len(f.workspace.changed()) == 0:
+		return misuse("--in needs a setting of the Workspace, such as --test or --image")
+	}
+	return nil
 }
 
-// project returns the values given. A repository that was there before keeps its name, and its
-// branch unless --branch was given.
-func (f *projectFlags) project(name string, before []*v1.Repository) (*v1.Project, error) {
-	p := f.values
+// needsProject reports whether the result depends on what the Project has.
+func (f *projectFlags) needsProject() bool {
+	return slices.Contains(f.changed(), repositoriesField) || f.workspace.adds()
+}
+
+// project returns the values given, for a Project that was as before, which may be nil.
+func (f *projectFlags) project(name string, before *v1.Project) (p *v1.Project, err error) {
+	p = f.values
 	p.Name = name
 	if f.maxTime > 0 {
 		p.Budget.Time = durationpb.New(f.maxTime)
 	}
+	if p.Repositories, err = f.repositories(before.GetRepositories()); err != nil {
+		return nil, err
+	}
+	if !f.set.Changed("in") {
+		p.Workspace = f.workspace.apply(before.GetWorkspace())
+		return p, nil
+	}
+	repository, err := f.chosen(p.GetRepositories())
+	if err != nil {
+		return nil, err
+	}
+	repository.Workspace = f.workspace.apply(repository.GetWorkspace())
+	return p, nil
+}
+
+// repositories lets one that was there before keep its name and its Workspace, and its branch
+// unless --branch was given.
+func (f *projectFlags) repositories(before []*v1.Repository) ([]*v1.Repository, error) {
+	var repositories []*v1.Repository
 	if len(f.repos) == 0 {
-		p.Repositories = before
+		repositories = before
 	}
 	for _, text := range f.repos {
 		url, err := repositoryURL(text, f.getenv)
@@ -98,15 +132,42 @@ func (f *projectFlags) project(name string, before []*v1.Repository) (*v1.Projec
 		repository := &v1.Repository{Url: url.Clone()}
 		for _, old := range before {
 			if oldURL, err := giturl.Parse(old.GetUrl()); err == nil && oldURL.Equal(url) {
-				repository.Name, repository.BaseBranch = old.GetName(), old.GetBaseBranch()
+				repository.Name, repository.BaseBranch, repository.Workspace = old.GetName(), old.GetBaseBranch(), old.GetWorkspace()
 			}
 		}
-		p.Repositories = append(p.Repositories, repository)
+		repositories = append(repositories, repository)
 	}
 	if f.set.Changed("branch") {
-		for _, repository := range p.GetRepositories() {
+		for _, repository := range repositories {
 			repository.BaseBranch = f.branch
 		}
 	}
-	return p, nil
+	return repositories, nil
+}
+
+// chosen returns the repository that --in gives by name or by URL.
+func (f *projectFlags) chosen(repositories []*v1.Repository) (*v1.Repository, error) {
+	given, notURL := repositoryURL(f.in, f.getenv)
+	var names []string
+	var byName, byURL []*v1.Repository
+	for _, repository := range repositories {
+		url, err := giturl.Parse(repository.GetUrl())
+		if err != nil {
+			return nil, err
+		}
+		name := cmp.Or(repository.GetName(), url.Name()) // A new one has no name yet.
+		if names = append(names, name); strings.EqualFold(name, strings.TrimSpace(f.in)) {
+			byName = append(byName, repository)
+		} else if notURL == nil && url.Equal(given) {
+			byURL = append(byURL, repository)
+		}
+	}
+	switch matches := slices.Concat(byName, byURL); {
+	case len(byName) > 1:
+		return nil, misuse("--in: several repositories have that name; give the URL of one")
+	case len(matches) == 0:
+		return nil, misuse("--in: the Project has no such repository; give one of %s", strings.Join(names, ", "))
+	default:
+		return matches[0], nil
+	}
 }

@@ -67,10 +67,13 @@ func (a *app) showSession(session *v1.Session) {
 			a.out.Printf("  %s%s\n", screen.Line(used.GetStep()), logview.Aside(used.GetModel(), human.Usage(used.GetUsage())))
 		}
 		for _, visit := range run.GetHosts() {
-			if visit.GetRefusal() == "" {
-				a.out.Printf("  reached %s\n", screen.Line(visit.Address()))
-			} else {
-				a.out.Printf("  %s %s%s\n", screen.Warning.Of("refused"), screen.Line(visit.Address()), logview.Aside(visit.GetRefusal()))
+			switch address := screen.Line(visit.Address()); {
+			case visit.GetRefusal() != "":
+				a.out.Printf("  %s %s%s\n", screen.Warning.Of("refused"), address, logview.Aside(visit.GetRefusal()))
+			case visit.GetAllowable():
+				a.out.Printf("  reached %s%s\n", address, logview.Aside("in setup only; agents and tests may not until the Project allows it"))
+			default:
+				a.out.Printf("  reached %s\n", address)
 			}
 		}
 	}

@@ -70,11 +70,11 @@ func knownTopic(cmd *cobra.Command, args []string) error {
 // extraArgumentHint is the annotation that says what someone who gave too many arguments meant.
 const extraArgumentHint = "extra-argument-hint"
 
-// namedArguments requires exactly the arguments that the usage line names. It never repeats an
-// extra one, which may be a key that belongs on stdin.
+// namedArguments requires exactly the arguments that the usage line names, where [NAME] may be left
+// out and NAME... repeats. It never prints an extra one, which may be a key that belongs on stdin.
 func namedArguments(cmd *cobra.Command, args []string) error {
 	names := strings.Fields(cmd.Use)[1:]
-	if len(args) > len(names) {
+	if len(args) > len(names) && !strings.HasSuffix(cmd.Use, "...") {
 		message := "too many arguments"
 		if hint := cmd.Annotations[extraArgumentHint]; hint != "" {
 			message += ": " + hint
@@ -82,11 +82,22 @@ func namedArguments(cmd *cobra.Command, args []string) error {
 		return errors.New(message)
 	}
 	for i, name := range names {
+		if i >= len(args) && strings.HasPrefix(name, "[") {
+			break
+		}
 		if i >= len(args) || strings.TrimSpace(args[i]) == "" {
-			return fmt.Errorf("%s is missing: %s", name, cmd.UseLine())
+			return fmt.Errorf("%s is missing: %s", strings.TrimSuffix(name, "..."), cmd.UseLine())
 		}
 	}
 	return nil
+}
+
+// optional returns a command's one argument, or "" if it was left out.
+func optional(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
 }
 
 func hint(text string) map[string]string { return map[string]string{extraArgumentHint: text} }

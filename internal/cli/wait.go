@@ -98,6 +98,10 @@ func (a *app) reportEnding(response proto.Message, ended ending, to *screen.Scre
 	if err := a.report(response, func() {}); err != nil {
 		return err
 	}
+	return exitLike(run)
+}
+
+func exitLike(run *v1.Run) error {
 	switch run.GetState() {
 	case v1.RunState_RUN_STATE_SUCCEEDED:
 		return nil

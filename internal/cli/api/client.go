@@ -24,6 +24,7 @@ type Client struct {
 
 	Organizations rpc.OrganizationServiceClient
 	Projects      rpc.ProjectServiceClient
+	Workspaces    rpc.WorkspaceServiceClient
 	Providers     rpc.ProviderServiceClient
 	Forges        rpc.ForgeServiceClient
 	Secrets       rpc.SecretServiceClient
@@ -44,6 +45,7 @@ func New(url, token string) *Client {
 		URL:           url,
 		Organizations: rpc.NewOrganizationServiceClient(via, url, limit),
 		Projects:      rpc.NewProjectServiceClient(via, url, limit),
+		Workspaces:    rpc.NewWorkspaceServiceClient(via, url, limit),
 		Providers:     rpc.NewProviderServiceClient(via, url, limit),
 		Forges:        rpc.NewForgeServiceClient(via, url, limit),
 		Secrets:       rpc.NewSecretServiceClient(via, url, limit),

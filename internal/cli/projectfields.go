@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// projectFields is what `project show` prints.
+func projectFields(p *v1.Project) *screen.Table {
+	table := screen.NewTable()
+	table.Field("Project", p.GetName())
+	for _, repository := range p.GetRepositories() {
+		table.Field("Repository", human.Join(repository.GetUrl(), repository.GetBaseBranch()))
+	}
+	table.Field("Blueprint", orDefault(p.GetBlueprint()))
+	table.Field("Model", orDefault(p.GetModel()))
+	table.Field("Fast model", p.GetFastModel())
+	table.Field("Runner", cmp.Or(p.GetRunner(), "any"))
+	shown := &v1.Workspace{Image: "default", TestCommand: "none"}
+	proto.Merge(shown, p.GetWorkspace())
+	workspaceFields(table, shown, "")
+	for _, repository := range p.GetRepositories() {
+		workspaceFields(table, repository.GetWorkspace(), " in "+repository.GetName())
+	}
+	budget := p.GetBudget()
+	table.Field("Max turns", ifSet(budget.GetTurns(), fmt.Sprint(budget.GetTurns())))
+	table.Field("Max tokens", ifSet(budget.GetTokens(), human.Count(budget.GetTokens())))
+	table.Field("Max cost", ifSet(budget.GetCostMicros(), human.Dollars(budget.GetCostMicros())))
+	table.Field("Max time", ifSet(budget.GetTime().AsDuration(), human.Duration(budget.GetTime().AsDuration())))
+	return table
+}
+
+// workspaceFields adds what is set, with where after each label.
+func workspaceFields(table *screen.Table, w *v1.Workspace, where string) {
+	add := func(label string, values ...string) {
+		for _, value := range values {
+			table.Field(label+where, value)
+		}
+	}
+	add("Image", w.GetImage())
+	add("Packages", strings.Join(w.GetPackages(), ", "))
+	add("Setup", firstLine(w.GetSetupCommand()))
+	add("Setup input", w.GetSetupInputs()...)
+	add("Test", firstLine(w.GetTestCommand()))
+	for _, name := range slices.Sorted(maps.Keys(w.GetVariables())) {
+		add("Variable", name+"="+firstLine(w.GetVariables()[name]))
+	}
+	for _, s := range w.GetServices() {
+		add("Service", human.Join(s.GetName(), cmp.Or(s.GetImage(), firstLine(s.GetCommand())), ifSet(s.GetPort(), fmt.Sprint("port ", s.GetPort()))))
+	}
+	add("Allowed", w.GetAllowedHosts()...)
+	add("Readable", w.GetReadableRepositories()...)
+	add("Memory", ifSet(w.GetMemoryBytes(), units.BytesSize(float64(w.GetMemoryBytes()))))
+	add("CPUs", ifSet(w.GetCpus(), strconv.FormatFloat(w.GetCpus(), 'f', -1, 64)))
+	add("Processes", ifSet(w.GetProcesses(), fmt.Sprint(w.GetProcesses())))
+}
+
+func ifSet[N ~int32 | ~int64 | ~float64](value N, text string) string {
+	if value == 0 {
+		return ""
+	}
+	return text
+}
+
+// firstLine keeps a script's lines from reading as one command.
+func firstLine(text string) string {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	if rest == "" {
+		return first
+	}
+	return first + " … and " + human.Plural(strings.Count(rest, "\n")+1, "more line")
+}
