@@ -23,7 +23,7 @@ func (g *GiteaServer) CreateRepository(ctx context.Context, name string, private
 	if len(files) == 0 {
 		return repo.HTMLURL, nil
 	}
-	if err := g.commitFiles(ctx, repo.FullName, files); err != nil {
+	if err := g.CommitFiles(ctx, name, files); err != nil {
 		return "", fmt.Errorf("fill repository %s: %w", name, err)
 	}
 	// Gitea learns of a first commit in the background, and until then has no pull requests.
@@ -36,8 +36,9 @@ func (g *GiteaServer) CreateRepository(ctx context.Context, name string, private
 	})
 }
 
-// commitFiles calls the API directly, since the SDK commits only one file at a time.
-func (g *GiteaServer) commitFiles(ctx context.Context, repository string, files map[string]string) error {
+// CommitFiles adds new files to main in one commit, which the SDK cannot do. Gitea puts in LFS those
+// that an earlier commit's attributes ask for.
+func (g *GiteaServer) CommitFiles(ctx context.Context, name string, files map[string]string) error {
 	type change struct {
 		Operation string `json:"operation"`
 		Path      string `json:"path"`
@@ -54,7 +55,7 @@ func (g *GiteaServer) commitFiles(ctx context.Context, repository string, files 
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.URL+"/api/v1/repos/"+repository+"/contents", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.URL+"/api/v1/repos/"+g.User+"/"+name+"/contents", bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

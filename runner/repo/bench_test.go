@@ -51,6 +51,30 @@ func BenchmarkCheckout(b *testing.B) {
 	})
 }
 
+// BenchmarkCheckoutLFS times 200 small LFS files, which is where a filter in shell costs the most.
+func BenchmarkCheckoutLFS(b *testing.B) {
+	var setup strings.Builder
+	for i := range 200 {
+		setup.WriteString(lfsFile(fmt.Sprint(i, ".bin"), fmt.Sprint("Picture ", i)))
+	}
+	p := lfsProject(b, setup.String())
+	r := open(b, newStore(b, b.TempDir()), p.remote, nil)
+	b.Run("Checkout", func(b *testing.B) {
+		for b.Loop() {
+			b.StopTimer()
+			box := testenv.Sandbox(b)
+			b.StartTimer()
+			require.NoError(b, r.Checkout(b.Context(), box, true))
+		}
+	})
+	b.Run("git clone with git-lfs", func(b *testing.B) {
+		needGitLFS(b)
+		for b.Loop() {
+			shell(b, b.TempDir(), "git clone -q -c filter.lfs.process='git-lfs filter-process' file://"+p.bare+" .; grep -q pixels logo.bin")
+		}
+	})
+}
+
 // BenchmarkCapture times a checkpoint of one edited and one new file among 50,000.
 func BenchmarkCapture(b *testing.B) {
 	r := start(b, largeProject(b, 50_000).remote, nil)

@@ -25,10 +25,15 @@ func TestAnImageWithOnlyBusyboxAndGit(t *testing.T) {
 	require.NoError(t, err)
 	defer box.Close()
 
-	p := newProject(t, program+" >tool")
+	lib := newProject(t, "")
+	p := lfsProject(t, link("sub", lib.bare, lib.person("git rev-parse HEAD"))+program+" >tool")
 	r := &run{Repo: open(t, newStore(t, t.TempDir()), p.remote, nil), t: t, box: box}
+	require.NoError(t, r.CheckoutBase(t.Context(), box))
+	r.agent("cat logo.bin sub/b.txt >built")
+	require.NoError(t, r.Vacate(t.Context(), box))
 	require.NoError(t, r.Checkout(t.Context(), box, true))
-	r.agent("git init -q lib; echo x >lib/x; echo y >./-; mv tool moved; " + program + " >server; echo 1 >>server")
+	assert.Equal(t, "pixelsb", r.agent("git status --porcelain; cat built"))
+	r.agent("printf new >logo.bin; git init -q lib; echo x >lib/x; echo y >./-; mv tool moved; " + program + " >server; echo 1 >>server")
 	assert.Contains(t, r.commit("One"), "server (a compiled program)")
 	r.publish("")
 
@@ -36,5 +41,6 @@ func TestAnImageWithOnlyBusyboxAndGit(t *testing.T) {
 	r.agent("rm -rf .git; echo z >z")
 	r.publish("Two")
 	assert.Equal(t, "Start, One, Human, Two", p.subjects())
-	assert.Equal(t, []string{"-", "human.txt", "lib/x", "moved", "tool", "z"}, r.changed())
+	assert.Equal(t, []string{"-", "human.txt", "lib/x", "logo.bin", "moved", "tool", "z"}, r.changed())
+	assert.Equal(t, "new", shell(t, p.bare, "cat "+object("new")))
 }

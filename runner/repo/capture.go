@@ -81,9 +81,7 @@ func (r *Repo) capture(ctx context.Context, box *sandbox.Sandbox) (found capture
 	if err != nil {
 		return captured{}, err
 	}
-	for _, path := range found.status.edited {
-		found.notices = append(found.notices, editsNotKept(path))
-	}
+	found.notices = append(found.notices, found.status.submoduleNotices()...)
 	if found.snapshot == r.captured {
 		return found, nil
 	}

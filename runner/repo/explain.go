@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/kballard/go-shellquote"
 )
 
 var (
@@ -51,7 +53,7 @@ func (m Remote) explain(err error, want access) error {
 	case saysDenied.MatchString(said) && want == writing:
 		return m.forbidden()
 	case saysDenied.MatchString(said) && m.Token == "" && m.named:
-		return fmt.Errorf("%s does not exist or is private: let the Project read it with `devboxes project update %s --read %s`", m.URL, cmp.Or(m.Project, "NAME"), shellWord(m.URL.String()))
+		return fmt.Errorf("%s does not exist or is private: let the Project read it with `devboxes project update %s --read %s`", m.URL, cmp.Or(m.Project, "NAME"), shellquote.Join(m.URL.String()))
 	case saysDenied.MatchString(said) && m.Token == "":
 		return fmt.Errorf("%s does not exist or is private: check the address, or add a token with %s", m.URL, m.forgeAdd())
 	case saysDenied.MatchString(said):

@@ -46,6 +46,9 @@ func (in *inspection) largeFiles(ctx context.Context, blobs map[string][]change)
 		if err != nil || !leaks {
 			return err
 		}
+		if blobs[pointerOf[id]] == nil {
+			in.flag(holdsSecret, "the Git LFS content of blob "+pointerOf[id][:12])
+		}
 		for _, c := range blobs[pointerOf[id]] {
 			c.blob = id
 			if c.oldBlob, err = in.contentBlob(ctx, c.oldBlob); err != nil {

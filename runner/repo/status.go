@@ -46,6 +46,7 @@ type status struct {
 
 	edited    []string        // submodules with changes inside
 	moved     []string        // submodules at another commit than the index has
+	linked    []string        // submodules at a new path of the index
 	untouched map[string]bool // submodules as the Runner placed them, each ending in a slash
 }
 
@@ -120,7 +121,7 @@ func (s *status) change(code, inside, fileMode, headBlob, path string) {
 	case code[1] == 'D':
 		s.deleted = append(s.deleted, path)
 	case added && fileMode == gitlinkMode:
-		s.untracked = append(s.untracked, path+"/")
+		s.untracked, s.linked = append(s.untracked, path+"/"), append(s.linked, path)
 	case added:
 		s.staged = append(s.staged, path)
 	case code[1] == 'M' && fileMode == gitlinkMode:

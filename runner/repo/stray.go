@@ -98,11 +98,12 @@ func (r *Repo) findStrays(ctx context.Context, box *sandbox.Sandbox, paths []str
 }
 
 func (r *Repo) pardonMoved(ctx context.Context, box *sandbox.Sandbox, strays map[string]string, lost map[string]bool) error {
-	if len(lost) == 0 {
+	if len(lost) == 0 || len(strays) == 0 {
 		return nil
 	}
 	paths := slices.Collect(maps.Keys(strays))
-	out, err := r.onFiles(ctx, box, "git hash-object", paths)
+	// Not onFiles, since attributes do not match a name that starts with ./
+	out, err := r.inside(ctx, box, script{purpose: "read the new files", text: `cd "$dir"; exec xargs -0 git hash-object --`, stdin: strings.NewReader(joinNUL(paths))})
 	blobs := strings.Fields(string(out))
 	for i := range min(len(paths), len(blobs)) {
 		if lost[blobs[i]] {

@@ -153,7 +153,7 @@ func (r *Repo) fetchCommit(ctx context.Context) (history, error) {
 	commit := r.state.Head
 	err := r.fetchWith(ctx, "--depth=1", commit)
 	exit, refused := errors.AsType[*exitError](err)
-	if refused && strings.Contains(exit.stderr, "unadvertised object") { // a server from before 2018
+	if refused && strings.Contains(exit.stderr, "unadvertised object") { // the older protocol serves only refs
 		err = r.fetch(ctx, "+"+branchRef("*")+":"+trackingRef("*"), "+refs/tags/*:refs/tags/*")
 	}
 	if err != nil && (!refused || !strings.Contains(exit.stderr, "not our ref")) {

@@ -141,6 +141,19 @@ func (r *Repo) link(commit, path string) string {
 	return ""
 }
 
+// submoduleNotices says what a capture of s leaves out.
+func (s status) submoduleNotices() (notices []string) {
+	for _, path := range s.edited {
+		notices = append(notices, editsNotKept(path))
+	}
+	for _, path := range s.untracked {
+		if s.untouched[path] && !slices.Contains(s.linked, strings.TrimSuffix(path, "/")) {
+			notices = append(notices, fmt.Sprintf("%s is a submodule with no link, and is not kept: `git add` it, or delete its .git to keep plain files.", show(path)))
+		}
+	}
+	return notices
+}
+
 func editsNotKept(path string) string {
 	return fmt.Sprintf("Changes inside the submodule %s are not kept: make them in its own repository, then move the link.", show(path))
 }

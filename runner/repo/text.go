@@ -46,14 +46,6 @@ func show(path string) string {
 	return path
 }
 
-// shellWord makes text one word of a command that a person may paste.
-func shellWord(text string) string {
-	if !strings.ContainsAny(text, " !\"#$&'()*;<>?[\\]`{|}~") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
 // list names the first few of many for a message.
 func list(names []string) string {
 	shown := make([]string, 0, maxListed)
