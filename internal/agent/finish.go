@@ -76,22 +76,30 @@ func (l *loop) finish(ctx context.Context, input string) (model.Result, error) {
 	if l.report != nil {
 		return failure("Ignored: the step has already finished."), nil
 	}
-	report, err := l.parseReport(input)
-	if err == nil {
-		var fatal error
-		if err, fatal = l.Collect(ctx); fatal != nil {
-			return failure(skippedResult), fatal
+	objection, err := l.takeReport(ctx, input)
+	switch {
+	case objection != nil:
+		return failure("Not finished: %v. Call finish again.", objection), err
+	case err != nil:
+		return failure(skippedResult), err
+	}
+	return success("Finished."), nil
+}
+
+// takeReport ends the step with a report and its work, or objects to either. An error ends it without.
+func (l *loop) takeReport(ctx context.Context, input string) (objection, err error) {
+	report, objection := l.parseReport(input)
+	if objection == nil {
+		if objection, err = l.Collect(ctx); err != nil {
+			return nil, err
 		}
 	}
-	if err == nil {
+	if objection == nil {
 		l.report = &report
-		return success("Finished."), nil
+	} else if l.badFinishes++; l.badFinishes > maxBadFinishes {
+		err = fmt.Errorf("%w: it could not finish properly: %s", ErrStuck, l.clean(objection.Error()))
 	}
-	result := failure("Not finished: %v. Call finish again.", err)
-	if l.badFinishes++; l.badFinishes > maxBadFinishes {
-		return result, fmt.Errorf("%w: it could not finish properly: %s", ErrStuck, l.clean(err.Error()))
-	}
-	return result, nil
+	return objection, err
 }
 
 func (l *loop) parseReport(input string) (Report, error) {

@@ -18,16 +18,10 @@ import (
 //
 // If ctx ends, the error is its [context.Cause], and [Hooks.OnTurn] has the State to resume from.
 func Run(ctx context.Context, config Config, brief Brief, resume *State) (Report, error) {
-	if config.Budget.Money != nil && config.Price == nil {
-		return Report{}, fmt.Errorf("%s: %w", config.Model, ErrUnpriced)
+	l, err := newLoop(config, brief)
+	if err != nil {
+		return Report{}, err
 	}
-	l := &loop{
-		Config: config.withDefaults(),
-		brief:  brief.withDefaults(),
-		meter:  meter{budget: config.Budget, price: config.Price},
-		window: newWindow(config.Window),
-	}
-	var err error
 	if resume == nil {
 		l.state = l.open()
 	} else if l.state, err = resume.resumed(); err != nil {
@@ -62,6 +56,18 @@ type loop struct {
 	warnedOfBudget                bool
 	// album counts the conversation's images while a turn's calls run.
 	album album
+}
+
+func newLoop(config Config, brief Brief) (*loop, error) {
+	if config.Budget.Money != nil && config.Price == nil {
+		return nil, fmt.Errorf("%s: %w", config.Model, ErrUnpriced)
+	}
+	return &loop{
+		Config: config.withDefaults(),
+		brief:  brief.withDefaults(),
+		meter:  meter{budget: config.Budget, price: config.Price},
+		window: newWindow(config.Window),
+	}, nil
 }
 
 // How often each mistake is put right before the step is given up.
@@ -125,20 +131,27 @@ func (l *loop) complete(ctx context.Context, state State) (model.Reply, error) {
 		Messages:  state.Messages,
 		MaxTokens: l.window.outputLimit(room),
 		CacheKey:  l.CacheKey,
-		OnRetry: func(cause error, wait time.Duration) {
-			l.notice("The model call failed, and will be tried again in %s: %v", wait.Round(100*time.Millisecond), cause)
-		},
+		OnRetry:   l.retrying,
 	})
 	if err != nil {
 		return model.Reply{}, err
 	}
+	l.count(reply)
+	return reply, nil
+}
+
+func (l *loop) retrying(cause error, wait time.Duration) {
+	l.notice("The model call failed, and will be tried again in %s: %v", wait.Round(100*time.Millisecond), cause)
+}
+
+// count is the one way into the budget and the log for a reply.
+func (l *loop) count(reply model.Reply) {
 	l.Hooks.OnReply(Reply{
 		Text:      l.clean(reply.Message.Text),
 		Reasoning: l.clean(reply.Reasoning),
 		Tokens:    reply.Tokens,
 		Cost:      l.meter.spend(reply.Tokens),
 	})
-	return reply, nil
 }
 
 // answer returns the user turn that follows a reply, with a result for every call, even with an error.

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/devboxes/devboxes/internal/model"
 )
@@ -23,6 +25,19 @@ type schema struct {
 	Items       *schema           `json:"items,omitempty"`
 	Properties  map[string]schema `json:"properties,omitempty"`
 	Required    []string          `json:"required,omitempty"`
+	Additional  *bool             `json:"additionalProperties,omitempty"`
+}
+
+// strict returns s as OpenAI's strict mode wants it: every property required, and no others allowed.
+func (s schema) strict() schema {
+	if s.Type != "object" {
+		return s
+	}
+	s.Required, s.Additional, s.Properties = slices.Sorted(maps.Keys(s.Properties)), new(false), maps.Clone(s.Properties)
+	for name, property := range s.Properties {
+		s.Properties[name] = property.strict()
+	}
+	return s
 }
 
 func text(description string) schema    { return schema{Type: "string", Description: description} }

@@ -49,6 +49,22 @@ type client struct {
 
 // New returns a Client for an Endpoint. It makes no request.
 func New(e Endpoint, opts ...Option) (Client, error) {
+	c, err := newClient(e, opts)
+	if err != nil {
+		return nil, err
+	}
+	switch e.API {
+	case Messages:
+		c.protocol = newMessages(c.url, c.key, c.transport)
+	case Responses:
+		c.protocol = newResponses(c.url, c.key, c.transport)
+	case Chat:
+		c.protocol = newChat(c.url, c.key, c.transport)
+	}
+	return c, nil
+}
+
+func newClient(e Endpoint, opts []Option) (*client, error) {
 	url, err := BaseURL(e.API, e.URL)
 	if err != nil {
 		return nil, err
@@ -71,51 +87,56 @@ func New(e Endpoint, opts ...Option) (Client, error) {
 	for _, opt := range opts {
 		opt(c)
 	}
-	switch e.API {
-	case Messages:
-		c.protocol = newMessages(url, key, c.transport)
-	case Responses:
-		c.protocol = newResponses(url, key, c.transport)
-	case Chat:
-		c.protocol = newChat(url, key, c.transport)
-	}
 	return c, nil
 }
 
 func (c *client) Complete(ctx context.Context, req Request) (Reply, error) {
 	req = req.asStored()
+	var reply Reply
+	err := c.retry(ctx, req.Model, req.OnRetry, func() (err error) {
+		reply, err = c.attempt(ctx, req)
+		return err
+	})
+	if err != nil {
+		return Reply{}, err
+	}
+	return reply, nil
+}
+
+// retry calls try until it succeeds or is past hope, and explains its last failure.
+func (c *client) retry(ctx context.Context, model string, onRetry func(error, time.Duration), try func() error) error {
 	waits := backoff.ExponentialBackOff{
 		InitialInterval: c.firstBackoff, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: maxBackoff,
 	}
 	for attempt := 1; ; attempt++ {
-		reply, err := c.attempt(ctx, req)
+		err := try()
 		if err == nil {
-			return reply, nil
+			return nil
 		}
 		if ctx.Err() != nil {
-			return Reply{}, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 
 		failure := classify(err)
-		cause := failure.explain(c.url, req.Model, c.key)
+		cause := failure.explain(c.url, model, c.key)
 		switch {
 		case !failure.transient():
-			return Reply{}, cause
+			return cause
 		case attempt >= maxAttempts, attempt >= maxFirstContacts && !c.transport.answered.Load():
-			return Reply{}, fmt.Errorf("after %d attempts, %w", attempt, cause)
+			return fmt.Errorf("after %d attempts, %w", attempt, cause)
 		}
 
 		wait := waits.NextBackOff()
 		if asked, ok := failure.retryAfter(); ok {
 			wait = asked
 		}
-		if req.OnRetry != nil {
-			req.OnRetry(cause, wait)
+		if onRetry != nil {
+			onRetry(cause, wait)
 		}
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return Reply{}, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
 }

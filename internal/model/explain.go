@@ -11,8 +11,9 @@ const maxDetail = 500
 
 // explainedError is an error for people. It wraps only what callers branch on, never a provider's text.
 type explainedError struct {
-	text  string
-	cause error
+	text    string
+	cause   error
+	failure *failure
 }
 
 func (e *explainedError) Error() string { return e.text }
@@ -59,7 +60,7 @@ func (f *failure) explain(url, model, key string) error {
 	if fix != "" {
 		text += ": " + fix
 	}
-	return &explainedError{text: text, cause: cause}
+	return &explainedError{text: text, cause: cause, failure: f}
 }
 
 // printable makes a provider's words one short, plain line. Servers do echo the keys they refuse.

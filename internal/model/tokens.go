@@ -18,8 +18,8 @@ const (
 // ones are estimated, as a turn that counted for nothing could repeat for ever.
 func checkedTokens(req Request, reply Reply) (usage.Tokens, error) {
 	t := reply.Tokens
-	if min(t.Input, t.Output, t.CacheRead, t.CacheWrite) < 0 || max(t.Input, t.Output, t.CacheRead, t.CacheWrite) > maxReportedTokens {
-		return usage.Tokens{}, &failure{kind: malformed, detail: fmt.Sprintf("it reported impossible token counts, %+v", t)}
+	if err := checkPossible(t); err != nil {
+		return usage.Tokens{}, err
 	}
 	if t.Total() > 0 {
 		return t, nil
@@ -34,6 +34,13 @@ func checkedTokens(req Request, reply Reply) (usage.Tokens, error) {
 	}
 	output := reply.Message.size() + len(reply.Reasoning)
 	return usage.Tokens{Input: int64(input/bytesPerToken + 1), Output: int64(output/bytesPerToken + 1)}, nil
+}
+
+func checkPossible(t usage.Tokens) error {
+	if min(t.Input, t.Output, t.CacheRead, t.CacheWrite) < 0 || max(t.Input, t.Output, t.CacheRead, t.CacheWrite) > maxReportedTokens {
+		return &failure{kind: malformed, detail: fmt.Sprintf("it reported impossible token counts, %+v", t)}
+	}
+	return nil
 }
 
 // size is about how many bytes of text a Message is worth.

@@ -49,9 +49,9 @@ func (d messages) parse(r *request, h http.Header) *Error {
 	if refusal != nil {
 		return refusal
 	}
-	r.System = cmp.Or(body.Get("system").Str, body.Get("system.0.text").Str)
+	r.addSystem(body.Get("system"))
 	r.Effort = body.Get("output_config.effort").Str
-	r.caches = body.Get("cache_control").Exists()
+	r.caches = body.Get("cache_control").Exists() || body.Get("system.#(cache_control)").Exists()
 	r.thinks = body.Get("thinking").Exists()
 	r.showsThoughts = body.Get("thinking.type").Str == "enabled" || body.Get("thinking.display").Str == "summarized"
 
@@ -99,6 +99,9 @@ func (d messages) readMessage(r *request, message gjson.Result) *Error {
 	role, content := model.Role(message.Get("role").Str), message.Get("content")
 	blocks := content.Array()
 	switch {
+	case role == "system" && strings.Contains(r.Header.Get("Anthropic-Beta"), "per-turn-control-"):
+		r.addSystem(content)
+		return nil
 	case role != model.User && role != model.Assistant:
 		return invalid("messages: Unexpected role %q", role)
 	case len(blocks) == 0:

@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -28,6 +29,8 @@ type request struct {
 	history string
 	// reasoned says that the assistant turn being read has brought its reasoning back.
 	reasoned bool
+	// custom names the tools whose input is free text.
+	custom []string
 }
 
 // open checks what all three APIs require, and returns the body.
@@ -56,8 +59,38 @@ func rawOrNull(candidates ...gjson.Result) string {
 // extend adds a part to the prompt.
 func (r *request) extend(raw string) {
 	r.prompt = append(r.prompt, json.RawMessage(raw))
-	meaning, _ := json.Marshal(gjson.Parse(raw).Value()) // It was JSON a moment ago.
+	meaning, _ := json.Marshal(essence(gjson.Parse(raw).Value())) // It was JSON a moment ago.
 	r.history = digest([]byte(r.history), meaning)
+}
+
+// essence drops what a client may change in a history: where its cache marks are, and whether a
+// content is a string or the one text block that a mark needs.
+func essence(value any) any {
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			essence(element)
+		}
+	case object:
+		delete(value, "cache_control")
+		if text, ok := value["content"].(string); ok {
+			value["content"] = []any{object{"type": "text", "text": text}}
+		}
+		for _, field := range value {
+			essence(field)
+		}
+	}
+	return value
+}
+
+// addSystem takes in instructions, which a client may give in several parts.
+func (r *request) addSystem(content gjson.Result) {
+	for _, part := range content.Array() {
+		if r.System != "" {
+			r.System += "\n\n"
+		}
+		r.System += cmp.Or(part.Str, part.Get("text").Str)
+	}
 }
 
 func (r *request) addTool(tool gjson.Result, schemaField string) *Error {
@@ -102,7 +135,7 @@ func (r *request) addCall(id, name, input string) *Error {
 	switch {
 	case id == "" || name == "":
 		return invalid("A tool call needs an id and a name.")
-	case !json.Valid([]byte(input)) || !gjson.Parse(input).IsObject():
+	case !slices.Contains(r.custom, name) && (!json.Valid([]byte(input)) || !gjson.Parse(input).IsObject()):
 		return invalid("The input of tool call %s should be a valid dictionary.", id)
 	case strings.HasSuffix(id, reasonedMark(r.Model)) && !r.reasoned:
 		return invalid("Tool call %s was provided without its required reasoning item or thinking block.", id)

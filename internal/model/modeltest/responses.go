@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -52,19 +53,43 @@ func (d responses) parse(r *request, _ http.Header) *Error {
 	}
 	return cmp.Or(
 		d.checkParameters(r, body),
-		each(body.Get("tools"), func(tool gjson.Result) *Error {
-			if tool.Get("type").Str != "function" || !tool.Get("strict").IsBool() {
-				return invalid("tools: each must be a flat function that sets strict")
-			}
-			return r.addTool(tool, "parameters")
-		}),
+		checkStrict(body.Get("text.format.schema")),
+		d.readTools(r, body.Get("tools")),
 		each(body.Get("input"), func(item gjson.Result) *Error { return d.readItem(r, item) }),
 		r.checkTurns("No tool output found for function call", "No tool call found for function call output with call_id"),
 	)
 }
 
+func (d responses) readTools(r *request, tools gjson.Result) *Error {
+	return each(tools, func(tool gjson.Result) *Error {
+		switch kind := tool.Get("type").Str; {
+		case kind == "function" && tool.Get("strict").IsBool():
+			return r.addTool(tool, "parameters")
+		case kind == "custom" && toolName.MatchString(tool.Get("name").Str):
+			r.custom = append(r.custom, tool.Get("name").Str)
+			r.Tools = append(r.Tools, model.Tool{Name: tool.Get("name").Str, Description: tool.Get("description").Str})
+			return nil
+		case kind == "namespace":
+			return d.readTools(r, tool.Get("tools"))
+		case kind == "tool_search" && tool.Get("execution").Str == "client":
+			return nil
+		}
+		return invalid("tools: each must be a flat function that sets strict, or another kind that the client runs")
+	})
+}
+
+// checkStrict refuses an output schema that strict mode cannot enforce.
+func checkStrict(schema gjson.Result) *Error {
+	properties := schema.Get("properties|@values")
+	if schema.Get("type").Str == "object" &&
+		(schema.Get("additionalProperties").Type != gjson.False || schema.Get("required.#").Int() != properties.Get("#").Int()) {
+		return invalid("Invalid schema for response_format: every property must be required, and additionalProperties must be false.")
+	}
+	return each(properties, checkStrict)
+}
+
 func leadsFromReasoning(item gjson.Result) bool {
-	return item.Get("id").Exists() && item.Get("type").Str != "function_call_output"
+	return item.Get("id").Exists() && !strings.HasSuffix(item.Get("type").Str, "_output")
 }
 
 func (responses) checkParameters(r *request, body gjson.Result) *Error {
@@ -88,15 +113,21 @@ func (responses) checkParameters(r *request, body gjson.Result) *Error {
 	return checkEffort(r, "reasoning.effort")
 }
 
-func (responses) readItem(r *request, item gjson.Result) *Error {
+func (d responses) readItem(r *request, item gjson.Result) *Error {
 	r.extend(item.Raw)
 	switch kind := cmp.Or(item.Get("type").Str, "message"); kind {
+	case "additional_tools":
+		return d.readTools(r, item.Get("tools"))
 	case "message":
 		role := model.Role(item.Get("role").Str)
+		if role == "developer" {
+			r.addSystem(item.Get("content"))
+			return nil
+		}
 		if role != model.User && role != model.Assistant {
 			return invalid("input: Unexpected role %q", role)
 		}
-		if strings.HasPrefix(item.Get("id").Str, "msg_") && !item.Get("phase").Exists() {
+		if role == model.Assistant && strings.HasPrefix(item.Get("id").Str, "msg_") && !item.Get("phase").Exists() {
 			return invalid("Item '%s' was provided without its phase.", item.Get("id").Str)
 		}
 		return each(item.Get("content"), func(part gjson.Result) *Error {
@@ -108,14 +139,18 @@ func (responses) readItem(r *request, item gjson.Result) *Error {
 			return invalid("The encrypted content for item %s could not be verified.", item.Get("id").Str)
 		}
 		return nil
-	case "function_call":
-		return r.addCall(item.Get("call_id").Str, item.Get("name").Str, item.Get("arguments").Str)
-	case "function_call_output":
+	case "function_call", "custom_tool_call":
+		return r.addCall(item.Get("call_id").Str, item.Get("name").Str, item.Get("arguments").Str+item.Get("input").Str)
+	case "function_call_output", "custom_tool_call_output":
 		output := item.Get("output")
 		if !output.Exists() {
 			return invalid("Missing required parameter: 'output'.")
 		}
-		result := markedResult(item.Get("call_id").Str, cmp.Or(output.Str, output.Get(`#(type=="input_text").text`).Str))
+		var text strings.Builder
+		for _, part := range output.Array() {
+			text.WriteString(cmp.Or(part.Str, part.Get("text").Str))
+		}
+		result := markedResult(item.Get("call_id").Str, text.String())
 		var refusal *Error
 		if image := output.Get(`#(type=="input_image").image_url`); image.Exists() {
 			result.Image, refusal = decodeDataURL(image.Str)
@@ -160,6 +195,11 @@ func (responses) events(a answer) []event {
 			object{"status": "in_progress", "content": []object{}}, "response.output_text.delta", a.Text)
 	}
 	for _, call := range a.Calls {
+		if slices.Contains(a.custom, call.Name) {
+			item(object{"type": "custom_tool_call", "id": "ctc_" + call.ID, "call_id": call.ID, "name": call.Name, "status": "completed", "input": call.Input},
+				object{"status": "in_progress", "input": ""}, "response.custom_tool_call_input.delta", call.Input)
+			continue
+		}
 		item(object{"type": "function_call", "id": "fc_" + call.ID, "call_id": call.ID, "name": call.Name, "status": "completed", "arguments": call.Input},
 			object{"status": "in_progress", "arguments": ""}, "response.function_call_arguments.delta", call.Input)
 	}

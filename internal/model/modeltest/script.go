@@ -8,6 +8,7 @@ package modeltest
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"slices"
 	"time"
 
@@ -30,6 +31,7 @@ type Conversation struct {
 	// Attempt counts earlier requests with the same Body, so a Script can fail just the first.
 	Attempt int
 	Body    []byte
+	Header  http.Header
 
 	// prompt is what a provider caches, as it was sent: model, system and tools, then each message or item.
 	prompt []json.RawMessage
@@ -96,7 +98,7 @@ type Error struct {
 	MidStream bool
 }
 
-// Call is a call for a Turn. The Server gives it an id.
+// Call is a call for a Turn. The Server gives it an id. A custom tool's input is free text.
 func Call(name, inputJSON string) model.Call { return model.Call{Name: name, Input: inputJSON} }
 
 // Sequence plays one Turn for each turn of a conversation, and then repeats the last.

@@ -102,7 +102,7 @@ func (s *Server) Refusals() []string {
 
 func (s *Server) handler(api model.API, d dialect) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		req := &request{Conversation: Conversation{API: api}}
+		req := &request{Conversation: Conversation{API: api, Header: r.Header}}
 		if refusal := s.admit(w, r, d, req); refusal != nil {
 			s.mu.Lock()
 			s.refusals = append(s.refusals, refusal.Message)
