@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,15 +13,31 @@ import (
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/blueprint"
+	"github.com/devboxes/devboxes/internal/model"
 	"github.com/devboxes/devboxes/internal/usage"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// defaults are the models of a Project that names none, from the first provider that exists.
-var defaults = []struct{ provider, strong, fast string }{
-	{"anthropic", "claude-opus-5-5", "claude-haiku-5-5"},
-	{"openai", "gpt-6.2-sol", "gpt-6-luna"},
+// maker is a provider that is known by name, with the harness that speaks its API.
+type maker struct {
+	provider, strong, fast string
+	api                    model.API
+	harness                string
+}
+
+// defaults are the models of a Project that names none: from a harness's maker, or else from the
+// first provider that exists.
+var defaults = []maker{
+	{"anthropic", "claude-opus-5-5", "claude-haiku-5-5", model.Messages, blueprint.ClaudeCode},
+	{"openai", "gpt-6.2-sol", "gpt-6-luna", model.Responses, blueprint.Codex},
+}
+
+func (m maker) model(wanted string) modelName {
+	if wanted == blueprint.FastModel {
+		return modelName{provider: m.provider, id: m.fast}
+	}
+	return modelName{provider: m.provider, id: m.strong}
 }
 
 // modelName is PROVIDER/MODEL. The model's id may have slashes of its own.
@@ -43,22 +60,30 @@ func parseModel(text string) (modelName, error) {
 }
 
 // Resolve returns each model that a Blueprint's agents name, with its key, or says what is missing.
+// Where a name means another model to a harness than to other steps, that one is under "HARNESS NAME".
 func (s *Service) Resolve(ctx context.Context, q *db.Queries, organization uuid.UUID, p *v1.Project, b *blueprint.Blueprint) (map[string]*runnerv1.Model, error) {
-	if !slices.ContainsFunc(b.Steps, func(step *blueprint.Step) bool { return step.Agent != nil }) {
+	steps := slices.DeleteFunc(slices.Clone(b.Steps), func(step *blueprint.Step) bool { return step.Agent == nil })
+	if len(steps) == 0 {
 		return nil, nil
 	}
 	providers, err := q.ListProviders(ctx, organization)
 	if err != nil {
 		return nil, err
 	}
-	models := map[string]*runnerv1.Model{}
-	for _, step := range b.Steps {
-		if step.Agent == nil || models[step.Agent.Model] != nil {
-			continue
-		}
-		name, err := choose(step.Agent.Model, p, providers)
+	// The built-in agent's steps come first, and so get the plain names.
+	slices.SortStableFunc(steps, func(a, b *blueprint.Step) int { return cmp.Compare(a.Agent.Harness, b.Agent.Harness) })
+	models, names := map[string]*runnerv1.Model{}, map[string]modelName{}
+	for _, step := range steps {
+		name, err := choose(step, p, providers)
 		if err != nil {
 			return nil, err
+		}
+		key := step.Agent.Model
+		if models[key] != nil && names[key] != name {
+			key = step.Agent.Harness + " " + key
+		}
+		if models[key] != nil {
+			continue
 		}
 		resolved, err := s.model(ctx, q, name, providers)
 		if err != nil {
@@ -68,12 +93,13 @@ func (s *Service) Resolve(ctx context.Context, q *db.Queries, organization uuid.
 			return nil, refuse.NotReady("%s has no price, so the Project's limit on cost cannot be kept; "+
 				"give it one with `devboxes price set %[1]s --input DOLLARS --output DOLLARS`", name)
 		}
-		models[step.Agent.Model] = resolved
+		models[key], names[key] = resolved, name
 	}
 	return models, nil
 }
 
-func choose(wanted string, p *v1.Project, providers []db.Provider) (modelName, error) {
+func choose(step *blueprint.Step, p *v1.Project, providers []db.Provider) (modelName, error) {
+	wanted := step.Agent.Model
 	name := wanted
 	switch wanted {
 	case blueprint.StrongModel:
@@ -81,14 +107,15 @@ func choose(wanted string, p *v1.Project, providers []db.Provider) (modelName, e
 	case blueprint.FastModel:
 		name = cmp.Or(p.GetFastModel(), p.GetModel())
 	}
+	if step.Agent.Harness != "" {
+		return chooseForHarness(step, name, providers)
+	}
 	if name != "" {
 		return parseModel(name)
 	}
 	for _, d := range defaults {
-		if _, ok := find(providers, d.provider); ok && wanted == blueprint.FastModel {
-			return modelName{provider: d.provider, id: d.fast}, nil
-		} else if ok {
-			return modelName{provider: d.provider, id: d.strong}, nil
+		if _, ok := find(providers, d.provider); ok {
+			return d.model(wanted), nil
 		}
 	}
 	if len(providers) > 0 {
@@ -96,6 +123,35 @@ func choose(wanted string, p *v1.Project, providers []db.Provider) (modelName, e
 	}
 	return modelName{}, refuse.NotReady("there is no model key; add one with `devboxes provider add anthropic --api messages` (the key on stdin), " +
 		"or start `devboxes up` with ANTHROPIC_API_KEY or OPENAI_API_KEY set")
+}
+
+// chooseForHarness returns the model that was named, or else its maker's default, if the harness
+// speaks that provider's API.
+func chooseForHarness(step *blueprint.Step, named string, providers []db.Provider) (name modelName, err error) {
+	maker := defaults[slices.IndexFunc(defaults, func(d maker) bool { return d.harness == step.Agent.Harness })]
+	if name = maker.model(step.Agent.Model); named != "" {
+		if name, err = parseModel(named); err != nil {
+			return name, err
+		}
+	}
+	speaks := func(p db.Provider) bool { return apis[v1.ModelApi(p.API)] == maker.api }
+	row, exists := find(providers, name.provider)
+	if exists && speaks(row) || !exists && named != "" {
+		return name, nil
+	}
+
+	problem := fmt.Sprintf("the step %q runs %s, which speaks only the %s API", step.Name, step.Agent.Harness, maker.api)
+	if exists {
+		problem += fmt.Sprintf(", and its model %s is on %s", name, apis[v1.ModelApi(row.API)])
+	}
+	switch i := slices.IndexFunc(providers, speaks); {
+	case i >= 0:
+		return name, refuse.NotReady("%s; give the step `model: %s/MODEL` in its Blueprint", problem, providers[i].Name)
+	case named != "":
+		return name, refuse.NotReady("%s; add a provider with `devboxes provider add %s --api %s`, and give the step `model: %s` in its Blueprint",
+			problem, maker.provider, maker.api, maker.model(step.Agent.Model))
+	}
+	return name, refuse.NotReady("%s; add a provider with `devboxes provider add %s --api %s` (the key on stdin)", problem, maker.provider, maker.api)
 }
 
 func (s *Service) model(ctx context.Context, q *db.Queries, name modelName, providers []db.Provider) (*runnerv1.Model, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/devboxes/devboxes/internal/usage"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/harness"
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
@@ -37,9 +38,15 @@ var apis = map[v1.ModelApi]model.API{
 
 func modelName(m *runnerv1.Model) string { return m.GetProvider().GetName() + "/" + m.GetId() }
 
+// model returns the step's model. A harness has an entry of its own where the Blueprint's name for
+// a model means another one to other steps.
+func (v *visit) model() *runnerv1.Model {
+	models, step := v.lease.GetModels(), v.step.Agent
+	return cmp.Or(models[step.Harness+" "+step.Model], models[step.Model])
+}
+
 func (v *visit) agent(ctx context.Context) (result, error) {
-	m := v.lease.GetModels()[v.step.Agent.Model]
-	config, err := v.agentConfig(ctx, m)
+	box, err := v.sandbox(ctx)
 	if err != nil {
 		return result{}, err
 	}
@@ -47,40 +54,49 @@ func (v *visit) agent(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-
-	var snapshot func() agent.State
-	saved := time.Now()
-	config.Hooks.OnTurn = func(latest func() agent.State) {
-		snapshot = latest
-		if time.Since(saved) >= saveEvery && ctx.Err() == nil {
-			v.saveMidway(ctx, m, latest())
-			saved = time.Now()
-		}
+	work := v.builtIn
+	if v.step.Agent.Harness != "" {
+		work = v.harness
 	}
-	report, err := agent.Run(ctx, config, brief, v.resumable(m))
+	report, err := work(ctx, v.model(), box, brief)
 	v.notes = nil
 	if err != nil {
-		if snapshot != nil {
-			v.keepTranscript(m, snapshot())
-		}
 		return v.agentFailure(ctx, err)
 	}
 	return v.accept(report), nil
 }
 
-func (v *visit) agentConfig(ctx context.Context, m *runnerv1.Model) (agent.Config, error) {
-	box, err := v.sandbox(ctx)
+func (v *visit) builtIn(ctx context.Context, m *runnerv1.Model, box *sandbox.Sandbox, brief agent.Brief) (agent.Report, error) {
+	client, err := model.New(v.endpoint(m))
 	if err != nil {
-		return agent.Config{}, err
+		return agent.Report{}, err
 	}
-	client, err := model.New(model.Endpoint{API: apis[m.GetProvider().GetApi()], URL: m.GetProvider().GetUrl(), Key: m.GetKey(), HTTP: v.host.Models})
-	if err != nil {
-		return agent.Config{}, err
+	config := v.agentConfig(m)
+	config.Client, config.Sandbox = client, agentSandbox{run: v.run, box: box}
+
+	var snapshot func() agent.State
+	saved := time.Now()
+	config.Hooks.OnTurn = func(latest func() agent.State) {
+		snapshot = latest
+		v.saveMidway(ctx, &saved, func() { v.keepTranscript(m, latest()) })
 	}
+	report, err := agent.Run(ctx, config, brief, v.resumable(m))
+	if err != nil && snapshot != nil {
+		v.keepTranscript(m, snapshot())
+	}
+	return report, err
+}
+
+func (v *visit) endpoint(m *runnerv1.Model) model.Endpoint {
+	return model.Endpoint{API: apis[m.GetProvider().GetApi()], URL: m.GetProvider().GetUrl(), Key: m.GetKey(), HTTP: v.host.Models}
+}
+
+// agentConfig is what the built-in agent and a harness have in common.
+func (v *visit) agentConfig(m *runnerv1.Model) agent.Config {
 	budget := v.lease.GetBudget()
 	config := agent.Config{
-		Client: client, Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
-		CacheKey: v.lease.GetLease().GetRunId(), Sandbox: agentSandbox{run: v.run, box: box}, Mask: v.log.masker.String,
+		Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
+		CacheKey: v.lease.GetLease().GetRunId(), Mask: v.log.masker.String,
 		Budget: agent.Budget{Turns: int(budget.GetTurns() - v.spent.GetTurns()), Tokens: budget.GetTokens() - v.spent.Tokens()},
 		Hooks:  v.agentHooks(m), Collect: v.collect,
 	}
@@ -93,7 +109,7 @@ func (v *visit) agentConfig(ctx context.Context, m *runnerv1.Model) (agent.Confi
 			CacheRead: usage.Money(p.GetCacheReadMicros()), CacheWrite: usage.Money(p.GetCacheWriteMicros()),
 		}
 	}
-	return config, nil
+	return config
 }
 
 func (v *visit) agentHooks(m *runnerv1.Model) agent.Hooks {
@@ -121,6 +137,10 @@ func (v *visit) agentHooks(m *runnerv1.Model) agent.Hooks {
 
 // agentFailure tells what the model did, which ends the step, from what ends the Run.
 func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
+	quit, hasQuit := errors.AsType[*harness.QuitError](err)
+	if hasQuit {
+		err = fmt.Errorf("%w%s", err, v.raise(quit.Limit))
+	}
 	switch budget := v.lease.GetBudget(); {
 	case errors.Is(err, agent.ErrTurnBudget):
 		return result{}, v.overBudget("turns", strconv.Itoa(int(budget.GetTurns())))
@@ -131,7 +151,7 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 	case errors.Is(err, sandbox.ErrOutOfMemory):
 		v.discard(v.box)
 		return failed("%v, and work since the last checkpoint is lost%s", err, v.raise(sandbox.LimitMemory)), nil
-	case errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
+	case hasQuit, errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
 		objection, fatal := v.collect(ctx)
 		if objection != nil {
 			v.discard(v.box)
@@ -160,13 +180,18 @@ func (v *visit) accept(report agent.Report) result {
 	return res
 }
 
-// saveMidway only warns if it fails: the agent may yet remove what is in the way.
-func (v *visit) saveMidway(ctx context.Context, m *runnerv1.Model, state agent.State) {
+// saveMidway stores a checkpoint if the last is old, with whatever keep adds once the work is
+// captured. It only warns if it fails: the agent may yet remove what is in the way.
+func (v *visit) saveMidway(ctx context.Context, last *time.Time, keep func()) {
+	if time.Since(*last) < saveEvery || ctx.Err() != nil {
+		return
+	}
 	err := v.capture(ctx)
 	if err == nil {
-		v.keepTranscript(m, state)
+		keep()
 		err = v.save()
 	}
+	*last = time.Now()
 	if err != nil && ctx.Err() == nil {
 		v.log.warn("No checkpoint was saved: %v", err)
 	}
