@@ -132,7 +132,10 @@ func (c Contents) hostFiles(ctx context.Context) (map[string]string, error) {
 	}
 	files := map[string]string{}
 	for inside, name := range programs {
-		program, _ := exec.LookPath(name)
+		program := name
+		if !filepath.IsAbs(name) {
+			program, _ = exec.LookPath(name)
+		}
 		binary, err := elf.Open(program)
 		if err != nil {
 			return nil, fmt.Errorf("%s for Linux is %w", name, ErrMissing)

@@ -59,6 +59,7 @@ type Sandbox struct {
 	services sync.WaitGroup
 	mu       sync.Mutex
 	beside   []*Sandbox
+	closed   bool
 }
 
 // Open starts a sandbox, which lives until Close or the death of this process. ctx bounds only the
@@ -137,7 +138,7 @@ func (s *Sandbox) WriteFile(ctx context.Context, path string, content io.Reader)
 }
 
 // Close kills everything in the sandbox and removes it with its services, under a deadline of its
-// own. It is safe to call twice, and while any call but Serve is running. It waits for its calls
+// own. It is safe to call twice, and while other calls are running. It waits for its calls
 // of Network.Serve to return.
 func (s *Sandbox) Close() error {
 	s.endOnce.Do(func() { s.ended = ErrClosed })
@@ -149,6 +150,7 @@ func (s *Sandbox) Close() error {
 	removals.Go(s.remove)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.closed = true
 	for _, place := range s.beside {
 		removals.Go(place.Close)
 	}

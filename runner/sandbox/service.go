@@ -91,6 +91,9 @@ func (s *Sandbox) openBeside(ctx context.Context, spec Spec) (*Sandbox, Image, e
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		return nil, image, errors.Join(ErrClosed, place.Close())
+	}
 	s.beside = append(s.beside, place)
 	return place, image, nil
 }
