@@ -26,12 +26,13 @@ func TestARunnerKeepsItsOwnBounds(t *testing.T) {
 	for _, beyond := range [][]string{
 		{"--only-image", "--image", "example.com/golang:1.26"},
 		{"--only-image", "--image", ""},
+		{"--only-image", "--service", "redis"},
 		{"--only-host", "--allow", "example.com"},
 		{"--only-host", "--allow", "a.example.com:22"},
 		{"--only-host", "--allow", "*.example.org:5432"},
 		{"--only-repo", "--repo", outside},
 	} {
-		w.cli(append([]string{"project", "update", "api"}, sound...)...)
+		w.cli(append([]string{"project", "update", "api", "--service", ""}, sound...)...)
 		w.cli("project", "update", "api", beyond[1], beyond[2])
 		assert.Contains(t, w.fails(w.start(idle, "Idle")), beyond[0], beyond)
 	}
@@ -59,4 +60,18 @@ func TestKeysMayLiveOnTheRunnerAlone(t *testing.T) {
 	w.cli("provider", "add", "anthropic", "--api", "messages", "--url", elsewhere.URL)
 	w.cli("create", "Work", "--wait")
 	assert.Empty(t, elsewhere.Refusals(), "it would refuse any key, and the Runner's does not follow the provider")
+}
+
+func TestASecretWithAHostMayLiveOnTheRunnerAlone(t *testing.T) {
+	w := newWorldWithoutRunner(t, 0)
+	private := w.site("private")
+	file := filepath.Join(t.TempDir(), "secret")
+	require.NoError(t, os.WriteFile(file, []byte("only-on-the-runner\n"), 0o600))
+	w.runner("one", "--secret", "TOKEN@"+private.host+"="+file)
+	w.project("--test", `echo "token [$TOKEN]"; busybox wget -qO- --header "Authorization: $TOKEN" http://`+private.host)
+
+	assert.Contains(t, w.fails(w.start(justTest, "Test")), "token []", "it is for Projects that allow its host")
+	w.cli("project", "allow", "api", private.host)
+	assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "hello from private ***")
+	assert.Equal(t, []string{"GET only-on-the-runner"}, private.requests())
 }

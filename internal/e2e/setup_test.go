@@ -1,0 +1,207 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devboxes/devboxes/internal/model/modeltest"
+)
+
+// workspace replaces the Workspace of the Project "api".
+func (w *world) workspace(format string, args ...any) {
+	w.t.Helper()
+	file := filepath.Join(w.Dir, "workspace.yaml")
+	require.NoError(w.t, os.WriteFile(file, fmt.Appendf(nil, format, args...), 0o600))
+	w.cli("workspace", "set", "api", file)
+}
+
+const justTest = "steps: {test: {command: {workspace: test, gate: true}}}"
+
+// onEachDriver gives a test a world whose Runner has those flags, and the image to use.
+func onEachDriver(t *testing.T, test func(t *testing.T, w *world, image string, start func(flags ...string))) {
+	t.Parallel()
+	for _, driver := range []string{"docker", "bubblewrap"} {
+		t.Run(driver, func(t *testing.T) {
+			w, image := newWorldWithoutRunner(t, 0), ""
+			if driver == "docker" {
+				_, image = w.useDocker()
+			}
+			test(t, w, image, func(flags ...string) { w.runner("one", append(flags, "--sandbox", driver)...) })
+		})
+	}
+}
+
+func TestSetupRunsOnceForItsInputs(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, w *world, image string, start func(...string)) {
+		packages := w.site("packages")
+		start("--only-host", packages.host)
+		origin := w.repository("api", map[string]string{"README.md": "hello\n", "yarn.lock": "one\n"})
+		w.cli("project", "create", "api", "--repo", origin.url)
+		const file = `
+image: %q
+variables: {PATH: '/workspace/api/tools:$PATH'}
+setup: |
+  mkdir -p tools
+  busybox wget -qO "$HOME/cache" http://%s
+  echo "echo $(cat yarn.lock)" >tools/version && chmod +x tools/version
+  for tracked in *.md; do echo changed >$tracked; done
+test: echo "tested $(version) $(cat README.md "$HOME/cache" | xargs)"
+`
+		w.workspace(file, image, packages.host)
+		setups := func() int { return len(packages.requests()) }
+
+		first, second := w.start(justTest, "Test"), w.start(justTest, "Test")
+		for _, key := range []string{first, second} {
+			assert.Contains(t, w.succeeds(key), "tested one hello hello from packages")
+		}
+		assert.Equal(t, 1, setups(), "two Sessions at once share a setup")
+
+		origin.push("main", "Reword", map[string]string{"README.md": "later\n"})
+		key := w.start(commandThenPublish("echo new >file; busybox wget -qO- http://"+packages.host+"; true"), "Change")
+		w.succeeds(key)
+		assert.Equal(t, 1, setups(), "neither a new commit nor a step after setup reaches the host")
+		assert.Equal(t, "file", w.git(origin.url, "diff", "--name-only", "main", w.session(key).GetBranch()), "what setup made is not committed")
+
+		origin.push("main", "Upgrade", map[string]string{"yarn.lock": "two\n"})
+		assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "tested two later")
+		assert.Equal(t, 2, setups())
+
+		w.cli("project", "delete", "api", "--with-sessions")
+		w.cli("project", "create", "api", "--repo", origin.url)
+		w.workspace(file, image, packages.host)
+		w.succeeds(w.start(justTest, "Test"))
+		assert.Equal(t, 3, setups(), "another Project has its own, even under the same name")
+	})
+}
+
+func TestSetupOnASessionsCommitsHasOnlyTheAllowedHostsAndIsNotKept(t *testing.T) {
+	w := newWorldWithoutRunner(t, 0)
+	packages := w.site("packages")
+	w.runner("one", "--only-host", packages.host)
+	origin := w.repository("api", map[string]string{"go.sum": "one\n"})
+	w.cli("project", "create", "api", "--repo", origin.url)
+	w.workspace("setup: 'busybox wget -qO- http://%s && cp go.sum installed'\ntest: echo has $(cat installed)", packages.host)
+	const upgrade = "steps:\n  work: {command: {run: 'echo two >go.sum'}, next: test}\n  test: {command: {workspace: test, gate: true}}"
+
+	key := w.start(upgrade, "Upgrade")
+	assert.Contains(t, w.fails(key), `the step "test" ended failed: the setup of api exited`)
+	assert.Len(t, packages.requests(), 1, "the base commit's")
+
+	w.cli("project", "allow", "api", packages.host)
+	w.cli("send", key, "Again")
+	assert.Contains(t, w.succeeds(key), "has two")
+	assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "has one")
+}
+
+func TestASnapshotHoldsNoSecret(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, w *world, image string, start func(...string)) {
+		start()
+		private := w.site("private")
+		w.project()
+		w.pipe("named-by-setup", "secret", "set", "LICENSE")
+		w.pipe("never-in-setup", "secret", "set", "OTHER")
+		w.pipe("bound-to-a-host", "secret", "set", "TOKEN", "--host", private.host)
+
+		w.workspace("image: %q\nsetup: echo key=$LICENSE >~/.license\ntest: 'true'", image)
+		reason := w.fails(w.start(justTest, "Test"))
+		assert.Regexp(t, `setup left the secret LICENSE in /\S+/\.license`, reason)
+
+		w.workspace(`
+image: %q
+setup: |
+  test -n "$LICENSE"
+  env | grep -v LICENSE >seen
+  busybox wget -qO- --header "Authorization: $TOKEN" http://%s
+test: rev seen
+`, image, private.host)
+		key := w.start(justTest, "Test")
+		w.succeeds(key)
+		assert.Contains(t, w.output(key), "=NEKOT")
+		assert.NotContains(t, w.output(key), "putes-")
+		assert.NotContains(t, w.output(key), "tsoh-a-ot")
+		assert.Equal(t, []string{"GET bound-to-a-host"}, private.requests())
+	})
+}
+
+func TestABrokenWorkspaceShowsItsOutputAndPaysNoModel(t *testing.T) {
+	w := newWorld(t)
+	api, web := w.repository("api", map[string]string{"a": "a"}), w.repository("web", map[string]string{"b": "b"})
+	w.cli("project", "create", "api", "--repo", api.url, "--repo", web.url)
+	scripted := w.model(oneEdit)
+	for file, want := range map[string][]string{
+		"setup: |\n  echo resolving; missing-tool\n  echo unreached":                {"the setup of api exited with status 127", "--package", "resolving"},
+		"setup: apt-get install nothing </dev/null >/dev/null 2>&1 || exit 9":       {"Setup cannot install system packages"},
+		"services: {db: {command: 'echo no password; exit 1', port: 5432}}":         {"the service db exited with status 1", "no password"},
+		"services: {db: postgres}":                                                  {"the service db has an image", "Docker"},
+		"repositories: {web: {image: other, setup: 'echo in the other; exit 2'}}\n": {"the setup of web exited with status 2", "in the other"},
+	} {
+		w.workspace("%s", file)
+		reason := w.fails(w.cli("create", "Work"))
+		for _, text := range want {
+			assert.Contains(t, reason, text)
+		}
+		assert.NotContains(t, reason, "unreached")
+	}
+	assert.Empty(t, scripted.Requests())
+}
+
+func TestAnAgentMayMendTheSetupThatItBroke(t *testing.T) {
+	w := newWorld(t)
+	origin := w.repository("api", map[string]string{"install.sh": "true\n"})
+	w.cli("project", "create", "api", "--repo", origin.url)
+	w.workspace("setup: sh install.sh\ntest: 'true'")
+	w.model(func(c modeltest.Conversation) modeltest.Turn {
+		switch {
+		case strings.Contains(c.Task(), "has broken the Workspace") && strings.Contains(c.Task(), "bad version"):
+			return modeltest.Sequence(shell("echo : >install.sh"), finish("Mended."))(c)
+		case strings.Contains(c.Task(), "bad version"):
+			return finishWith(`{"outcome": "failed"}`)
+		}
+		return modeltest.Sequence(shell("echo 'echo bad $(echo version); exit 1' >install.sh"), finish("Broke it."))(c)
+	})
+
+	key := w.cli("create", "Work")
+	w.fails(key)
+	assert.Equal(t, []string{"implement:done", "test:failed", "implement:failed"}, w.path(key))
+	w.cli("send", key, "Go on")
+	w.succeeds(key)
+	assert.Equal(t, ":", origin.file(w.session(key).GetBranch(), "install.sh"))
+}
+
+func TestEachRepositoryIsBuiltInItsOwnImage(t *testing.T) {
+	w := newWorldWithoutRunner(t, 0)
+	daemon, image := w.useDocker()
+	other, err := daemon.Image(w.ctx, "ENV KIND=other", "USER 1000")
+	require.NoError(t, err)
+	w.runner("one", "--sandbox", "docker")
+	api, web := w.repository("api", map[string]string{"a": "a"}), w.repository("web", map[string]string{"b": "b"})
+	w.cli("project", "create", "api", "--repo", api.url, "--repo", web.url)
+	w.workspace(`
+image: %q
+variables: {WHO: project}
+test: echo "tested $(cat made)"
+repositories:
+  web:
+    image: %q
+    variables: {WHO: web}
+    setup: echo installed >~/dependency
+    test: echo "tested $(cat made ~/dependency ../api/made | xargs)"
+`, image, other)
+
+	key := w.start(`
+steps:
+  work: {command: {run: 'echo $WHO-$KIND-$(id -u) >made'}, next: test}
+  test: {command: {workspace: test, gate: true}, next: publish}
+  publish: {publish: {}}
+`, "Work")
+	w.succeeds(key)
+	assert.Equal(t, "tested project--0\ntested web-other-1000 installed project--0\n", w.output(key))
+	assert.Equal(t, "project--0", api.file(w.session(key).GetBranch(), "made"))
+	assert.Equal(t, "web-other-1000", web.file(w.session(key).GetBranch(), "made"))
+}
