@@ -2,6 +2,7 @@ package controlplane_test
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"strings"
 	"testing"
@@ -31,6 +32,8 @@ const (
 	someCommit   = "0123456789abcdef0123456789abcdef01234567"
 	// allowed is the code of no error.
 	allowed connect.Code = 0
+
+	firstKey, absent, notHeld = mark + "-1", connect.CodeNotFound, connect.CodeAborted
 )
 
 // furnished is an Organization with one of everything, and a Run in progress.
@@ -57,7 +60,10 @@ func furnish(t *testing.T, r *rig, organization string) furnished {
 	run := p.runner(mark).claim()
 	run.save(1, hidden+"code")
 	call(t, run.by.BeginPush, &runnerv1.BeginPushRequest{Lease: run.GetLease(), Repository: "api", Commit: someCommit})
-	return furnished{p, run}
+	f := furnished{p, run}
+	f.furnishReview(t)
+	f.furnishInsights(t)
+	return f
 }
 
 // operationCase says who may run an operation on what furnish made, and what another
@@ -69,8 +75,7 @@ type operationCase struct {
 }
 
 func operationCases(lease *runnerv1.Lease) map[string]operationCase {
-	const key, absent, notHeld = mark + "-1", connect.CodeNotFound, connect.CodeAborted
-	return map[string]operationCase{
+	cases := map[string]operationCase{
 		"organization.get": {viewer, allowed, &v1.GetOrganizationRequest{}},
 
 		"project.create":   {admin, allowed, &v1.CreateProjectRequest{Project: &v1.Project{Name: "new", Repositories: repositories(remote)}}},
@@ -91,12 +96,12 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 		"blueprint.list":   {viewer, allowed, &v1.ListBlueprintsRequest{}},
 
 		"session.create": {member, absent, &v1.CreateSessionRequest{Project: mark, Task: "More"}},
-		"session.get":    {viewer, absent, &v1.GetSessionRequest{Key: key}},
+		"session.get":    {viewer, absent, &v1.GetSessionRequest{Key: firstKey}},
 		"session.list":   {viewer, allowed, &v1.ListSessionsRequest{}},
-		"session.send":   {member, absent, &v1.SendMessageRequest{Key: key, Text: "More"}},
-		"session.cancel": {member, absent, &v1.CancelSessionRequest{Key: key}},
-		"session.diff":   {viewer, absent, &v1.GetDiffRequest{Key: key}},
-		"session.logs":   {viewer, absent, &v1.StreamEventsRequest{Key: key}},
+		"session.send":   {member, absent, &v1.SendMessageRequest{Key: firstKey, Text: "More"}},
+		"session.cancel": {member, absent, &v1.CancelSessionRequest{Key: firstKey}},
+		"session.diff":   {viewer, absent, &v1.GetDiffRequest{Key: firstKey}},
+		"session.logs":   {viewer, absent, &v1.StreamEventsRequest{Key: firstKey}},
 
 		"runner.create": {admin, allowed, &v1.CreateRunnerRequest{Name: "new"}},
 		"runner.list":   {viewer, allowed, &v1.ListRunnersRequest{}},
@@ -113,10 +118,6 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 		"price.list":      {viewer, allowed, &v1.ListPricesRequest{}},
 		"price.delete":    {admin, absent, &v1.DeletePriceRequest{Model: mark + "/large"}},
 
-		"forge.add":    {admin, allowed, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: v1.ForgeKind_FORGE_KIND_GIT, Url: "new.example.com"}, Token: hidden + "new"}},
-		"forge.list":   {viewer, allowed, &v1.ListForgesRequest{}},
-		"forge.delete": {admin, absent, &v1.DeleteForgeRequest{Url: mark + ".example.com"}},
-
 		"dispatch.listen":  {runnersOnly, allowed, &runnerv1.ListenRequest{}},
 		"dispatch.claim":   {runnersOnly, allowed, &runnerv1.ClaimRequest{}},
 		"dispatch.renew":   {runnersOnly, notHeld, &runnerv1.RenewRequest{Lease: lease}},
@@ -128,6 +129,10 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 		"dispatch.propose": {runnersOnly, notHeld, &runnerv1.ProposeRequest{Lease: lease, Repository: "api", Commit: someCommit}},
 		"dispatch.finish":  {runnersOnly, notHeld, &runnerv1.FinishRequest{Lease: lease, State: succeeded}},
 	}
+	maps.Copy(cases, forgeCases(lease))
+	maps.Copy(cases, reviewCases(lease))
+	maps.Copy(cases, insightsCases())
+	return cases
 }
 
 // rpc is a method of any of our services.

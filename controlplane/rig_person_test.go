@@ -38,6 +38,8 @@ type person struct {
 	api.SecretServiceClient
 	api.ProviderServiceClient
 	api.ForgeServiceClient
+	api.ReviewServiceClient
+	api.InsightsServiceClient
 
 	t     *testing.T
 	at    *replica
@@ -65,7 +67,8 @@ func signIn(t *testing.T, at *replica, token string) *person {
 		api.NewOrganizationServiceClient(c, url), api.NewProjectServiceClient(c, url), api.NewWorkspaceServiceClient(c, url),
 		api.NewBlueprintServiceClient(c, url),
 		api.NewSessionServiceClient(c, url), api.NewRunnerServiceClient(c, url), api.NewSecretServiceClient(c, url),
-		api.NewProviderServiceClient(c, url), api.NewForgeServiceClient(c, url), t, at, token,
+		api.NewProviderServiceClient(c, url), api.NewForgeServiceClient(c, url), api.NewReviewServiceClient(c, url),
+		api.NewInsightsServiceClient(c, url), t, at, token,
 	}
 }
 

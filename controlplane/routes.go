@@ -7,6 +7,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/internal/tunnel"
 	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
@@ -37,6 +38,10 @@ func (s *Server) routes(life context.Context) http.Handler {
 	mux.Handle(api.NewSecretServiceHandler(services.secrets, options))
 	mux.Handle(api.NewProviderServiceHandler(services.providers, options))
 	mux.Handle(api.NewForgeServiceHandler(services.forges, options))
+	mux.Handle(api.NewReviewServiceHandler(services.reviews, options))
+	mux.Handle(api.NewInsightsServiceHandler(services.insights, options))
+	// A forge has no token. Its signature stands for one.
+	mux.HandleFunc("POST "+review.WebhookPath+"{id}", services.reviews.Webhook)
 
 	inside := http.NewServeMux()
 	inside.Handle(runnerv1connect.NewDispatchServiceHandler(services.dispatch, guarded(maxRunnerBytes)))

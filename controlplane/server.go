@@ -40,6 +40,8 @@ type Config struct {
 	Egress egress.Policy
 	// Lease is how long a Run stays with a silent Runner. Default: a minute.
 	Lease time.Duration
+	// Poll is the shortest time between two readings of an open pull request. Zero is the default.
+	Poll time.Duration
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 	// Ready, if set, must also hold for /readyz to answer 200.
@@ -95,6 +97,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { s.services.hub.Run(ctx, s.store, s.config.Logger) })
 	loops.Go(func() { s.services.dispatch.Reap(ctx) })
+	loops.Go(func() { s.services.reviews.Watch(ctx) })
 	loops.Go(func() { <-s.services.jobs.Stopped() })
 	loops.Go(func() {
 		<-ctx.Done()

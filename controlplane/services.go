@@ -12,10 +12,13 @@ import (
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/blueprints"
 	"github.com/devboxes/devboxes/controlplane/dispatch"
+	"github.com/devboxes/devboxes/controlplane/insights"
+	"github.com/devboxes/devboxes/controlplane/internal/jobs"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
 	"github.com/devboxes/devboxes/controlplane/workspaces"
@@ -43,38 +46,46 @@ type services struct {
 	secrets       *secret.Service
 	forges        *publish.Forges
 	sessions      *session.Service
+	reviews       *review.Service
+	insights      *insights.Service
 	runners       *dispatch.Runners
 	dispatch      *dispatch.Service
 }
 
 func assemble(ctx context.Context, store *db.Store, config Config) (*services, error) {
 	key, log := config.Key, config.Logger
+	hub := wake.NewHub(min(config.Lease/4, maxPoll))
 	signer, err := access.NewSigner(ctx, store, key)
 	if err != nil {
 		return nil, err
 	}
 	s := &services{
 		guard:         &access.Guard{Store: store, Signer: signer, Log: log},
-		hub:           wake.NewHub(min(config.Lease/4, maxPoll)),
+		hub:           hub,
 		organizations: &access.Organizations{Store: store, Signer: signer},
 		projects:      &project.Service{Store: store},
 		blueprints:    &blueprints.Service{Store: store},
 		providers:     &provider.Service{Store: store, Key: key},
 		secrets:       &secret.Service{Store: store, Key: key},
-		forges:        &publish.Forges{Store: store, Key: key, HTTP: config.Egress.HTTPClient()},
+		forges:        &publish.Forges{Store: store, Key: key, Hub: hub, HTTP: config.Egress.HTTPClient()},
 		runners:       &dispatch.Runners{Store: store, Signer: signer},
 	}
 	checkpoints := session.Checkpoints{Key: key}
 	publisher := &publish.Publisher{Store: store, Hub: s.hub, Log: log, Forges: s.forges}
 	s.sessions = &session.Service{Store: store, Hub: s.hub, Providers: s.providers, Secrets: s.secrets, Publisher: publisher, Checkpoints: checkpoints}
 	s.workspaces = &workspaces.Service{Store: store, Projects: s.projects, Sessions: s.sessions, Forges: s.forges}
+	s.reviews = &review.Service{Store: store, Key: key, Hub: s.hub, Log: log, Sessions: s.sessions, Forges: s.forges, Publisher: publisher, Poll: config.Poll}
+	s.insights = &insights.Service{Store: store, Key: key, Log: log, HTTP: s.forges.HTTP}
 	s.dispatch = &dispatch.Service{
 		Store: store, Hub: s.hub, Log: log, Lease: config.Lease,
-		Sessions: s.sessions, Checkpoints: checkpoints, Secrets: s.secrets, Forges: s.forges, Publisher: publisher,
+		Sessions: s.sessions, Checkpoints: checkpoints, Secrets: s.secrets, Forges: s.forges, Publisher: publisher, Reviews: s.reviews,
 	}
 
 	workers := river.NewWorkers()
 	publisher.Register(workers)
+	s.reviews.Register(workers)
+	s.insights.Register(workers)
+	jobs.OnRunEnded(workers, store, s.reviews.RunEnded, s.insights.RunEnded)
 	s.jobs, err = river.NewClient(riverpgxv5.New(store.Pool), &river.Config{
 		Workers: workers,
 		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},

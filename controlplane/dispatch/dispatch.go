@@ -15,6 +15,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
 	"github.com/devboxes/devboxes/db"
@@ -30,6 +31,7 @@ type Service struct {
 	Secrets     *secret.Service
 	Forges      *publish.Forges
 	Publisher   *publish.Publisher
+	Reviews     *review.Service
 	Log         *slog.Logger
 	// Lease is how long a Run stays with a Runner that has gone silent.
 	Lease time.Duration

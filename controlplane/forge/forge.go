@@ -46,6 +46,12 @@ type PullRequest struct {
 	URL    string // its page
 	State  State
 	Draft  bool
+	// Commit is its head.
+	Commit string
+	// Conflicts is set once the forge has found that it conflicts with its base.
+	Conflicts bool
+	// EndTime is when it was merged or closed.
+	EndTime time.Time
 }
 
 // State says whether a pull request is open and, if not, how it ended.

@@ -18,6 +18,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/forge/gitea"
 	"github.com/devboxes/devboxes/controlplane/forge/github"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/giturl"
@@ -33,6 +34,7 @@ var oneWord = regexp.MustCompile(`^[!-~]+$`)
 type Forges struct {
 	Store *db.Store
 	Key   seal.Key
+	Hub   *wake.Hub
 	// HTTP reaches only what the control plane's configuration allows.
 	HTTP *http.Client
 }

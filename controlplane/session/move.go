@@ -5,6 +5,7 @@ import (
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/jobs"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
@@ -41,6 +42,11 @@ func Move(ctx context.Context, tx db.Tx, run db.Run, state db.RunState, reason s
 	}
 	if err := wake.Session(run.SessionID).Notify(ctx, tx); err != nil {
 		return err
+	}
+	if state != db.RunStateQueued && state != db.RunStatePaused {
+		if err := jobs.Insert(ctx, tx, jobs.RunEnded{Organization: run.OrganizationID, Session: run.SessionID, Run: run.Number}); err != nil {
+			return err
+		}
 	}
 	waiting, err := tx.LockUnfinishedRuns(ctx, run.OrganizationID, run.SessionID)
 	if err != nil || len(waiting) == 0 {

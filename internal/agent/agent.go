@@ -53,10 +53,29 @@ type Config struct {
 	// Hooks or the Report, each before it is cut to size.
 	Mask   func(string) string
 	Budget Budget
+	// Left, if set, takes the place of Budget before each model call, for agents that share one.
+	// It must count what Hooks.OnReply has heard.
+	Left func() Budget
+	// Act performs an action, and says what the model is told. An error ends Run with that call
+	// unanswered, and a Run that resumes the State makes the call again, and no other twice.
+	Act func(context.Context, Action) (ActionResult, error)
 	// Collect, if set, takes the work when the model finishes. An objection goes back to the model,
 	// which may mend it and finish again. An error ends the step.
 	Collect func(context.Context) (objection, err error)
 	Hooks   Hooks
+}
+
+// Action is a call of one of the Brief's Actions. Its texts are masked and bounded.
+type Action struct {
+	Name string
+	// Text is the question, the comment or what is recorded, and Kind is that of a Record.
+	Text, Kind string
+}
+
+// ActionResult is what the model is told of an Action.
+type ActionResult struct {
+	Text   string
+	Failed bool
 }
 
 // Hooks hear of the agent's progress, in order, on the goroutine that called [Run]. Any may be nil.

@@ -13,6 +13,23 @@ type Brief struct {
 	Instructions string
 	Outcomes     []blueprint.Outcome
 	Results      []blueprint.Result
+	// Actions are the names of those that the agent is offered. Each goes through [Config.Act].
+	Actions []string
+	// Item is this agent's share of a step with for_each, and ItemInstructions what is said of that one.
+	Item, ItemInstructions string
+	// ReadOnly means that whatever the agent changes is dropped. Only is the one folder that it may change.
+	ReadOnly bool
+	Only     string
+	// Review means that the agent reports Findings, and these decide its outcome.
+	Review bool
+	// Owed are the findings and comments that the Report must each answer.
+	Owed []Point
+	// Settled are earlier findings, for a reviewer.
+	Settled []Settled
+	// Records are oldest first.
+	Records []Record
+	// Attachments are the paths, in the sandbox, of files that came with the messages.
+	Attachments []string
 
 	// WorkDir is the absolute path at which commands start.
 	WorkDir      string
@@ -45,6 +62,29 @@ type Repository struct {
 	Instructions []File
 	// NestedInstructions are the paths of such files further down, which the agent reads if it needs them.
 	NestedInstructions []string
+	// Knowledge lists the paths of its skills, and of the notes under .agents/knowledge/.
+	Knowledge []string
+	// Changed means that the Session has work in it. Elsewhere means that this agent's changes to it are dropped.
+	Changed, Elsewhere bool
+}
+
+// Point is a finding or a comment.
+type Point struct {
+	ID string
+	// Text is empty for a comment, which is among the FollowUps under its ID.
+	Text string
+}
+
+// Settled is an earlier finding, and the answer to it if it got one.
+type Settled struct {
+	Point
+	Answer *Answer
+}
+
+// Record is what an agent noted with the action blueprint.Record.
+type Record struct {
+	// Kind is decision, alternative, mistake or correction.
+	Kind, Text string
 }
 
 // File is a file's path in its repository, and its bytes.

@@ -25,6 +25,36 @@ type Report struct {
 	Summary string
 	// CommitMessage is for what the step left uncommitted.
 	CommitMessage string
+	// Findings are a Review's, the gravest first.
+	Findings []Finding
+	// Answers has one for each of the Brief's Owed, unless the Outcome is blueprint.Failed.
+	Answers []Answer
+}
+
+// Finding is a problem in a change.
+type Finding struct {
+	// Repository is one of the Brief's, and Path is relative to it. Path and Line may be unset.
+	Repository, Path string
+	Line             int
+	Severity         Severity
+	Text             string
+}
+
+// Severity says how much a Finding matters. Any but Minor makes a Review's outcome blueprint.Changes.
+type Severity int
+
+// The severities.
+const (
+	Minor Severity = iota + 1
+	Major
+	Critical
+)
+
+// Answer is what the agent did about a Point.
+type Answer struct {
+	ID    string
+	Fixed bool
+	Text  string
 }
 
 // Value is a result of a step: a Text or a List, as its Blueprint declares.

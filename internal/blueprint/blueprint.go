@@ -4,6 +4,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -43,6 +44,9 @@ const (
 	Passed    Outcome = "passed"
 	Published Outcome = "published"
 	Unchanged Outcome = "unchanged"
+	Approved  Outcome = "approved"
+	Changes   Outcome = "changes"
+	Rejected  Outcome = "rejected"
 	Failed    Outcome = "failed"
 	// Exhausted ends a step that is entered past its MaxVisits, and so does not run.
 	Exhausted Outcome = "exhausted"
@@ -55,8 +59,43 @@ type Blueprint struct {
 	// Start and FollowUp name the steps at which a Session's first and later Runs enter.
 	Start    string
 	FollowUp string
+	// Restart takes the place of FollowUp while the Session has changed nothing.
+	Restart string
+	// Repositories, if its Step is set, is the result that chooses which repositories are worked in.
+	Repositories Reference
+	// Actions says what agents may do beyond their sandbox, by name.
+	Actions map[string]Permission
 	// Steps are in the file's order.
 	Steps []*Step
+}
+
+// Reference names a result of a step.
+type Reference struct{ Step, Result string }
+
+// Permission is what it takes to use an action.
+type Permission string
+
+// The permissions. An action with neither is not offered.
+const (
+	Allow         Permission = "allow"
+	NeedsApproval Permission = "approval"
+)
+
+// The built-in actions. Any other name is a connected tool's, written SERVER.TOOL.
+const (
+	// Ask pauses the Run for a person's answer.
+	Ask = "ask"
+	// Record notes a decision, an alternative, a mistake or a correction, for the log and later steps.
+	Record = "record"
+	// Comment posts on the Session's pull requests.
+	Comment = "comment"
+)
+
+// Override replaces the model and the effort of a step, where they are given and it has an agent.
+func (b *Blueprint) Override(name, model, effort string) {
+	if step := b.Step(name); step != nil && step.Agent != nil {
+		step.Agent.Model, step.Agent.Effort = cmp.Or(model, step.Agent.Model), cmp.Or(effort, step.Agent.Effort)
+	}
 }
 
 // Step returns the step of that name, or nil.
@@ -69,20 +108,52 @@ func (b *Blueprint) Step(name string) *Step {
 	return nil
 }
 
-// Step is one node of the graph. Exactly one of Agent, Command and Publish is set.
+// Step is one node of the graph. Exactly one of Agent, Command, Publish and Approval is set.
 type Step struct {
-	Name    string
-	Agent   *Agent
-	Command *Command
-	Publish *Publish
+	Name     string
+	Agent    *Agent
+	Command  *Command
+	Publish  *Publish
+	Approval *Approval
+	// ReadOnly gives an Agent or a Command a sandbox of its own, from which only results come back.
+	ReadOnly bool
+	// ForEach, if set, does an Agent or a Command once for each item, at the same time.
+	ForEach *ForEach
 	// MaxVisits is how often the step may run in one Run. Zero means no limit.
 	MaxVisits int
 
 	edges map[Outcome]string
 }
 
+// ForEach is a list of items. Exactly one of its fields is set.
+type ForEach struct {
+	// Repositories means each of those that the Session works in.
+	Repositories bool
+	From         Reference
+	Items        []Item
+}
+
+// Item is an entry of a literal list.
+type Item struct {
+	Name string
+	// Instructions add to the step's own.
+	Instructions string
+}
+
+// Approval is a step that pauses the Run until a person approves or rejects.
+type Approval struct {
+	Question string
+}
+
 // Agent is a step that a model works on.
 type Agent struct {
+	// Review marks a `review` step. It is ReadOnly, has no Results, and its Outcomes are Approved and
+	// Changes, which follow from its findings.
+	Review bool
+	// Actions are those of the Blueprint's that this agent is offered, in order.
+	Actions []string
+	// Only, if set, is the one folder of each repository that the agent may change, with no final slash.
+	Only         string
 	Instructions string
 	// Model is StrongModel, FastModel or PROVIDER/MODEL.
 	Model string
@@ -100,6 +171,8 @@ type Result struct {
 	Name        string
 	Description string
 	List        bool
+	// Repositories is set on a List that may hold only the names of repositories.
+	Repositories bool
 }
 
 // Command is a step that runs shell text. Exactly one of Run and Workspace is set.
@@ -138,6 +211,8 @@ func (s *Step) successes() []Outcome {
 		return s.Agent.Outcomes[:1]
 	case s.Command != nil:
 		return []Outcome{Passed}
+	case s.Approval != nil:
+		return []Outcome{Approved}
 	default:
 		return []Outcome{Published, Unchanged}
 	}

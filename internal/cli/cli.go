@@ -70,8 +70,8 @@ func (a *app) root() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	section("Sessions:", a.create(), a.logs(), a.send(), a.status(), a.wait(), a.diff(), a.cancel(), a.list())
-	section("Settings:", a.project(), a.workspace(), a.blueprint(), a.provider(), a.price(), a.forge(), a.secret(), a.runner())
+	section("Sessions:", a.create(), a.logs(), a.send(), a.status(), a.wait(), a.diff(), a.merge(), a.cancel(), a.list(), a.insights())
+	section("Settings:", a.project(), a.workspace(), a.blueprint(), a.provider(), a.price(), a.forge(), a.trust(), a.webhook(), a.tracing(), a.secret(), a.runner())
 	section("Hosting:", a.up(), a.server())
 	root.AddCommand(a.doctor(), a.whoami(), a.version())
 	root.InitDefaultCompletionCmd()

@@ -30,6 +30,8 @@ type Client struct {
 	Secrets       rpc.SecretServiceClient
 	Blueprints    rpc.BlueprintServiceClient
 	Sessions      rpc.SessionServiceClient
+	Reviews       rpc.ReviewServiceClient
+	Insights      rpc.InsightsServiceClient
 	Runners       rpc.RunnerServiceClient
 
 	transport *http.Transport
@@ -52,6 +54,8 @@ func New(url, token string) *Client {
 		Blueprints:    rpc.NewBlueprintServiceClient(via, url, limit),
 		Sessions:      rpc.NewSessionServiceClient(via, url, limit),
 		Runners:       rpc.NewRunnerServiceClient(via, url, limit),
+		Reviews:       rpc.NewReviewServiceClient(via, url, limit),
+		Insights:      rpc.NewInsightsServiceClient(via, url, limit),
 		transport:     transport,
 	}
 }

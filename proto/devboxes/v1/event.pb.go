@@ -34,6 +34,8 @@ type Event struct {
 	Run int32 `protobuf:"varint,3,opt,name=run,proto3" json:"run,omitempty"`
 	// The step that it happened in, if any.
 	Step string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	// The item of a step with for_each. Items run at once, so their events are interleaved.
+	Item string `protobuf:"bytes,5,opt,name=item,proto3" json:"item,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Event_MessageSent
@@ -48,6 +50,10 @@ type Event struct {
 	//	*Event_Pushed
 	//	*Event_PullRequestChanged
 	//	*Event_HostVisited
+	//	*Event_Recorded
+	//	*Event_Found
+	//	*Event_Answered
+	//	*Event_Decided
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -107,6 +113,13 @@ func (x *Event) GetRun() int32 {
 func (x *Event) GetStep() string {
 	if x != nil {
 		return x.Step
+	}
+	return ""
+}
+
+func (x *Event) GetItem() string {
+	if x != nil {
+		return x.Item
 	}
 	return ""
 }
@@ -226,6 +239,42 @@ func (x *Event) GetHostVisited() *HostVisit {
 	return nil
 }
 
+func (x *Event) GetRecorded() *Record {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Recorded); ok {
+			return x.Recorded
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetFound() *Finding {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Found); ok {
+			return x.Found
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAnswered() *Answer {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Answered); ok {
+			return x.Answered
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetDecided() *Decision {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Decided); ok {
+			return x.Decided
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -278,6 +327,22 @@ type Event_HostVisited struct {
 	HostVisited *HostVisit `protobuf:"bytes,21,opt,name=host_visited,json=hostVisited,proto3,oneof"`
 }
 
+type Event_Recorded struct {
+	Recorded *Record `protobuf:"bytes,22,opt,name=recorded,proto3,oneof"`
+}
+
+type Event_Found struct {
+	Found *Finding `protobuf:"bytes,23,opt,name=found,proto3,oneof"`
+}
+
+type Event_Answered struct {
+	Answered *Answer `protobuf:"bytes,24,opt,name=answered,proto3,oneof"`
+}
+
+type Event_Decided struct {
+	Decided *Decision `protobuf:"bytes,25,opt,name=decided,proto3,oneof"`
+}
+
 func (*Event_MessageSent) isEvent_Kind() {}
 
 func (*Event_RunChanged) isEvent_Kind() {}
@@ -301,6 +366,14 @@ func (*Event_Pushed) isEvent_Kind() {}
 func (*Event_PullRequestChanged) isEvent_Kind() {}
 
 func (*Event_HostVisited) isEvent_Kind() {}
+
+func (*Event_Recorded) isEvent_Kind() {}
+
+func (*Event_Found) isEvent_Kind() {}
+
+func (*Event_Answered) isEvent_Kind() {}
+
+func (*Event_Decided) isEvent_Kind() {}
 
 // MessageSent is the task, or a follow-up.
 type MessageSent struct {
@@ -364,7 +437,9 @@ type RunChanged struct {
 	// For people: why it is back in the queue, or how it ended.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The Run's total, once it has ended.
-	Usage         *Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Set when it pauses.
+	Pause         *Pause `protobuf:"bytes,5,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,10 +502,17 @@ func (x *RunChanged) GetUsage() *Usage {
 	return nil
 }
 
-// StepStarted is a Run entering a step, or resuming one.
+func (x *RunChanged) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+// StepStarted is a Run entering a step or one of its items, or resuming one.
 type StepStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The Blueprint's word: agent, command or publish.
+	// The Blueprint's word: agent, command, publish, review or approval.
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Counts from 1 in the Run.
 	Visit int32 `protobuf:"varint,2,opt,name=visit,proto3" json:"visit,omitempty"`
@@ -491,7 +573,7 @@ func (x *StepStarted) GetDetail() string {
 	return ""
 }
 
-// StepFinished is a step's outcome.
+// StepFinished is the outcome of a step, or of one of its items.
 type StepFinished struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Outcome string                 `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
@@ -1050,12 +1132,13 @@ var File_devboxes_v1_event_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x17devboxes/v1/event.proto\x12\vdevboxes.v1\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\x06\n" +
+	"\x17devboxes/v1/event.proto\x12\vdevboxes.v1\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xae\b\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
 	"\x03run\x18\x03 \x01(\x05R\x03run\x12\x12\n" +
-	"\x04step\x18\x04 \x01(\tR\x04step\x12=\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\x12\x12\n" +
+	"\x04item\x18\x05 \x01(\tR\x04item\x12=\n" +
 	"\fmessage_sent\x18\n" +
 	" \x01(\v2\x18.devboxes.v1.MessageSentH\x00R\vmessageSent\x12:\n" +
 	"\vrun_changed\x18\v \x01(\v2\x17.devboxes.v1.RunChangedH\x00R\n" +
@@ -1071,17 +1154,22 @@ const file_devboxes_v1_event_proto_rawDesc = "" +
 	"\x06notice\x18\x12 \x01(\v2\x13.devboxes.v1.NoticeH\x00R\x06notice\x12-\n" +
 	"\x06pushed\x18\x13 \x01(\v2\x13.devboxes.v1.PushedH\x00R\x06pushed\x12S\n" +
 	"\x14pull_request_changed\x18\x14 \x01(\v2\x1f.devboxes.v1.PullRequestChangedH\x00R\x12pullRequestChanged\x12;\n" +
-	"\fhost_visited\x18\x15 \x01(\v2\x16.devboxes.v1.HostVisitH\x00R\vhostVisitedB\x06\n" +
+	"\fhost_visited\x18\x15 \x01(\v2\x16.devboxes.v1.HostVisitH\x00R\vhostVisited\x121\n" +
+	"\brecorded\x18\x16 \x01(\v2\x13.devboxes.v1.RecordH\x00R\brecorded\x12,\n" +
+	"\x05found\x18\x17 \x01(\v2\x14.devboxes.v1.FindingH\x00R\x05found\x121\n" +
+	"\banswered\x18\x18 \x01(\v2\x13.devboxes.v1.AnswerH\x00R\banswered\x121\n" +
+	"\adecided\x18\x19 \x01(\v2\x15.devboxes.v1.DecisionH\x00R\adecidedB\x06\n" +
 	"\x04kind\"9\n" +
 	"\vMessageSent\x12\x16\n" +
 	"\x06author\x18\x01 \x01(\tR\x06author\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\x93\x01\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xbd\x01\n" +
 	"\n" +
 	"RunChanged\x12+\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x15.devboxes.v1.RunStateR\x05state\x12\x16\n" +
 	"\x06runner\x18\x02 \x01(\tR\x06runner\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12(\n" +
-	"\x05usage\x18\x04 \x01(\v2\x12.devboxes.v1.UsageR\x05usage\"O\n" +
+	"\x05usage\x18\x04 \x01(\v2\x12.devboxes.v1.UsageR\x05usage\x12(\n" +
+	"\x05pause\x18\x05 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"O\n" +
 	"\vStepStarted\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05visit\x18\x02 \x01(\x05R\x05visit\x12\x16\n" +
@@ -1155,10 +1243,15 @@ var file_devboxes_v1_event_proto_goTypes = []any{
 	(*PullRequestChanged)(nil),    // 12: devboxes.v1.PullRequestChanged
 	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 	(*HostVisit)(nil),             // 14: devboxes.v1.HostVisit
-	(RunState)(0),                 // 15: devboxes.v1.RunState
-	(*Usage)(nil),                 // 16: devboxes.v1.Usage
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
-	(*PullRequest)(nil),           // 18: devboxes.v1.PullRequest
+	(*Record)(nil),                // 15: devboxes.v1.Record
+	(*Finding)(nil),               // 16: devboxes.v1.Finding
+	(*Answer)(nil),                // 17: devboxes.v1.Answer
+	(*Decision)(nil),              // 18: devboxes.v1.Decision
+	(RunState)(0),                 // 19: devboxes.v1.RunState
+	(*Usage)(nil),                 // 20: devboxes.v1.Usage
+	(*Pause)(nil),                 // 21: devboxes.v1.Pause
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*PullRequest)(nil),           // 23: devboxes.v1.PullRequest
 }
 var file_devboxes_v1_event_proto_depIdxs = []int32{
 	13, // 0: devboxes.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -1174,18 +1267,23 @@ var file_devboxes_v1_event_proto_depIdxs = []int32{
 	11, // 10: devboxes.v1.Event.pushed:type_name -> devboxes.v1.Pushed
 	12, // 11: devboxes.v1.Event.pull_request_changed:type_name -> devboxes.v1.PullRequestChanged
 	14, // 12: devboxes.v1.Event.host_visited:type_name -> devboxes.v1.HostVisit
-	15, // 13: devboxes.v1.RunChanged.state:type_name -> devboxes.v1.RunState
-	16, // 14: devboxes.v1.RunChanged.usage:type_name -> devboxes.v1.Usage
-	5,  // 15: devboxes.v1.StepFinished.results:type_name -> devboxes.v1.Result
-	16, // 16: devboxes.v1.StepFinished.usage:type_name -> devboxes.v1.Usage
-	17, // 17: devboxes.v1.StepFinished.duration:type_name -> google.protobuf.Duration
-	16, // 18: devboxes.v1.AgentTurn.usage:type_name -> devboxes.v1.Usage
-	18, // 19: devboxes.v1.PullRequestChanged.pull_request:type_name -> devboxes.v1.PullRequest
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	15, // 13: devboxes.v1.Event.recorded:type_name -> devboxes.v1.Record
+	16, // 14: devboxes.v1.Event.found:type_name -> devboxes.v1.Finding
+	17, // 15: devboxes.v1.Event.answered:type_name -> devboxes.v1.Answer
+	18, // 16: devboxes.v1.Event.decided:type_name -> devboxes.v1.Decision
+	19, // 17: devboxes.v1.RunChanged.state:type_name -> devboxes.v1.RunState
+	20, // 18: devboxes.v1.RunChanged.usage:type_name -> devboxes.v1.Usage
+	21, // 19: devboxes.v1.RunChanged.pause:type_name -> devboxes.v1.Pause
+	5,  // 20: devboxes.v1.StepFinished.results:type_name -> devboxes.v1.Result
+	20, // 21: devboxes.v1.StepFinished.usage:type_name -> devboxes.v1.Usage
+	22, // 22: devboxes.v1.StepFinished.duration:type_name -> google.protobuf.Duration
+	20, // 23: devboxes.v1.AgentTurn.usage:type_name -> devboxes.v1.Usage
+	23, // 24: devboxes.v1.PullRequestChanged.pull_request:type_name -> devboxes.v1.PullRequest
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_event_proto_init() }
@@ -1207,6 +1305,10 @@ func file_devboxes_v1_event_proto_init() {
 		(*Event_Pushed)(nil),
 		(*Event_PullRequestChanged)(nil),
 		(*Event_HostVisited)(nil),
+		(*Event_Recorded)(nil),
+		(*Event_Found)(nil),
+		(*Event_Answered)(nil),
+		(*Event_Decided)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -25,6 +25,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type MergeMethod int32
+
+const (
+	MergeMethod_MERGE_METHOD_UNSPECIFIED MergeMethod = 0
+	MergeMethod_MERGE_METHOD_MERGE       MergeMethod = 1
+	MergeMethod_MERGE_METHOD_SQUASH      MergeMethod = 2
+	MergeMethod_MERGE_METHOD_REBASE      MergeMethod = 3
+)
+
+// Enum value maps for MergeMethod.
+var (
+	MergeMethod_name = map[int32]string{
+		0: "MERGE_METHOD_UNSPECIFIED",
+		1: "MERGE_METHOD_MERGE",
+		2: "MERGE_METHOD_SQUASH",
+		3: "MERGE_METHOD_REBASE",
+	}
+	MergeMethod_value = map[string]int32{
+		"MERGE_METHOD_UNSPECIFIED": 0,
+		"MERGE_METHOD_MERGE":       1,
+		"MERGE_METHOD_SQUASH":      2,
+		"MERGE_METHOD_REBASE":      3,
+	}
+)
+
+func (x MergeMethod) Enum() *MergeMethod {
+	p := new(MergeMethod)
+	*p = x
+	return p
+}
+
+func (x MergeMethod) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MergeMethod) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_project_proto_enumTypes[0].Descriptor()
+}
+
+func (MergeMethod) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_project_proto_enumTypes[0]
+}
+
+func (x MergeMethod) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MergeMethod.Descriptor instead.
+func (MergeMethod) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{0}
+}
+
 // Project is some repositories and the settings for working on them.
 type Project struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -42,7 +94,11 @@ type Project struct {
 	Runner string  `protobuf:"bytes,7,opt,name=runner,proto3" json:"runner,omitempty"`
 	Budget *Budget `protobuf:"bytes,8,opt,name=budget,proto3" json:"budget,omitempty"`
 	// Output only.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// By the name of a step, in whichever Blueprint has one of that name.
+	Stages        map[string]*Stage `protobuf:"bytes,10,rep,name=stages,proto3" json:"stages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Review        *ReviewPolicy     `protobuf:"bytes,11,opt,name=review,proto3" json:"review,omitempty"`
+	Merge         *MergePolicy      `protobuf:"bytes,12,opt,name=merge,proto3" json:"merge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +196,211 @@ func (x *Project) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Project) GetStages() map[string]*Stage {
+	if x != nil {
+		return x.Stages
+	}
+	return nil
+}
+
+func (x *Project) GetReview() *ReviewPolicy {
+	if x != nil {
+		return x.Review
+	}
+	return nil
+}
+
+func (x *Project) GetMerge() *MergePolicy {
+	if x != nil {
+		return x.Merge
+	}
+	return nil
+}
+
+// Stage replaces what a Blueprint says of a step's model. An unset field leaves that as it is.
+type Stage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// strong, fast or PROVIDER/MODEL.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// low, medium, high, xhigh or max.
+	Effort        string `protobuf:"bytes,2,opt,name=effort,proto3" json:"effort,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Stage) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Stage) GetEffort() string {
+	if x != nil {
+		return x.Effort
+	}
+	return ""
+}
+
+// ReviewPolicy says what may set an agent to work on an open pull request.
+type ReviewPolicy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The trust list: whose comments are read. Each is user:NAME, bot:NAME, org:NAME or team:ORG/NAME,
+	// as the forge spells the name. Empty means nobody's.
+	Trusted []string `protobuf:"bytes,1,rep,name=trusted,proto3" json:"trusted,omitempty"`
+	// A Review of the pull request only posts its findings, and no agent fixes them.
+	NoFixes bool `protobuf:"varint,2,opt,name=no_fixes,json=noFixes,proto3" json:"no_fixes,omitempty"`
+	// How many Runs of a Session failed CI may start. Default: 3.
+	CiFixes       *int32 `protobuf:"varint,3,opt,name=ci_fixes,json=ciFixes,proto3,oneof" json:"ci_fixes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviewPolicy) Reset() {
+	*x = ReviewPolicy{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviewPolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviewPolicy) ProtoMessage() {}
+
+func (x *ReviewPolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviewPolicy.ProtoReflect.Descriptor instead.
+func (*ReviewPolicy) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ReviewPolicy) GetTrusted() []string {
+	if x != nil {
+		return x.Trusted
+	}
+	return nil
+}
+
+func (x *ReviewPolicy) GetNoFixes() bool {
+	if x != nil {
+		return x.NoFixes
+	}
+	return false
+}
+
+func (x *ReviewPolicy) GetCiFixes() int32 {
+	if x != nil && x.CiFixes != nil {
+		return *x.CiFixes
+	}
+	return 0
+}
+
+// MergePolicy says when and how a pull request is merged.
+type MergePolicy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Merge once a Review has approved and the checks have passed, both on the exact commit.
+	Automatic bool `protobuf:"varint,1,opt,name=automatic,proto3" json:"automatic,omitempty"`
+	// Even if it changes .agents/knowledge/, which later agents believe.
+	WithKnowledge bool `protobuf:"varint,2,opt,name=with_knowledge,json=withKnowledge,proto3" json:"with_knowledge,omitempty"`
+	// Default: the first of merge, squash and rebase that the repository allows.
+	Method        MergeMethod `protobuf:"varint,3,opt,name=method,proto3,enum=devboxes.v1.MergeMethod" json:"method,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergePolicy) Reset() {
+	*x = MergePolicy{}
+	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergePolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergePolicy) ProtoMessage() {}
+
+func (x *MergePolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergePolicy.ProtoReflect.Descriptor instead.
+func (*MergePolicy) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MergePolicy) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
+}
+
+func (x *MergePolicy) GetWithKnowledge() bool {
+	if x != nil {
+		return x.WithKnowledge
+	}
+	return false
+}
+
+func (x *MergePolicy) GetMethod() MergeMethod {
+	if x != nil {
+		return x.Method
+	}
+	return MergeMethod_MERGE_METHOD_UNSPECIFIED
+}
+
 // Repository is a git remote.
 type Repository struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,7 +421,7 @@ type Repository struct {
 
 func (x *Repository) Reset() {
 	*x = Repository{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[1]
+	mi := &file_devboxes_v1_project_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +433,7 @@ func (x *Repository) String() string {
 func (*Repository) ProtoMessage() {}
 
 func (x *Repository) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[1]
+	mi := &file_devboxes_v1_project_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +446,7 @@ func (x *Repository) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Repository.ProtoReflect.Descriptor instead.
 func (*Repository) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Repository) GetName() string {
@@ -246,7 +507,7 @@ type Workspace struct {
 
 func (x *Workspace) Reset() {
 	*x = Workspace{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[2]
+	mi := &file_devboxes_v1_project_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +519,7 @@ func (x *Workspace) String() string {
 func (*Workspace) ProtoMessage() {}
 
 func (x *Workspace) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[2]
+	mi := &file_devboxes_v1_project_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +532,7 @@ func (x *Workspace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workspace.ProtoReflect.Descriptor instead.
 func (*Workspace) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Workspace) GetImage() string {
@@ -381,7 +642,7 @@ type Service struct {
 
 func (x *Service) Reset() {
 	*x = Service{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	mi := &file_devboxes_v1_project_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +654,7 @@ func (x *Service) String() string {
 func (*Service) ProtoMessage() {}
 
 func (x *Service) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[3]
+	mi := &file_devboxes_v1_project_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +667,7 @@ func (x *Service) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Service.ProtoReflect.Descriptor instead.
 func (*Service) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Service) GetName() string {
@@ -475,7 +736,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[4]
+	mi := &file_devboxes_v1_project_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +748,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[4]
+	mi := &file_devboxes_v1_project_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +761,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Budget) GetTurns() int32 {
@@ -540,7 +801,7 @@ type CreateProjectRequest struct {
 
 func (x *CreateProjectRequest) Reset() {
 	*x = CreateProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[5]
+	mi := &file_devboxes_v1_project_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +813,7 @@ func (x *CreateProjectRequest) String() string {
 func (*CreateProjectRequest) ProtoMessage() {}
 
 func (x *CreateProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[5]
+	mi := &file_devboxes_v1_project_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +826,7 @@ func (x *CreateProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateProjectRequest.ProtoReflect.Descriptor instead.
 func (*CreateProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateProjectRequest) GetProject() *Project {
@@ -584,7 +845,7 @@ type CreateProjectResponse struct {
 
 func (x *CreateProjectResponse) Reset() {
 	*x = CreateProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[6]
+	mi := &file_devboxes_v1_project_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +857,7 @@ func (x *CreateProjectResponse) String() string {
 func (*CreateProjectResponse) ProtoMessage() {}
 
 func (x *CreateProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[6]
+	mi := &file_devboxes_v1_project_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +870,7 @@ func (x *CreateProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateProjectResponse.ProtoReflect.Descriptor instead.
 func (*CreateProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateProjectResponse) GetProject() *Project {
@@ -628,7 +889,7 @@ type GetProjectRequest struct {
 
 func (x *GetProjectRequest) Reset() {
 	*x = GetProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[7]
+	mi := &file_devboxes_v1_project_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +901,7 @@ func (x *GetProjectRequest) String() string {
 func (*GetProjectRequest) ProtoMessage() {}
 
 func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[7]
+	mi := &file_devboxes_v1_project_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +914,7 @@ func (x *GetProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectRequest.ProtoReflect.Descriptor instead.
 func (*GetProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetProjectRequest) GetName() string {
@@ -672,7 +933,7 @@ type GetProjectResponse struct {
 
 func (x *GetProjectResponse) Reset() {
 	*x = GetProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[8]
+	mi := &file_devboxes_v1_project_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +945,7 @@ func (x *GetProjectResponse) String() string {
 func (*GetProjectResponse) ProtoMessage() {}
 
 func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[8]
+	mi := &file_devboxes_v1_project_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +958,7 @@ func (x *GetProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetProjectResponse.ProtoReflect.Descriptor instead.
 func (*GetProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetProjectResponse) GetProject() *Project {
@@ -715,7 +976,7 @@ type ListProjectsRequest struct {
 
 func (x *ListProjectsRequest) Reset() {
 	*x = ListProjectsRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[9]
+	mi := &file_devboxes_v1_project_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +988,7 @@ func (x *ListProjectsRequest) String() string {
 func (*ListProjectsRequest) ProtoMessage() {}
 
 func (x *ListProjectsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[9]
+	mi := &file_devboxes_v1_project_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +1001,7 @@ func (x *ListProjectsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProjectsRequest.ProtoReflect.Descriptor instead.
 func (*ListProjectsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
 }
 
 type ListProjectsResponse struct {
@@ -752,7 +1013,7 @@ type ListProjectsResponse struct {
 
 func (x *ListProjectsResponse) Reset() {
 	*x = ListProjectsResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[10]
+	mi := &file_devboxes_v1_project_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +1025,7 @@ func (x *ListProjectsResponse) String() string {
 func (*ListProjectsResponse) ProtoMessage() {}
 
 func (x *ListProjectsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[10]
+	mi := &file_devboxes_v1_project_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +1038,7 @@ func (x *ListProjectsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListProjectsResponse.ProtoReflect.Descriptor instead.
 func (*ListProjectsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{10}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListProjectsResponse) GetProjects() []*Project {
@@ -799,7 +1060,7 @@ type UpdateProjectRequest struct {
 
 func (x *UpdateProjectRequest) Reset() {
 	*x = UpdateProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[11]
+	mi := &file_devboxes_v1_project_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +1072,7 @@ func (x *UpdateProjectRequest) String() string {
 func (*UpdateProjectRequest) ProtoMessage() {}
 
 func (x *UpdateProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[11]
+	mi := &file_devboxes_v1_project_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +1085,7 @@ func (x *UpdateProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateProjectRequest.ProtoReflect.Descriptor instead.
 func (*UpdateProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{11}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UpdateProjectRequest) GetProject() *Project {
@@ -850,7 +1111,7 @@ type UpdateProjectResponse struct {
 
 func (x *UpdateProjectResponse) Reset() {
 	*x = UpdateProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	mi := &file_devboxes_v1_project_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +1123,7 @@ func (x *UpdateProjectResponse) String() string {
 func (*UpdateProjectResponse) ProtoMessage() {}
 
 func (x *UpdateProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[12]
+	mi := &file_devboxes_v1_project_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1136,7 @@ func (x *UpdateProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateProjectResponse.ProtoReflect.Descriptor instead.
 func (*UpdateProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UpdateProjectResponse) GetProject() *Project {
@@ -897,7 +1158,7 @@ type AllowHostRequest struct {
 
 func (x *AllowHostRequest) Reset() {
 	*x = AllowHostRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	mi := &file_devboxes_v1_project_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +1170,7 @@ func (x *AllowHostRequest) String() string {
 func (*AllowHostRequest) ProtoMessage() {}
 
 func (x *AllowHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[13]
+	mi := &file_devboxes_v1_project_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +1183,7 @@ func (x *AllowHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllowHostRequest.ProtoReflect.Descriptor instead.
 func (*AllowHostRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AllowHostRequest) GetName() string {
@@ -948,7 +1209,7 @@ type AllowHostResponse struct {
 
 func (x *AllowHostResponse) Reset() {
 	*x = AllowHostResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[14]
+	mi := &file_devboxes_v1_project_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1221,7 @@ func (x *AllowHostResponse) String() string {
 func (*AllowHostResponse) ProtoMessage() {}
 
 func (x *AllowHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[14]
+	mi := &file_devboxes_v1_project_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1234,7 @@ func (x *AllowHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllowHostResponse.ProtoReflect.Descriptor instead.
 func (*AllowHostResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{14}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AllowHostResponse) GetProject() *Project {
@@ -995,7 +1256,7 @@ type DisallowHostRequest struct {
 
 func (x *DisallowHostRequest) Reset() {
 	*x = DisallowHostRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[15]
+	mi := &file_devboxes_v1_project_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1268,7 @@ func (x *DisallowHostRequest) String() string {
 func (*DisallowHostRequest) ProtoMessage() {}
 
 func (x *DisallowHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[15]
+	mi := &file_devboxes_v1_project_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1281,7 @@ func (x *DisallowHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisallowHostRequest.ProtoReflect.Descriptor instead.
 func (*DisallowHostRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{15}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DisallowHostRequest) GetName() string {
@@ -1046,7 +1307,7 @@ type DisallowHostResponse struct {
 
 func (x *DisallowHostResponse) Reset() {
 	*x = DisallowHostResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[16]
+	mi := &file_devboxes_v1_project_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1319,7 @@ func (x *DisallowHostResponse) String() string {
 func (*DisallowHostResponse) ProtoMessage() {}
 
 func (x *DisallowHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[16]
+	mi := &file_devboxes_v1_project_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1332,7 @@ func (x *DisallowHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisallowHostResponse.ProtoReflect.Descriptor instead.
 func (*DisallowHostResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{16}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DisallowHostResponse) GetProject() *Project {
@@ -1093,7 +1354,7 @@ type DeleteProjectRequest struct {
 
 func (x *DeleteProjectRequest) Reset() {
 	*x = DeleteProjectRequest{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[17]
+	mi := &file_devboxes_v1_project_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1366,7 @@ func (x *DeleteProjectRequest) String() string {
 func (*DeleteProjectRequest) ProtoMessage() {}
 
 func (x *DeleteProjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[17]
+	mi := &file_devboxes_v1_project_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1379,7 @@ func (x *DeleteProjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteProjectRequest.ProtoReflect.Descriptor instead.
 func (*DeleteProjectRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{17}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DeleteProjectRequest) GetName() string {
@@ -1143,7 +1404,7 @@ type DeleteProjectResponse struct {
 
 func (x *DeleteProjectResponse) Reset() {
 	*x = DeleteProjectResponse{}
-	mi := &file_devboxes_v1_project_proto_msgTypes[18]
+	mi := &file_devboxes_v1_project_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1416,7 @@ func (x *DeleteProjectResponse) String() string {
 func (*DeleteProjectResponse) ProtoMessage() {}
 
 func (x *DeleteProjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_project_proto_msgTypes[18]
+	mi := &file_devboxes_v1_project_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,14 +1429,14 @@ func (x *DeleteProjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteProjectResponse.ProtoReflect.Descriptor instead.
 func (*DeleteProjectResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{18}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{21}
 }
 
 var File_devboxes_v1_project_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x19devboxes/v1/project.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb9\x04\n" +
+	"\x19devboxes/v1/project.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x06\n" +
 	"\aProject\x12\xb5\x01\n" +
 	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
 	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x12E\n" +
@@ -1188,7 +1449,27 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x06runner\x18\a \x01(\tB\a\xbaH\x04r\x02\x18dR\x06runner\x12+\n" +
 	"\x06budget\x18\b \x01(\v2\x13.devboxes.v1.BudgetR\x06budget\x12;\n" +
 	"\vcreate_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"\xa9\x01\n" +
+	"createTime\x12H\n" +
+	"\x06stages\x18\n" +
+	" \x03(\v2 .devboxes.v1.Project.StagesEntryB\x0e\xbaH\v\x9a\x01\b\x10d\"\x04r\x02\x18?R\x06stages\x121\n" +
+	"\x06review\x18\v \x01(\v2\x19.devboxes.v1.ReviewPolicyR\x06review\x12.\n" +
+	"\x05merge\x18\f \x01(\v2\x18.devboxes.v1.MergePolicyR\x05merge\x1aM\n" +
+	"\vStagesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.devboxes.v1.StageR\x05value:\x028\x01\"H\n" +
+	"\x05Stage\x12\x1e\n" +
+	"\x05model\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05model\x12\x1f\n" +
+	"\x06effort\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18\x14R\x06effort\"\x8d\x01\n" +
+	"\fReviewPolicy\x12*\n" +
+	"\atrusted\x18\x01 \x03(\tB\x10\xbaH\r\x92\x01\n" +
+	"\x10\xf4\x03\"\x05r\x03\x18\xac\x02R\atrusted\x12\x19\n" +
+	"\bno_fixes\x18\x02 \x01(\bR\anoFixes\x12)\n" +
+	"\bci_fixes\x18\x03 \x01(\x05B\t\xbaH\x06\x1a\x04\x18d(\x00H\x00R\aciFixes\x88\x01\x01B\v\n" +
+	"\t_ci_fixes\"\x8e\x01\n" +
+	"\vMergePolicy\x12\x1c\n" +
+	"\tautomatic\x18\x01 \x01(\bR\tautomatic\x12%\n" +
+	"\x0ewith_knowledge\x18\x02 \x01(\bR\rwithKnowledge\x12:\n" +
+	"\x06method\x18\x03 \x01(\x0e2\x18.devboxes.v1.MergeMethodB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06method\"\xa9\x01\n" +
 	"\n" +
 	"Repository\x12\x1b\n" +
 	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\x04name\x12\x1d\n" +
@@ -1271,7 +1552,12 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12#\n" +
 	"\rwith_sessions\x18\x02 \x01(\bR\fwithSessions\"\x17\n" +
-	"\x15DeleteProjectResponse2\x87\x06\n" +
+	"\x15DeleteProjectResponse*u\n" +
+	"\vMergeMethod\x12\x1c\n" +
+	"\x18MERGE_METHOD_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12MERGE_METHOD_MERGE\x10\x01\x12\x17\n" +
+	"\x13MERGE_METHOD_SQUASH\x10\x02\x12\x17\n" +
+	"\x13MERGE_METHOD_REBASE\x10\x032\x87\x06\n" +
 	"\x0eProjectService\x12n\n" +
 	"\rCreateProject\x12!.devboxes.v1.CreateProjectRequest\x1a\".devboxes.v1.CreateProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0eproject.create\x10\x03\x12e\n" +
@@ -1301,71 +1587,82 @@ func file_devboxes_v1_project_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_project_proto_rawDescData
 }
 
-var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_devboxes_v1_project_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_devboxes_v1_project_proto_goTypes = []any{
-	(*Project)(nil),               // 0: devboxes.v1.Project
-	(*Repository)(nil),            // 1: devboxes.v1.Repository
-	(*Workspace)(nil),             // 2: devboxes.v1.Workspace
-	(*Service)(nil),               // 3: devboxes.v1.Service
-	(*Budget)(nil),                // 4: devboxes.v1.Budget
-	(*CreateProjectRequest)(nil),  // 5: devboxes.v1.CreateProjectRequest
-	(*CreateProjectResponse)(nil), // 6: devboxes.v1.CreateProjectResponse
-	(*GetProjectRequest)(nil),     // 7: devboxes.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),    // 8: devboxes.v1.GetProjectResponse
-	(*ListProjectsRequest)(nil),   // 9: devboxes.v1.ListProjectsRequest
-	(*ListProjectsResponse)(nil),  // 10: devboxes.v1.ListProjectsResponse
-	(*UpdateProjectRequest)(nil),  // 11: devboxes.v1.UpdateProjectRequest
-	(*UpdateProjectResponse)(nil), // 12: devboxes.v1.UpdateProjectResponse
-	(*AllowHostRequest)(nil),      // 13: devboxes.v1.AllowHostRequest
-	(*AllowHostResponse)(nil),     // 14: devboxes.v1.AllowHostResponse
-	(*DisallowHostRequest)(nil),   // 15: devboxes.v1.DisallowHostRequest
-	(*DisallowHostResponse)(nil),  // 16: devboxes.v1.DisallowHostResponse
-	(*DeleteProjectRequest)(nil),  // 17: devboxes.v1.DeleteProjectRequest
-	(*DeleteProjectResponse)(nil), // 18: devboxes.v1.DeleteProjectResponse
-	nil,                           // 19: devboxes.v1.Workspace.VariablesEntry
-	nil,                           // 20: devboxes.v1.Service.VariablesEntry
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil), // 23: google.protobuf.FieldMask
+	(MergeMethod)(0),              // 0: devboxes.v1.MergeMethod
+	(*Project)(nil),               // 1: devboxes.v1.Project
+	(*Stage)(nil),                 // 2: devboxes.v1.Stage
+	(*ReviewPolicy)(nil),          // 3: devboxes.v1.ReviewPolicy
+	(*MergePolicy)(nil),           // 4: devboxes.v1.MergePolicy
+	(*Repository)(nil),            // 5: devboxes.v1.Repository
+	(*Workspace)(nil),             // 6: devboxes.v1.Workspace
+	(*Service)(nil),               // 7: devboxes.v1.Service
+	(*Budget)(nil),                // 8: devboxes.v1.Budget
+	(*CreateProjectRequest)(nil),  // 9: devboxes.v1.CreateProjectRequest
+	(*CreateProjectResponse)(nil), // 10: devboxes.v1.CreateProjectResponse
+	(*GetProjectRequest)(nil),     // 11: devboxes.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),    // 12: devboxes.v1.GetProjectResponse
+	(*ListProjectsRequest)(nil),   // 13: devboxes.v1.ListProjectsRequest
+	(*ListProjectsResponse)(nil),  // 14: devboxes.v1.ListProjectsResponse
+	(*UpdateProjectRequest)(nil),  // 15: devboxes.v1.UpdateProjectRequest
+	(*UpdateProjectResponse)(nil), // 16: devboxes.v1.UpdateProjectResponse
+	(*AllowHostRequest)(nil),      // 17: devboxes.v1.AllowHostRequest
+	(*AllowHostResponse)(nil),     // 18: devboxes.v1.AllowHostResponse
+	(*DisallowHostRequest)(nil),   // 19: devboxes.v1.DisallowHostRequest
+	(*DisallowHostResponse)(nil),  // 20: devboxes.v1.DisallowHostResponse
+	(*DeleteProjectRequest)(nil),  // 21: devboxes.v1.DeleteProjectRequest
+	(*DeleteProjectResponse)(nil), // 22: devboxes.v1.DeleteProjectResponse
+	nil,                           // 23: devboxes.v1.Project.StagesEntry
+	nil,                           // 24: devboxes.v1.Workspace.VariablesEntry
+	nil,                           // 25: devboxes.v1.Service.VariablesEntry
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil), // 28: google.protobuf.FieldMask
 }
 var file_devboxes_v1_project_proto_depIdxs = []int32{
-	1,  // 0: devboxes.v1.Project.repositories:type_name -> devboxes.v1.Repository
-	2,  // 1: devboxes.v1.Project.workspace:type_name -> devboxes.v1.Workspace
-	4,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
-	21, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
-	2,  // 4: devboxes.v1.Repository.workspace:type_name -> devboxes.v1.Workspace
-	19, // 5: devboxes.v1.Workspace.variables:type_name -> devboxes.v1.Workspace.VariablesEntry
-	3,  // 6: devboxes.v1.Workspace.services:type_name -> devboxes.v1.Service
-	20, // 7: devboxes.v1.Service.variables:type_name -> devboxes.v1.Service.VariablesEntry
-	22, // 8: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
-	0,  // 9: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
-	0,  // 10: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
-	0,  // 11: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
-	0,  // 12: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
-	0,  // 13: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
-	23, // 14: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
-	0,  // 15: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
-	0,  // 16: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
-	0,  // 17: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
-	5,  // 18: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
-	7,  // 19: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
-	9,  // 20: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
-	11, // 21: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
-	13, // 22: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
-	15, // 23: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
-	17, // 24: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
-	6,  // 25: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
-	8,  // 26: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
-	10, // 27: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
-	12, // 28: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
-	14, // 29: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
-	16, // 30: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
-	18, // 31: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
-	25, // [25:32] is the sub-list for method output_type
-	18, // [18:25] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	5,  // 0: devboxes.v1.Project.repositories:type_name -> devboxes.v1.Repository
+	6,  // 1: devboxes.v1.Project.workspace:type_name -> devboxes.v1.Workspace
+	8,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
+	26, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
+	23, // 4: devboxes.v1.Project.stages:type_name -> devboxes.v1.Project.StagesEntry
+	3,  // 5: devboxes.v1.Project.review:type_name -> devboxes.v1.ReviewPolicy
+	4,  // 6: devboxes.v1.Project.merge:type_name -> devboxes.v1.MergePolicy
+	0,  // 7: devboxes.v1.MergePolicy.method:type_name -> devboxes.v1.MergeMethod
+	6,  // 8: devboxes.v1.Repository.workspace:type_name -> devboxes.v1.Workspace
+	24, // 9: devboxes.v1.Workspace.variables:type_name -> devboxes.v1.Workspace.VariablesEntry
+	7,  // 10: devboxes.v1.Workspace.services:type_name -> devboxes.v1.Service
+	25, // 11: devboxes.v1.Service.variables:type_name -> devboxes.v1.Service.VariablesEntry
+	27, // 12: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
+	1,  // 13: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
+	1,  // 14: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
+	1,  // 15: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
+	1,  // 16: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
+	1,  // 17: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
+	28, // 18: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
+	1,  // 19: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
+	1,  // 20: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
+	1,  // 21: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
+	2,  // 22: devboxes.v1.Project.StagesEntry.value:type_name -> devboxes.v1.Stage
+	9,  // 23: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
+	11, // 24: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
+	13, // 25: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
+	15, // 26: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
+	17, // 27: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
+	19, // 28: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
+	21, // 29: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
+	10, // 30: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
+	12, // 31: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
+	14, // 32: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
+	16, // 33: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
+	18, // 34: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
+	20, // 35: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
+	22, // 36: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
+	30, // [30:37] is the sub-list for method output_type
+	23, // [23:30] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_project_proto_init() }
@@ -1374,18 +1671,20 @@ func file_devboxes_v1_project_proto_init() {
 		return
 	}
 	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_project_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_project_proto_rawDesc), len(file_devboxes_v1_project_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   21,
+			NumEnums:      1,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_project_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_project_proto_depIdxs,
+		EnumInfos:         file_devboxes_v1_project_proto_enumTypes,
 		MessageInfos:      file_devboxes_v1_project_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_project_proto = out.File

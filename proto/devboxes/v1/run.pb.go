@@ -22,6 +22,114 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type PauseKind int32
+
+const (
+	PauseKind_PAUSE_KIND_UNSPECIFIED PauseKind = 0
+	// session.approve or session.reject goes on.
+	PauseKind_PAUSE_KIND_APPROVAL PauseKind = 1
+	// session.send answers it. session.approve leaves it to the agent, and session.reject ends the step.
+	PauseKind_PAUSE_KIND_QUESTION PauseKind = 2
+	// An approval, about a Gate that also fails on the base commit. It can be waived.
+	PauseKind_PAUSE_KIND_GATE PauseKind = 3
+)
+
+// Enum value maps for PauseKind.
+var (
+	PauseKind_name = map[int32]string{
+		0: "PAUSE_KIND_UNSPECIFIED",
+		1: "PAUSE_KIND_APPROVAL",
+		2: "PAUSE_KIND_QUESTION",
+		3: "PAUSE_KIND_GATE",
+	}
+	PauseKind_value = map[string]int32{
+		"PAUSE_KIND_UNSPECIFIED": 0,
+		"PAUSE_KIND_APPROVAL":    1,
+		"PAUSE_KIND_QUESTION":    2,
+		"PAUSE_KIND_GATE":        3,
+	}
+)
+
+func (x PauseKind) Enum() *PauseKind {
+	p := new(PauseKind)
+	*p = x
+	return p
+}
+
+func (x PauseKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PauseKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (PauseKind) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_run_proto_enumTypes[0]
+}
+
+func (x PauseKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PauseKind.Descriptor instead.
+func (PauseKind) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{0}
+}
+
+type Severity int32
+
+const (
+	Severity_SEVERITY_UNSPECIFIED Severity = 0
+	// Worth a mention. It holds nothing up.
+	Severity_SEVERITY_MINOR    Severity = 1
+	Severity_SEVERITY_MAJOR    Severity = 2
+	Severity_SEVERITY_CRITICAL Severity = 3
+)
+
+// Enum value maps for Severity.
+var (
+	Severity_name = map[int32]string{
+		0: "SEVERITY_UNSPECIFIED",
+		1: "SEVERITY_MINOR",
+		2: "SEVERITY_MAJOR",
+		3: "SEVERITY_CRITICAL",
+	}
+	Severity_value = map[string]int32{
+		"SEVERITY_UNSPECIFIED": 0,
+		"SEVERITY_MINOR":       1,
+		"SEVERITY_MAJOR":       2,
+		"SEVERITY_CRITICAL":    3,
+	}
+)
+
+func (x Severity) Enum() *Severity {
+	p := new(Severity)
+	*p = x
+	return p
+}
+
+func (x Severity) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Severity) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_run_proto_enumTypes[1].Descriptor()
+}
+
+func (Severity) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_run_proto_enumTypes[1]
+}
+
+func (x Severity) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Severity.Descriptor instead.
+func (Severity) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
 // RunState is where a Run is in its life. The last three are final.
 type RunState int32
 
@@ -69,11 +177,11 @@ func (x RunState) String() string {
 }
 
 func (RunState) Descriptor() protoreflect.EnumDescriptor {
-	return file_devboxes_v1_run_proto_enumTypes[0].Descriptor()
+	return file_devboxes_v1_run_proto_enumTypes[2].Descriptor()
 }
 
 func (RunState) Type() protoreflect.EnumType {
-	return &file_devboxes_v1_run_proto_enumTypes[0]
+	return &file_devboxes_v1_run_proto_enumTypes[2]
 }
 
 func (x RunState) Number() protoreflect.EnumNumber {
@@ -82,7 +190,7 @@ func (x RunState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunState.Descriptor instead.
 func (RunState) EnumDescriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{0}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 type PullRequestState int32
@@ -121,11 +229,11 @@ func (x PullRequestState) String() string {
 }
 
 func (PullRequestState) Descriptor() protoreflect.EnumDescriptor {
-	return file_devboxes_v1_run_proto_enumTypes[1].Descriptor()
+	return file_devboxes_v1_run_proto_enumTypes[3].Descriptor()
 }
 
 func (PullRequestState) Type() protoreflect.EnumType {
-	return &file_devboxes_v1_run_proto_enumTypes[1]
+	return &file_devboxes_v1_run_proto_enumTypes[3]
 }
 
 func (x PullRequestState) Number() protoreflect.EnumNumber {
@@ -134,7 +242,7 @@ func (x PullRequestState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PullRequestState.Descriptor instead.
 func (PullRequestState) EnumDescriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 // Run is one stretch of work in a Session.
@@ -156,7 +264,9 @@ type Run struct {
 	StartTime  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	FinishTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
 	// What its sandboxes reached and were refused, by host.
-	Hosts         []*HostVisit `protobuf:"bytes,11,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Hosts []*HostVisit `protobuf:"bytes,11,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	// What a paused Run waits for.
+	Pause         *Pause `protobuf:"bytes,12,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +378,363 @@ func (x *Run) GetHosts() []*HostVisit {
 	return nil
 }
 
+func (x *Run) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+// Pause is a Run's request to a person.
+type Pause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names what is being decided. The same request has the same id in every attempt.
+	Id   string    `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Kind PauseKind `protobuf:"varint,2,opt,name=kind,proto3,enum=devboxes.v1.PauseKind" json:"kind,omitempty"`
+	// For people. An agent may have written it, so show it as text.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pause) Reset() {
+	*x = Pause{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pause) ProtoMessage() {}
+
+func (x *Pause) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pause.ProtoReflect.Descriptor instead.
+func (*Pause) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pause) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Pause) GetKind() PauseKind {
+	if x != nil {
+		return x.Kind
+	}
+	return PauseKind_PAUSE_KIND_UNSPECIFIED
+}
+
+func (x *Pause) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Decision is a person's reply to a Pause.
+type Decision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Pause's id.
+	Pause    string `protobuf:"bytes,1,opt,name=pause,proto3" json:"pause,omitempty"`
+	Approved bool   `protobuf:"varint,2,opt,name=approved,proto3" json:"approved,omitempty"`
+	// Their answer or their reason, if they gave one.
+	Text   string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	Author string `protobuf:"bytes,4,opt,name=author,proto3" json:"author,omitempty"`
+	// The Gate need not pass.
+	Waived        bool `protobuf:"varint,5,opt,name=waived,proto3" json:"waived,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decision) Reset() {
+	*x = Decision{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decision) ProtoMessage() {}
+
+func (x *Decision) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decision.ProtoReflect.Descriptor instead.
+func (*Decision) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Decision) GetPause() string {
+	if x != nil {
+		return x.Pause
+	}
+	return ""
+}
+
+func (x *Decision) GetApproved() bool {
+	if x != nil {
+		return x.Approved
+	}
+	return false
+}
+
+func (x *Decision) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Decision) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *Decision) GetWaived() bool {
+	if x != nil {
+		return x.Waived
+	}
+	return false
+}
+
+// Finding is a problem that a Review saw. A model wrote it, so show it as text.
+type Finding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as F3. It is unique in its Session.
+	Id         string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Repository string `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
+	// Empty if it is about the change as a whole.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// In the file as the change leaves it, or 0.
+	Line     int32    `protobuf:"varint,4,opt,name=line,proto3" json:"line,omitempty"`
+	Severity Severity `protobuf:"varint,5,opt,name=severity,proto3,enum=devboxes.v1.Severity" json:"severity,omitempty"`
+	// Markdown: what is wrong, and what would mend it.
+	Text          string `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Finding) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Finding) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Finding) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Finding) GetLine() int32 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Finding) GetSeverity() Severity {
+	if x != nil {
+		return x.Severity
+	}
+	return Severity_SEVERITY_UNSPECIFIED
+}
+
+func (x *Finding) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Answer is what an agent did about a Finding, or about a comment on the pull request.
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Finding's or the comment's.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The agent says that it changed the code. Otherwise it declined to, or had only to reply.
+	Fixed bool `protobuf:"varint,2,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	// Markdown.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Answer) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Answer) GetFixed() bool {
+	if x != nil {
+		return x.Fixed
+	}
+	return false
+}
+
+func (x *Answer) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Record is what an agent noted for those who come after it.
+type Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// decision, alternative, mistake or correction.
+	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Record) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Record) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 // HostVisit is a sandbox reaching for a host. The name is the sandbox's choice, so show it as text.
 type HostVisit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -285,7 +752,7 @@ type HostVisit struct {
 
 func (x *HostVisit) Reset() {
 	*x = HostVisit{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	mi := &file_devboxes_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +764,7 @@ func (x *HostVisit) String() string {
 func (*HostVisit) ProtoMessage() {}
 
 func (x *HostVisit) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	mi := &file_devboxes_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +777,7 @@ func (x *HostVisit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostVisit.ProtoReflect.Descriptor instead.
 func (*HostVisit) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HostVisit) GetHost() string {
@@ -358,7 +825,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	mi := &file_devboxes_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -370,7 +837,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	mi := &file_devboxes_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -383,7 +850,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Usage) GetTurns() int32 {
@@ -441,7 +908,7 @@ type StepUsage struct {
 
 func (x *StepUsage) Reset() {
 	*x = StepUsage{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	mi := &file_devboxes_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +920,7 @@ func (x *StepUsage) String() string {
 func (*StepUsage) ProtoMessage() {}
 
 func (x *StepUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	mi := &file_devboxes_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +933,7 @@ func (x *StepUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepUsage.ProtoReflect.Descriptor instead.
 func (*StepUsage) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StepUsage) GetStep() string {
@@ -506,7 +973,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[4]
+	mi := &file_devboxes_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -518,7 +985,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[4]
+	mi := &file_devboxes_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -531,7 +998,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PullRequest) GetRepository() string {
@@ -573,7 +1040,7 @@ var File_devboxes_v1_run_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15devboxes/v1/run.proto\x12\vdevboxes.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x03\n" +
+	"\x15devboxes/v1/run.proto\x12\vdevboxes.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x03\n" +
 	"\x03Run\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateR\x05state\x12\x12\n" +
@@ -590,7 +1057,34 @@ const file_devboxes_v1_run_proto_rawDesc = "" +
 	"\vfinish_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishTime\x12,\n" +
-	"\x05hosts\x18\v \x03(\v2\x16.devboxes.v1.HostVisitR\x05hosts\"k\n" +
+	"\x05hosts\x18\v \x03(\v2\x16.devboxes.v1.HostVisitR\x05hosts\x12(\n" +
+	"\x05pause\x18\f \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"W\n" +
+	"\x05Pause\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x16.devboxes.v1.PauseKindR\x04kind\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"\x80\x01\n" +
+	"\bDecision\x12\x14\n" +
+	"\x05pause\x18\x01 \x01(\tR\x05pause\x12\x1a\n" +
+	"\bapproved\x18\x02 \x01(\bR\bapproved\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x16\n" +
+	"\x06author\x18\x04 \x01(\tR\x06author\x12\x16\n" +
+	"\x06waived\x18\x05 \x01(\bR\x06waived\"\xa8\x01\n" +
+	"\aFinding\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x02 \x01(\tR\n" +
+	"repository\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x12\n" +
+	"\x04line\x18\x04 \x01(\x05R\x04line\x121\n" +
+	"\bseverity\x18\x05 \x01(\x0e2\x15.devboxes.v1.SeverityR\bseverity\x12\x12\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\"B\n" +
+	"\x06Answer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05fixed\x18\x02 \x01(\bR\x05fixed\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"0\n" +
+	"\x06Record\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"k\n" +
 	"\tHostVisit\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x18\n" +
@@ -616,7 +1110,17 @@ const file_devboxes_v1_run_proto_rawDesc = "" +
 	"\x06number\x18\x02 \x01(\x03R\x06number\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x123\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x1d.devboxes.v1.PullRequestStateR\x05state\x12\x14\n" +
-	"\x05draft\x18\x05 \x01(\bR\x05draft*\xb0\x01\n" +
+	"\x05draft\x18\x05 \x01(\bR\x05draft*n\n" +
+	"\tPauseKind\x12\x1a\n" +
+	"\x16PAUSE_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13PAUSE_KIND_APPROVAL\x10\x01\x12\x17\n" +
+	"\x13PAUSE_KIND_QUESTION\x10\x02\x12\x13\n" +
+	"\x0fPAUSE_KIND_GATE\x10\x03*c\n" +
+	"\bSeverity\x12\x18\n" +
+	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eSEVERITY_MINOR\x10\x01\x12\x12\n" +
+	"\x0eSEVERITY_MAJOR\x10\x02\x12\x15\n" +
+	"\x11SEVERITY_CRITICAL\x10\x03*\xb0\x01\n" +
 	"\bRunState\x12\x19\n" +
 	"\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10RUN_STATE_QUEUED\x10\x01\x12\x15\n" +
@@ -643,33 +1147,43 @@ func file_devboxes_v1_run_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_run_proto_rawDescData
 }
 
-var file_devboxes_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_devboxes_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_devboxes_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_devboxes_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_devboxes_v1_run_proto_goTypes = []any{
-	(RunState)(0),                 // 0: devboxes.v1.RunState
-	(PullRequestState)(0),         // 1: devboxes.v1.PullRequestState
-	(*Run)(nil),                   // 2: devboxes.v1.Run
-	(*HostVisit)(nil),             // 3: devboxes.v1.HostVisit
-	(*Usage)(nil),                 // 4: devboxes.v1.Usage
-	(*StepUsage)(nil),             // 5: devboxes.v1.StepUsage
-	(*PullRequest)(nil),           // 6: devboxes.v1.PullRequest
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(PauseKind)(0),                // 0: devboxes.v1.PauseKind
+	(Severity)(0),                 // 1: devboxes.v1.Severity
+	(RunState)(0),                 // 2: devboxes.v1.RunState
+	(PullRequestState)(0),         // 3: devboxes.v1.PullRequestState
+	(*Run)(nil),                   // 4: devboxes.v1.Run
+	(*Pause)(nil),                 // 5: devboxes.v1.Pause
+	(*Decision)(nil),              // 6: devboxes.v1.Decision
+	(*Finding)(nil),               // 7: devboxes.v1.Finding
+	(*Answer)(nil),                // 8: devboxes.v1.Answer
+	(*Record)(nil),                // 9: devboxes.v1.Record
+	(*HostVisit)(nil),             // 10: devboxes.v1.HostVisit
+	(*Usage)(nil),                 // 11: devboxes.v1.Usage
+	(*StepUsage)(nil),             // 12: devboxes.v1.StepUsage
+	(*PullRequest)(nil),           // 13: devboxes.v1.PullRequest
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_devboxes_v1_run_proto_depIdxs = []int32{
-	0, // 0: devboxes.v1.Run.state:type_name -> devboxes.v1.RunState
-	4, // 1: devboxes.v1.Run.usage:type_name -> devboxes.v1.Usage
-	5, // 2: devboxes.v1.Run.step_usage:type_name -> devboxes.v1.StepUsage
-	7, // 3: devboxes.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	7, // 4: devboxes.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	7, // 5: devboxes.v1.Run.finish_time:type_name -> google.protobuf.Timestamp
-	3, // 6: devboxes.v1.Run.hosts:type_name -> devboxes.v1.HostVisit
-	4, // 7: devboxes.v1.StepUsage.usage:type_name -> devboxes.v1.Usage
-	1, // 8: devboxes.v1.PullRequest.state:type_name -> devboxes.v1.PullRequestState
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: devboxes.v1.Run.state:type_name -> devboxes.v1.RunState
+	11, // 1: devboxes.v1.Run.usage:type_name -> devboxes.v1.Usage
+	12, // 2: devboxes.v1.Run.step_usage:type_name -> devboxes.v1.StepUsage
+	14, // 3: devboxes.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	14, // 4: devboxes.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	14, // 5: devboxes.v1.Run.finish_time:type_name -> google.protobuf.Timestamp
+	10, // 6: devboxes.v1.Run.hosts:type_name -> devboxes.v1.HostVisit
+	5,  // 7: devboxes.v1.Run.pause:type_name -> devboxes.v1.Pause
+	0,  // 8: devboxes.v1.Pause.kind:type_name -> devboxes.v1.PauseKind
+	1,  // 9: devboxes.v1.Finding.severity:type_name -> devboxes.v1.Severity
+	11, // 10: devboxes.v1.StepUsage.usage:type_name -> devboxes.v1.Usage
+	3,  // 11: devboxes.v1.PullRequest.state:type_name -> devboxes.v1.PullRequestState
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_run_proto_init() }
@@ -677,14 +1191,14 @@ func file_devboxes_v1_run_proto_init() {
 	if File_devboxes_v1_run_proto != nil {
 		return
 	}
-	file_devboxes_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
+	file_devboxes_v1_run_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_run_proto_rawDesc), len(file_devboxes_v1_run_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   5,
+			NumEnums:      4,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -112,7 +112,14 @@ type Assignment struct {
 	Forges []*ForgeAccess   `protobuf:"bytes,20,rep,name=forges,proto3" json:"forges,omitempty"`
 	Logins []*RegistryLogin `protobuf:"bytes,21,rep,name=logins,proto3" json:"logins,omitempty"`
 	// Unlike its name, never that of a later Project.
-	ProjectId     string `protobuf:"bytes,22,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
+	ProjectId string `protobuf:"bytes,22,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
+	// This Run's decisions, and the approvals of the Session's earlier Runs. Oldest first.
+	Decisions []*v1.Decision `protobuf:"bytes,23,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	// The Project's. models has the names that they use.
+	Stages map[string]*v1.Stage `protobuf:"bytes,24,rep,name=stages,proto3" json:"stages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in the Project's ReviewPolicy.
+	NoFixes       bool          `protobuf:"varint,25,opt,name=no_fixes,json=noFixes,proto3" json:"no_fixes,omitempty"`
+	Attachments   []*Attachment `protobuf:"bytes,26,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +308,34 @@ func (x *Assignment) GetProjectId() string {
 	return ""
 }
 
+func (x *Assignment) GetDecisions() []*v1.Decision {
+	if x != nil {
+		return x.Decisions
+	}
+	return nil
+}
+
+func (x *Assignment) GetStages() map[string]*v1.Stage {
+	if x != nil {
+		return x.Stages
+	}
+	return nil
+}
+
+func (x *Assignment) GetNoFixes() bool {
+	if x != nil {
+		return x.NoFixes
+	}
+	return false
+}
+
+func (x *Assignment) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
 // Message is the task or a follow-up.
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -308,7 +343,11 @@ type Message struct {
 	Run  int32  `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
 	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	// That Run was cancelled.
-	Cancelled     bool `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Cancelled bool `protobuf:"varint,3,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// The ids, such as C7, of the comments in the text. Each needs an Answer.
+	Comments []string `protobuf:"bytes,4,rep,name=comments,proto3" json:"comments,omitempty"`
+	// The repositories whose base branch is to be merged into the work first.
+	MergeBase     []string `protobuf:"bytes,5,rep,name=merge_base,json=mergeBase,proto3" json:"merge_base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +403,74 @@ func (x *Message) GetCancelled() bool {
 	return false
 }
 
+func (x *Message) GetComments() []string {
+	if x != nil {
+		return x.Comments
+	}
+	return nil
+}
+
+func (x *Message) GetMergeBase() []string {
+	if x != nil {
+		return x.MergeBase
+	}
+	return nil
+}
+
+// Attachment is a file that came with a message.
+type Attachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A plain file name, unique in the Session.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Content       []byte `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Attachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attachment) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
 // Remote is a repository and the credential for it, if the Organization has one.
 type Remote struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -376,7 +483,7 @@ type Remote struct {
 
 func (x *Remote) Reset() {
 	*x = Remote{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +495,7 @@ func (x *Remote) String() string {
 func (*Remote) ProtoMessage() {}
 
 func (x *Remote) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +508,7 @@ func (x *Remote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remote.ProtoReflect.Descriptor instead.
 func (*Remote) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Remote) GetRepository() *v1.Repository {
@@ -439,7 +546,7 @@ type Model struct {
 
 func (x *Model) Reset() {
 	*x = Model{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +558,7 @@ func (x *Model) String() string {
 func (*Model) ProtoMessage() {}
 
 func (x *Model) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +571,7 @@ func (x *Model) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Model.ProtoReflect.Descriptor instead.
 func (*Model) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Model) GetProvider() *v1.Provider {
@@ -506,7 +613,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -518,7 +625,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -531,7 +638,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Secret) GetName() string {
@@ -562,7 +669,7 @@ type Credential struct {
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +681,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +694,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Credential) GetSecret() *Secret {
@@ -625,7 +732,7 @@ type ForgeAccess struct {
 
 func (x *ForgeAccess) Reset() {
 	*x = ForgeAccess{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +744,7 @@ func (x *ForgeAccess) String() string {
 func (*ForgeAccess) ProtoMessage() {}
 
 func (x *ForgeAccess) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +757,7 @@ func (x *ForgeAccess) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgeAccess.ProtoReflect.Descriptor instead.
 func (*ForgeAccess) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ForgeAccess) GetUrl() string {
@@ -694,7 +801,7 @@ type RegistryLogin struct {
 
 func (x *RegistryLogin) Reset() {
 	*x = RegistryLogin{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +813,7 @@ func (x *RegistryLogin) String() string {
 func (*RegistryLogin) ProtoMessage() {}
 
 func (x *RegistryLogin) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +826,7 @@ func (x *RegistryLogin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegistryLogin.ProtoReflect.Descriptor instead.
 func (*RegistryLogin) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RegistryLogin) GetRegistry() string {
@@ -750,7 +857,8 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
 	"\x05Lease\x12\x1f\n" +
 	"\x06run_id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x05runId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xbe\b\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe3\n" +
+	"\n" +
 	"\n" +
 	"Assignment\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseR\x05lease\x12@\n" +
@@ -777,14 +885,28 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\x06forges\x18\x14 \x03(\v2\x1f.devboxes.runner.v1.ForgeAccessR\x06forges\x129\n" +
 	"\x06logins\x18\x15 \x03(\v2!.devboxes.runner.v1.RegistryLoginR\x06logins\x12\x1d\n" +
 	"\n" +
-	"project_id\x18\x16 \x01(\tR\tprojectId\x1aT\n" +
+	"project_id\x18\x16 \x01(\tR\tprojectId\x123\n" +
+	"\tdecisions\x18\x17 \x03(\v2\x15.devboxes.v1.DecisionR\tdecisions\x12B\n" +
+	"\x06stages\x18\x18 \x03(\v2*.devboxes.runner.v1.Assignment.StagesEntryR\x06stages\x12\x19\n" +
+	"\bno_fixes\x18\x19 \x01(\bR\anoFixes\x12@\n" +
+	"\vattachments\x18\x1a \x03(\v2\x1e.devboxes.runner.v1.AttachmentR\vattachments\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\"M\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\x1aM\n" +
+	"\vStagesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.devboxes.v1.StageR\x05value:\x028\x01\"\x88\x01\n" +
 	"\aMessage\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1c\n" +
-	"\tcancelled\x18\x03 \x01(\bR\tcancelled\"x\n" +
+	"\tcancelled\x18\x03 \x01(\bR\tcancelled\x12\x1a\n" +
+	"\bcomments\x18\x04 \x03(\tR\bcomments\x12\x1d\n" +
+	"\n" +
+	"merge_base\x18\x05 \x03(\tR\tmergeBase\":\n" +
+	"\n" +
+	"Attachment\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"x\n" +
 	"\x06Remote\x127\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x17.devboxes.v1.RepositoryR\n" +
@@ -826,50 +948,58 @@ func file_devboxes_runner_v1_assignment_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_assignment_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_devboxes_runner_v1_assignment_proto_goTypes = []any{
 	(*Lease)(nil),               // 0: devboxes.runner.v1.Lease
 	(*Assignment)(nil),          // 1: devboxes.runner.v1.Assignment
 	(*Message)(nil),             // 2: devboxes.runner.v1.Message
-	(*Remote)(nil),              // 3: devboxes.runner.v1.Remote
-	(*Model)(nil),               // 4: devboxes.runner.v1.Model
-	(*Secret)(nil),              // 5: devboxes.runner.v1.Secret
-	(*Credential)(nil),          // 6: devboxes.runner.v1.Credential
-	(*ForgeAccess)(nil),         // 7: devboxes.runner.v1.ForgeAccess
-	(*RegistryLogin)(nil),       // 8: devboxes.runner.v1.RegistryLogin
-	nil,                         // 9: devboxes.runner.v1.Assignment.ModelsEntry
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
-	(*v1.Workspace)(nil),        // 11: devboxes.v1.Workspace
-	(*v1.Budget)(nil),           // 12: devboxes.v1.Budget
-	(*v1.Usage)(nil),            // 13: devboxes.v1.Usage
-	(*v1.Repository)(nil),       // 14: devboxes.v1.Repository
-	(*v1.Provider)(nil),         // 15: devboxes.v1.Provider
-	(*v1.Price)(nil),            // 16: devboxes.v1.Price
+	(*Attachment)(nil),          // 3: devboxes.runner.v1.Attachment
+	(*Remote)(nil),              // 4: devboxes.runner.v1.Remote
+	(*Model)(nil),               // 5: devboxes.runner.v1.Model
+	(*Secret)(nil),              // 6: devboxes.runner.v1.Secret
+	(*Credential)(nil),          // 7: devboxes.runner.v1.Credential
+	(*ForgeAccess)(nil),         // 8: devboxes.runner.v1.ForgeAccess
+	(*RegistryLogin)(nil),       // 9: devboxes.runner.v1.RegistryLogin
+	nil,                         // 10: devboxes.runner.v1.Assignment.ModelsEntry
+	nil,                         // 11: devboxes.runner.v1.Assignment.StagesEntry
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(*v1.Workspace)(nil),        // 13: devboxes.v1.Workspace
+	(*v1.Budget)(nil),           // 14: devboxes.v1.Budget
+	(*v1.Usage)(nil),            // 15: devboxes.v1.Usage
+	(*v1.Decision)(nil),         // 16: devboxes.v1.Decision
+	(*v1.Repository)(nil),       // 17: devboxes.v1.Repository
+	(*v1.Provider)(nil),         // 18: devboxes.v1.Provider
+	(*v1.Price)(nil),            // 19: devboxes.v1.Price
+	(*v1.Stage)(nil),            // 20: devboxes.v1.Stage
 }
 var file_devboxes_runner_v1_assignment_proto_depIdxs = []int32{
 	0,  // 0: devboxes.runner.v1.Assignment.lease:type_name -> devboxes.runner.v1.Lease
-	10, // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
+	12, // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
 	2,  // 2: devboxes.runner.v1.Assignment.messages:type_name -> devboxes.runner.v1.Message
-	3,  // 3: devboxes.runner.v1.Assignment.remotes:type_name -> devboxes.runner.v1.Remote
-	11, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
-	9,  // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
-	5,  // 6: devboxes.runner.v1.Assignment.secrets:type_name -> devboxes.runner.v1.Secret
-	12, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
-	13, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
-	10, // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
-	6,  // 10: devboxes.runner.v1.Assignment.credentials:type_name -> devboxes.runner.v1.Credential
-	7,  // 11: devboxes.runner.v1.Assignment.forges:type_name -> devboxes.runner.v1.ForgeAccess
-	8,  // 12: devboxes.runner.v1.Assignment.logins:type_name -> devboxes.runner.v1.RegistryLogin
-	14, // 13: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
-	15, // 14: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
-	16, // 15: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
-	5,  // 16: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
-	4,  // 17: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	4,  // 3: devboxes.runner.v1.Assignment.remotes:type_name -> devboxes.runner.v1.Remote
+	13, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
+	10, // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
+	6,  // 6: devboxes.runner.v1.Assignment.secrets:type_name -> devboxes.runner.v1.Secret
+	14, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
+	15, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
+	12, // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
+	7,  // 10: devboxes.runner.v1.Assignment.credentials:type_name -> devboxes.runner.v1.Credential
+	8,  // 11: devboxes.runner.v1.Assignment.forges:type_name -> devboxes.runner.v1.ForgeAccess
+	9,  // 12: devboxes.runner.v1.Assignment.logins:type_name -> devboxes.runner.v1.RegistryLogin
+	16, // 13: devboxes.runner.v1.Assignment.decisions:type_name -> devboxes.v1.Decision
+	11, // 14: devboxes.runner.v1.Assignment.stages:type_name -> devboxes.runner.v1.Assignment.StagesEntry
+	3,  // 15: devboxes.runner.v1.Assignment.attachments:type_name -> devboxes.runner.v1.Attachment
+	17, // 16: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
+	18, // 17: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
+	19, // 18: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
+	6,  // 19: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
+	5,  // 20: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
+	20, // 21: devboxes.runner.v1.Assignment.StagesEntry.value:type_name -> devboxes.v1.Stage
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_assignment_proto_init() }
@@ -883,7 +1013,7 @@ func file_devboxes_runner_v1_assignment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_assignment_proto_rawDesc), len(file_devboxes_runner_v1_assignment_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

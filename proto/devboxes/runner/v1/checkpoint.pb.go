@@ -33,7 +33,17 @@ type Checkpoint struct {
 	Description *Description `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
 	Progress    *Progress    `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
 	// By step, a digest of the command and the commits on which a Gate last passed.
-	PassedGates   map[string]string `protobuf:"bytes,5,rep,name=passed_gates,json=passedGates,proto3" json:"passed_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	PassedGates map[string]string `protobuf:"bytes,5,rep,name=passed_gates,json=passedGates,proto3" json:"passed_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The repositories that the Session works in, once its Blueprint has chosen them.
+	Chosen []string `protobuf:"bytes,6,rep,name=chosen,proto3" json:"chosen,omitempty"`
+	// Every Finding so far, oldest first.
+	Findings []*FindingState `protobuf:"bytes,7,rep,name=findings,proto3" json:"findings,omitempty"`
+	// The latest that agents have recorded, oldest first.
+	Records []*v1.Record `protobuf:"bytes,8,rep,name=records,proto3" json:"records,omitempty"`
+	// By a digest of a Gate and the base commits, whether the Gate fails on those.
+	FailsOnBase map[string]bool `protobuf:"bytes,9,rep,name=fails_on_base,json=failsOnBase,proto3" json:"fails_on_base,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// By step, who waived the Gate that passed_gates holds.
+	WaivedGates   map[string]string `protobuf:"bytes,10,rep,name=waived_gates,json=waivedGates,proto3" json:"waived_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +113,103 @@ func (x *Checkpoint) GetPassedGates() map[string]string {
 	return nil
 }
 
+func (x *Checkpoint) GetChosen() []string {
+	if x != nil {
+		return x.Chosen
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetFindings() []*FindingState {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetRecords() []*v1.Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetFailsOnBase() map[string]bool {
+	if x != nil {
+		return x.FailsOnBase
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetWaivedGates() map[string]string {
+	if x != nil {
+		return x.WaivedGates
+	}
+	return nil
+}
+
+// FindingState is a Finding, and what became of it.
+type FindingState struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Finding *v1.Finding            `protobuf:"bytes,1,opt,name=finding,proto3" json:"finding,omitempty"`
+	Answer  *v1.Answer             `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	// The next agent that may change the code must answer it.
+	Owed          bool `protobuf:"varint,3,opt,name=owed,proto3" json:"owed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindingState) Reset() {
+	*x = FindingState{}
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindingState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindingState) ProtoMessage() {}
+
+func (x *FindingState) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindingState.ProtoReflect.Descriptor instead.
+func (*FindingState) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FindingState) GetFinding() *v1.Finding {
+	if x != nil {
+		return x.Finding
+	}
+	return nil
+}
+
+func (x *FindingState) GetAnswer() *v1.Answer {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *FindingState) GetOwed() bool {
+	if x != nil {
+		return x.Owed
+	}
+	return false
+}
+
 // RepositoryState is the Session's work in one repository.
 type RepositoryState struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -126,7 +233,7 @@ type RepositoryState struct {
 
 func (x *RepositoryState) Reset() {
 	*x = RepositoryState{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[1]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -138,7 +245,7 @@ func (x *RepositoryState) String() string {
 func (*RepositoryState) ProtoMessage() {}
 
 func (x *RepositoryState) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[1]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -151,7 +258,7 @@ func (x *RepositoryState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepositoryState.ProtoReflect.Descriptor instead.
 func (*RepositoryState) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RepositoryState) GetName() string {
@@ -219,14 +326,16 @@ type StepResult struct {
 	Summary string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
 	Results []*v1.Result           `protobuf:"bytes,5,rep,name=results,proto3" json:"results,omitempty"`
 	// The two ends of what a failed command printed.
-	Output        string `protobuf:"bytes,6,opt,name=output,proto3" json:"output,omitempty"`
+	Output string `protobuf:"bytes,6,opt,name=output,proto3" json:"output,omitempty"`
+	// Of a review.
+	Findings      []*v1.Finding `protobuf:"bytes,7,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepResult) Reset() {
 	*x = StepResult{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[2]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +347,7 @@ func (x *StepResult) String() string {
 func (*StepResult) ProtoMessage() {}
 
 func (x *StepResult) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[2]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +360,7 @@ func (x *StepResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResult.ProtoReflect.Descriptor instead.
 func (*StepResult) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StepResult) GetRun() int32 {
@@ -296,6 +405,13 @@ func (x *StepResult) GetOutput() string {
 	return ""
 }
 
+func (x *StepResult) GetFindings() []*v1.Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
 // Description is the words that go with a change.
 type Description struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -310,7 +426,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +438,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +451,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Description) GetTitle() string {
@@ -373,14 +489,20 @@ type Progress struct {
 	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The earliest Run whose messages this one works on: itself, unless those just before it failed
 	// with no step finished.
-	FirstRun      int32 `protobuf:"varint,6,opt,name=first_run,json=firstRun,proto3" json:"first_run,omitempty"`
+	FirstRun int32 `protobuf:"varint,6,opt,name=first_run,json=firstRun,proto3" json:"first_run,omitempty"`
+	// By item, while a step with for_each is unfinished.
+	Items map[string]*Item `protobuf:"bytes,7,rep,name=items,proto3" json:"items,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A Gate's failure, while the Run is paused over it.
+	Held *StepResult `protobuf:"bytes,8,opt,name=held,proto3" json:"held,omitempty"`
+	// To the comments that started this Run. They are sent once the work is published.
+	Answers       []*v1.Answer `protobuf:"bytes,9,rep,name=answers,proto3" json:"answers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -392,7 +514,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -405,7 +527,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Progress) GetRun() int32 {
@@ -450,6 +572,81 @@ func (x *Progress) GetFirstRun() int32 {
 	return 0
 }
 
+func (x *Progress) GetItems() map[string]*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Progress) GetHeld() *StepResult {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *Progress) GetAnswers() []*v1.Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+// Item is one item of a step with for_each.
+type Item struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Transcript *Transcript            `protobuf:"bytes,1,opt,name=transcript,proto3" json:"transcript,omitempty"`
+	// Set once it has finished.
+	Result        *StepResult `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Item) Reset() {
+	*x = Item{}
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Item) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Item) ProtoMessage() {}
+
+func (x *Item) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Item.ProtoReflect.Descriptor instead.
+func (*Item) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Item) GetTranscript() *Transcript {
+	if x != nil {
+		return x.Transcript
+	}
+	return nil
+}
+
+func (x *Item) GetResult() *StepResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 // Transcript is an agent's conversation so far.
 type Transcript struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -463,7 +660,7 @@ type Transcript struct {
 
 func (x *Transcript) Reset() {
 	*x = Transcript{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +672,7 @@ func (x *Transcript) String() string {
 func (*Transcript) ProtoMessage() {}
 
 func (x *Transcript) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +685,7 @@ func (x *Transcript) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transcript.ProtoReflect.Descriptor instead.
 func (*Transcript) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Transcript) GetModel() string {
@@ -509,17 +706,33 @@ var File_devboxes_runner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"#devboxes/runner/v1/checkpoint.proto\x12\x12devboxes.runner.v1\x1a\x17devboxes/v1/event.proto\"\xa0\x03\n" +
+	"#devboxes/runner/v1/checkpoint.proto\x12\x12devboxes.runner.v1\x1a\x17devboxes/v1/event.proto\x1a\x15devboxes/v1/run.proto\"\xce\x06\n" +
 	"\n" +
 	"Checkpoint\x12G\n" +
 	"\frepositories\x18\x01 \x03(\v2#.devboxes.runner.v1.RepositoryStateR\frepositories\x128\n" +
 	"\aresults\x18\x02 \x03(\v2\x1e.devboxes.runner.v1.StepResultR\aresults\x12A\n" +
 	"\vdescription\x18\x03 \x01(\v2\x1f.devboxes.runner.v1.DescriptionR\vdescription\x128\n" +
 	"\bprogress\x18\x04 \x01(\v2\x1c.devboxes.runner.v1.ProgressR\bprogress\x12R\n" +
-	"\fpassed_gates\x18\x05 \x03(\v2/.devboxes.runner.v1.Checkpoint.PassedGatesEntryR\vpassedGates\x1a>\n" +
+	"\fpassed_gates\x18\x05 \x03(\v2/.devboxes.runner.v1.Checkpoint.PassedGatesEntryR\vpassedGates\x12\x16\n" +
+	"\x06chosen\x18\x06 \x03(\tR\x06chosen\x12<\n" +
+	"\bfindings\x18\a \x03(\v2 .devboxes.runner.v1.FindingStateR\bfindings\x12-\n" +
+	"\arecords\x18\b \x03(\v2\x13.devboxes.v1.RecordR\arecords\x12S\n" +
+	"\rfails_on_base\x18\t \x03(\v2/.devboxes.runner.v1.Checkpoint.FailsOnBaseEntryR\vfailsOnBase\x12R\n" +
+	"\fwaived_gates\x18\n" +
+	" \x03(\v2/.devboxes.runner.v1.Checkpoint.WaivedGatesEntryR\vwaivedGates\x1a>\n" +
 	"\x10PassedGatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10FailsOnBaseEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\x1a>\n" +
+	"\x10WaivedGatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x7f\n" +
+	"\fFindingState\x12.\n" +
+	"\afinding\x18\x01 \x01(\v2\x14.devboxes.v1.FindingR\afinding\x12+\n" +
+	"\x06answer\x18\x02 \x01(\v2\x13.devboxes.v1.AnswerR\x06answer\x12\x12\n" +
+	"\x04owed\x18\x03 \x01(\bR\x04owed\"\xd0\x01\n" +
 	"\x0fRepositoryState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vbase_branch\x18\x02 \x01(\tR\n" +
@@ -529,7 +742,7 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\x04work\x18\x05 \x01(\tR\x04work\x12\x16\n" +
 	"\x06pushed\x18\x06 \x01(\tR\x06pushed\x12\x16\n" +
 	"\x06bundle\x18\a \x01(\fR\x06bundle\x12\x1c\n" +
-	"\tconflicts\x18\b \x03(\tR\tconflicts\"\xad\x01\n" +
+	"\tconflicts\x18\b \x03(\tR\tconflicts\"\xdf\x01\n" +
 	"\n" +
 	"StepResult\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
@@ -537,11 +750,12 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\aoutcome\x18\x03 \x01(\tR\aoutcome\x12\x18\n" +
 	"\asummary\x18\x04 \x01(\tR\asummary\x12-\n" +
 	"\aresults\x18\x05 \x03(\v2\x13.devboxes.v1.ResultR\aresults\x12\x16\n" +
-	"\x06output\x18\x06 \x01(\tR\x06output\"d\n" +
+	"\x06output\x18\x06 \x01(\tR\x06output\x120\n" +
+	"\bfindings\x18\a \x03(\v2\x14.devboxes.v1.FindingR\bfindings\"d\n" +
 	"\vDescription\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12%\n" +
-	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\xa4\x02\n" +
+	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\x9a\x04\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12@\n" +
@@ -550,10 +764,22 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"transcript\x18\x04 \x01(\v2\x1e.devboxes.runner.v1.TranscriptR\n" +
 	"transcript\x12\x18\n" +
 	"\afailure\x18\x05 \x01(\tR\afailure\x12\x1b\n" +
-	"\tfirst_run\x18\x06 \x01(\x05R\bfirstRun\x1a9\n" +
+	"\tfirst_run\x18\x06 \x01(\x05R\bfirstRun\x12=\n" +
+	"\x05items\x18\a \x03(\v2'.devboxes.runner.v1.Progress.ItemsEntryR\x05items\x122\n" +
+	"\x04held\x18\b \x01(\v2\x1e.devboxes.runner.v1.StepResultR\x04held\x12-\n" +
+	"\aanswers\x18\t \x03(\v2\x13.devboxes.v1.AnswerR\aanswers\x1a9\n" +
 	"\vVisitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"8\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1aR\n" +
+	"\n" +
+	"ItemsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.devboxes.runner.v1.ItemR\x05value:\x028\x01\"~\n" +
+	"\x04Item\x12>\n" +
+	"\n" +
+	"transcript\x18\x01 \x01(\v2\x1e.devboxes.runner.v1.TranscriptR\n" +
+	"transcript\x126\n" +
+	"\x06result\x18\x02 \x01(\v2\x1e.devboxes.runner.v1.StepResultR\x06result\"8\n" +
 	"\n" +
 	"Transcript\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
@@ -571,32 +797,53 @@ func file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_checkpoint_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_devboxes_runner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_devboxes_runner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),      // 0: devboxes.runner.v1.Checkpoint
-	(*RepositoryState)(nil), // 1: devboxes.runner.v1.RepositoryState
-	(*StepResult)(nil),      // 2: devboxes.runner.v1.StepResult
-	(*Description)(nil),     // 3: devboxes.runner.v1.Description
-	(*Progress)(nil),        // 4: devboxes.runner.v1.Progress
-	(*Transcript)(nil),      // 5: devboxes.runner.v1.Transcript
-	nil,                     // 6: devboxes.runner.v1.Checkpoint.PassedGatesEntry
-	nil,                     // 7: devboxes.runner.v1.Progress.VisitsEntry
-	(*v1.Result)(nil),       // 8: devboxes.v1.Result
+	(*FindingState)(nil),    // 1: devboxes.runner.v1.FindingState
+	(*RepositoryState)(nil), // 2: devboxes.runner.v1.RepositoryState
+	(*StepResult)(nil),      // 3: devboxes.runner.v1.StepResult
+	(*Description)(nil),     // 4: devboxes.runner.v1.Description
+	(*Progress)(nil),        // 5: devboxes.runner.v1.Progress
+	(*Item)(nil),            // 6: devboxes.runner.v1.Item
+	(*Transcript)(nil),      // 7: devboxes.runner.v1.Transcript
+	nil,                     // 8: devboxes.runner.v1.Checkpoint.PassedGatesEntry
+	nil,                     // 9: devboxes.runner.v1.Checkpoint.FailsOnBaseEntry
+	nil,                     // 10: devboxes.runner.v1.Checkpoint.WaivedGatesEntry
+	nil,                     // 11: devboxes.runner.v1.Progress.VisitsEntry
+	nil,                     // 12: devboxes.runner.v1.Progress.ItemsEntry
+	(*v1.Record)(nil),       // 13: devboxes.v1.Record
+	(*v1.Finding)(nil),      // 14: devboxes.v1.Finding
+	(*v1.Answer)(nil),       // 15: devboxes.v1.Answer
+	(*v1.Result)(nil),       // 16: devboxes.v1.Result
 }
 var file_devboxes_runner_v1_checkpoint_proto_depIdxs = []int32{
-	1, // 0: devboxes.runner.v1.Checkpoint.repositories:type_name -> devboxes.runner.v1.RepositoryState
-	2, // 1: devboxes.runner.v1.Checkpoint.results:type_name -> devboxes.runner.v1.StepResult
-	3, // 2: devboxes.runner.v1.Checkpoint.description:type_name -> devboxes.runner.v1.Description
-	4, // 3: devboxes.runner.v1.Checkpoint.progress:type_name -> devboxes.runner.v1.Progress
-	6, // 4: devboxes.runner.v1.Checkpoint.passed_gates:type_name -> devboxes.runner.v1.Checkpoint.PassedGatesEntry
-	8, // 5: devboxes.runner.v1.StepResult.results:type_name -> devboxes.v1.Result
-	7, // 6: devboxes.runner.v1.Progress.visits:type_name -> devboxes.runner.v1.Progress.VisitsEntry
-	5, // 7: devboxes.runner.v1.Progress.transcript:type_name -> devboxes.runner.v1.Transcript
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	2,  // 0: devboxes.runner.v1.Checkpoint.repositories:type_name -> devboxes.runner.v1.RepositoryState
+	3,  // 1: devboxes.runner.v1.Checkpoint.results:type_name -> devboxes.runner.v1.StepResult
+	4,  // 2: devboxes.runner.v1.Checkpoint.description:type_name -> devboxes.runner.v1.Description
+	5,  // 3: devboxes.runner.v1.Checkpoint.progress:type_name -> devboxes.runner.v1.Progress
+	8,  // 4: devboxes.runner.v1.Checkpoint.passed_gates:type_name -> devboxes.runner.v1.Checkpoint.PassedGatesEntry
+	1,  // 5: devboxes.runner.v1.Checkpoint.findings:type_name -> devboxes.runner.v1.FindingState
+	13, // 6: devboxes.runner.v1.Checkpoint.records:type_name -> devboxes.v1.Record
+	9,  // 7: devboxes.runner.v1.Checkpoint.fails_on_base:type_name -> devboxes.runner.v1.Checkpoint.FailsOnBaseEntry
+	10, // 8: devboxes.runner.v1.Checkpoint.waived_gates:type_name -> devboxes.runner.v1.Checkpoint.WaivedGatesEntry
+	14, // 9: devboxes.runner.v1.FindingState.finding:type_name -> devboxes.v1.Finding
+	15, // 10: devboxes.runner.v1.FindingState.answer:type_name -> devboxes.v1.Answer
+	16, // 11: devboxes.runner.v1.StepResult.results:type_name -> devboxes.v1.Result
+	14, // 12: devboxes.runner.v1.StepResult.findings:type_name -> devboxes.v1.Finding
+	11, // 13: devboxes.runner.v1.Progress.visits:type_name -> devboxes.runner.v1.Progress.VisitsEntry
+	7,  // 14: devboxes.runner.v1.Progress.transcript:type_name -> devboxes.runner.v1.Transcript
+	12, // 15: devboxes.runner.v1.Progress.items:type_name -> devboxes.runner.v1.Progress.ItemsEntry
+	3,  // 16: devboxes.runner.v1.Progress.held:type_name -> devboxes.runner.v1.StepResult
+	15, // 17: devboxes.runner.v1.Progress.answers:type_name -> devboxes.v1.Answer
+	7,  // 18: devboxes.runner.v1.Item.transcript:type_name -> devboxes.runner.v1.Transcript
+	3,  // 19: devboxes.runner.v1.Item.result:type_name -> devboxes.runner.v1.StepResult
+	6,  // 20: devboxes.runner.v1.Progress.ItemsEntry.value:type_name -> devboxes.runner.v1.Item
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_checkpoint_proto_init() }
@@ -610,7 +857,7 @@ func file_devboxes_runner_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_checkpoint_proto_rawDesc), len(file_devboxes_runner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

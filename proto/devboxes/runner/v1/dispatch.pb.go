@@ -839,7 +839,14 @@ type ProposeRequest struct {
 	Checks  []*Check `protobuf:"bytes,7,rep,name=checks,proto3" json:"checks,omitempty"`
 	Draft   bool     `protobuf:"varint,8,opt,name=draft,proto3" json:"draft,omitempty"`
 	// What people asked for: the task, then the latest follow-ups.
-	Messages      []string `protobuf:"bytes,9,rep,name=messages,proto3" json:"messages,omitempty"`
+	Messages []string `protobuf:"bytes,9,rep,name=messages,proto3" json:"messages,omitempty"`
+	// The changed files that say how the repository is built or tested, CI's among them.
+	BuildFiles []string `protobuf:"bytes,10,rep,name=build_files,json=buildFiles,proto3" json:"build_files,omitempty"`
+	// The change touches .agents/knowledge/.
+	Knowledge bool `protobuf:"varint,11,opt,name=knowledge,proto3" json:"knowledge,omitempty"`
+	// How many of the Session's findings in this repository an agent says that it fixed.
+	Fixed         int32       `protobuf:"varint,12,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	Declined      []*Declined `protobuf:"bytes,13,rep,name=declined,proto3" json:"declined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -937,19 +944,102 @@ func (x *ProposeRequest) GetMessages() []string {
 	return nil
 }
 
-// Check is a Gate that the Runner saw pass on the commit.
+func (x *ProposeRequest) GetBuildFiles() []string {
+	if x != nil {
+		return x.BuildFiles
+	}
+	return nil
+}
+
+func (x *ProposeRequest) GetKnowledge() bool {
+	if x != nil {
+		return x.Knowledge
+	}
+	return false
+}
+
+func (x *ProposeRequest) GetFixed() int32 {
+	if x != nil {
+		return x.Fixed
+	}
+	return 0
+}
+
+func (x *ProposeRequest) GetDeclined() []*Declined {
+	if x != nil {
+		return x.Declined
+	}
+	return nil
+}
+
+// Declined is a Finding that an agent chose not to fix.
+type Declined struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Finding       *v1.Finding            `protobuf:"bytes,1,opt,name=finding,proto3" json:"finding,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Declined) Reset() {
+	*x = Declined{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Declined) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Declined) ProtoMessage() {}
+
+func (x *Declined) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Declined.ProtoReflect.Descriptor instead.
+func (*Declined) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Declined) GetFinding() *v1.Finding {
+	if x != nil {
+		return x.Finding
+	}
+	return nil
+}
+
+func (x *Declined) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Check is a Gate that the Runner saw pass on the commit, unless it was waived.
 type Check struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Step  string                 `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
 	// Empty where the Gate had no command to run.
-	Command       string `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Command string `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	// Who let it be published although the Gate failed, as it does on the base commit.
+	WaivedBy      string `protobuf:"bytes,3,opt,name=waived_by,json=waivedBy,proto3" json:"waived_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1051,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1064,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Check) GetStep() string {
@@ -987,6 +1077,13 @@ func (x *Check) GetStep() string {
 func (x *Check) GetCommand() string {
 	if x != nil {
 		return x.Command
+	}
+	return ""
+}
+
+func (x *Check) GetWaivedBy() string {
+	if x != nil {
+		return x.WaivedBy
 	}
 	return ""
 }
@@ -1005,7 +1102,7 @@ type ProposeResponse struct {
 
 func (x *ProposeResponse) Reset() {
 	*x = ProposeResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1114,7 @@ func (x *ProposeResponse) String() string {
 func (*ProposeResponse) ProtoMessage() {}
 
 func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1127,7 @@ func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeResponse.ProtoReflect.Descriptor instead.
 func (*ProposeResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ProposeResponse) GetPending() bool {
@@ -1054,21 +1151,343 @@ func (x *ProposeResponse) GetPullRequest() *v1.PullRequest {
 	return nil
 }
 
+type SubmitReviewRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The same in a repeat of this call, and in no other.
+	Id         string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Repository string `protobuf:"bytes,3,opt,name=repository,proto3" json:"repository,omitempty"`
+	// The commit that BeginPush recorded.
+	Commit string `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
+	// Of the Session's whole change, in all of its repositories.
+	Approved bool `protobuf:"varint,5,opt,name=approved,proto3" json:"approved,omitempty"`
+	// Markdown.
+	Summary string `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Those in this repository. Each text has at most 4,000 characters, and each path 500.
+	Findings      []*v1.Finding `protobuf:"bytes,7,rep,name=findings,proto3" json:"findings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitReviewRequest) Reset() {
+	*x = SubmitReviewRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitReviewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitReviewRequest) ProtoMessage() {}
+
+func (x *SubmitReviewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitReviewRequest.ProtoReflect.Descriptor instead.
+func (*SubmitReviewRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SubmitReviewRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *SubmitReviewRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SubmitReviewRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *SubmitReviewRequest) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *SubmitReviewRequest) GetApproved() bool {
+	if x != nil {
+		return x.Approved
+	}
+	return false
+}
+
+func (x *SubmitReviewRequest) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *SubmitReviewRequest) GetFindings() []*v1.Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+type SubmitReviewResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitReviewResponse) Reset() {
+	*x = SubmitReviewResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitReviewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitReviewResponse) ProtoMessage() {}
+
+func (x *SubmitReviewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitReviewResponse.ProtoReflect.Descriptor instead.
+func (*SubmitReviewResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{21}
+}
+
+type SubmitAnswersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Each text has at most 4,000 characters.
+	Answers       []*v1.Answer `protobuf:"bytes,2,rep,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitAnswersRequest) Reset() {
+	*x = SubmitAnswersRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitAnswersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitAnswersRequest) ProtoMessage() {}
+
+func (x *SubmitAnswersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitAnswersRequest.ProtoReflect.Descriptor instead.
+func (*SubmitAnswersRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SubmitAnswersRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *SubmitAnswersRequest) GetAnswers() []*v1.Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+type SubmitAnswersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitAnswersResponse) Reset() {
+	*x = SubmitAnswersResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitAnswersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitAnswersResponse) ProtoMessage() {}
+
+func (x *SubmitAnswersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitAnswersResponse.ProtoReflect.Descriptor instead.
+func (*SubmitAnswersResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{23}
+}
+
+type SubmitCommentRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The same in a repeat of this call, and in no other.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Markdown.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitCommentRequest) Reset() {
+	*x = SubmitCommentRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitCommentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitCommentRequest) ProtoMessage() {}
+
+func (x *SubmitCommentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitCommentRequest.ProtoReflect.Descriptor instead.
+func (*SubmitCommentRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *SubmitCommentRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *SubmitCommentRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SubmitCommentRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type SubmitCommentResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitCommentResponse) Reset() {
+	*x = SubmitCommentResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitCommentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitCommentResponse) ProtoMessage() {}
+
+func (x *SubmitCommentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitCommentResponse.ProtoReflect.Descriptor instead.
+func (*SubmitCommentResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{25}
+}
+
 type FinishRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// SUCCEEDED, FAILED, CANCELLED, or QUEUED to hand it back.
+	// SUCCEEDED, FAILED, CANCELLED, PAUSED, or QUEUED to hand it back.
 	State  v1.RunState `protobuf:"varint,2,opt,name=state,proto3,enum=devboxes.v1.RunState" json:"state,omitempty"`
 	Reason string      `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// It is handed back because its sandbox or host failed, which counts as a lost lease does.
-	Fault         bool `protobuf:"varint,4,opt,name=fault,proto3" json:"fault,omitempty"`
+	Fault bool `protobuf:"varint,4,opt,name=fault,proto3" json:"fault,omitempty"`
+	// Needed with PAUSED. Its id has at most 100 characters, and its text 10,000.
+	Pause         *v1.Pause `protobuf:"bytes,5,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1499,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1512,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *FinishRequest) GetLease() *Lease {
@@ -1124,6 +1543,13 @@ func (x *FinishRequest) GetFault() bool {
 	return false
 }
 
+func (x *FinishRequest) GetPause() *v1.Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
 type FinishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1132,7 +1558,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1570,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1583,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{27}
 }
 
 var File_devboxes_runner_v1_dispatch_proto protoreflect.FileDescriptor
@@ -1220,7 +1646,7 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"repository\x120\n" +
 	"\x06commit\x18\x03 \x01(\tB\x18\xbaH\x15r\x132\x11^[0-9a-f]{40,64}$R\x06commit\x12>\n" +
 	"\fexpected_tip\x18\x04 \x01(\tB\x1b\xbaH\x18r\x162\x14^([0-9a-f]{40,64})?$R\vexpectedTip\"\x13\n" +
-	"\x11BeginPushResponse\"\x8a\x03\n" +
+	"\x11BeginPushResponse\"\xbd\x04\n" +
 	"\x0eProposeRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12*\n" +
 	"\n" +
@@ -1236,20 +1662,56 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x06checks\x18\a \x03(\v2\x19.devboxes.runner.v1.CheckB\t\xbaH\x06\x92\x01\x03\x10\xc8\x01R\x06checks\x12\x14\n" +
 	"\x05draft\x18\b \x01(\bR\x05draft\x12+\n" +
 	"\bmessages\x18\t \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\n" +
-	"\"\x05r\x03\x18\xd0\x0fR\bmessages\"H\n" +
+	"\"\x05r\x03\x18\xd0\x0fR\bmessages\x120\n" +
+	"\vbuild_files\x18\n" +
+	" \x03(\tB\x0f\xbaH\f\x92\x01\t\x102\"\x05r\x03\x18\xf4\x03R\n" +
+	"buildFiles\x12\x1c\n" +
+	"\tknowledge\x18\v \x01(\bR\tknowledge\x12\x1d\n" +
+	"\x05fixed\x18\f \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05fixed\x12B\n" +
+	"\bdeclined\x18\r \x03(\v2\x1c.devboxes.runner.v1.DeclinedB\b\xbaH\x05\x92\x01\x02\x102R\bdeclined\"d\n" +
+	"\bDeclined\x126\n" +
+	"\afinding\x18\x01 \x01(\v2\x14.devboxes.v1.FindingB\x06\xbaH\x03\xc8\x01\x01R\afinding\x12 \n" +
+	"\x06reason\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xa0\x1fR\x06reason\"o\n" +
 	"\x05Check\x12\x1b\n" +
 	"\x04step\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\x04step\x12\"\n" +
-	"\acommand\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\acommand\"\x82\x01\n" +
+	"\acommand\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\acommand\x12%\n" +
+	"\twaived_by\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\bwaivedBy\"\x82\x01\n" +
 	"\x0fProposeResponse\x12\x18\n" +
 	"\apending\x18\x01 \x01(\bR\apending\x12\x18\n" +
 	"\aproblem\x18\x02 \x01(\tR\aproblem\x12;\n" +
-	"\fpull_request\x18\x03 \x01(\v2\x18.devboxes.v1.PullRequestR\vpullRequest\"\xbd\x01\n" +
+	"\fpull_request\x18\x03 \x01(\v2\x18.devboxes.v1.PullRequestR\vpullRequest\"\xb8\x02\n" +
+	"\x13SubmitReviewRequest\x127\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12\x1a\n" +
+	"\x02id\x18\x02 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x02id\x12*\n" +
+	"\n" +
+	"repository\x18\x03 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\n" +
+	"repository\x12\"\n" +
+	"\x06commit\x18\x04 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x06commit\x12\x1a\n" +
+	"\bapproved\x18\x05 \x01(\bR\bapproved\x12#\n" +
+	"\asummary\x18\x06 \x01(\tB\t\xbaH\x06r\x04\x18\xb0\xea\x01R\asummary\x12;\n" +
+	"\bfindings\x18\a \x03(\v2\x14.devboxes.v1.FindingB\t\xbaH\x06\x92\x01\x03\x10\xc8\x01R\bfindings\"\x16\n" +
+	"\x14SubmitReviewResponse\"\x89\x01\n" +
+	"\x14SubmitAnswersRequest\x127\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x128\n" +
+	"\aanswers\x18\x02 \x03(\v2\x13.devboxes.v1.AnswerB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\aanswers\"\x17\n" +
+	"\x15SubmitAnswersResponse\"\x8d\x01\n" +
+	"\x14SubmitCommentRequest\x127\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12\x1a\n" +
+	"\x02id\x18\x02 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x02id\x12 \n" +
+	"\x04text\x18\x03 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04\x18\xb0\xea\x01R\x04text\"\x17\n" +
+	"\x15SubmitCommentResponse\"\xe9\x01\n" +
 	"\rFinishRequest\x127\n" +
-	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12;\n" +
-	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateB\x0e\xbaH\v\x82\x01\b\x18\x01\x18\x04\x18\x05\x18\x06R\x05state\x12 \n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12=\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateB\x10\xbaH\r\x82\x01\n" +
+	"\x18\x01\x18\x03\x18\x04\x18\x05\x18\x06R\x05state\x12 \n" +
 	"\x06reason\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\x06reason\x12\x14\n" +
-	"\x05fault\x18\x04 \x01(\bR\x05fault\"\x10\n" +
-	"\x0eFinishResponse2\x83\t\n" +
+	"\x05fault\x18\x04 \x01(\bR\x05fault\x12(\n" +
+	"\x05pause\x18\x05 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"\x10\n" +
+	"\x0eFinishResponse2\xfe\v\n" +
 	"\x0fDispatchService\x12j\n" +
 	"\x06Listen\x12!.devboxes.runner.v1.ListenRequest\x1a\".devboxes.runner.v1.ListenResponse\"\x17\xc2\xf3\x18\x13\n" +
 	"\x0fdispatch.listen\x18\x010\x01\x12d\n" +
@@ -1269,7 +1731,13 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\tBeginPush\x12$.devboxes.runner.v1.BeginPushRequest\x1a%.devboxes.runner.v1.BeginPushResponse\"\x15\xc2\xf3\x18\x11\n" +
 	"\rdispatch.push\x18\x01\x12l\n" +
 	"\aPropose\x12\".devboxes.runner.v1.ProposeRequest\x1a#.devboxes.runner.v1.ProposeResponse\"\x18\xc2\xf3\x18\x14\n" +
-	"\x10dispatch.propose\x18\x01\x12h\n" +
+	"\x10dispatch.propose\x18\x01\x12z\n" +
+	"\fSubmitReview\x12'.devboxes.runner.v1.SubmitReviewRequest\x1a(.devboxes.runner.v1.SubmitReviewResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\x0fdispatch.review\x18\x01\x12}\n" +
+	"\rSubmitAnswers\x12(.devboxes.runner.v1.SubmitAnswersRequest\x1a).devboxes.runner.v1.SubmitAnswersResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\x0fdispatch.answer\x18\x01\x12~\n" +
+	"\rSubmitComment\x12(.devboxes.runner.v1.SubmitCommentRequest\x1a).devboxes.runner.v1.SubmitCommentResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x10dispatch.comment\x18\x01\x12h\n" +
 	"\x06Finish\x12!.devboxes.runner.v1.FinishRequest\x1a\".devboxes.runner.v1.FinishResponse\"\x17\xc2\xf3\x18\x13\n" +
 	"\x0fdispatch.finish\x18\x01B@Z>github.com/devboxes/devboxes/proto/devboxes/runner/v1;runnerv1b\x06proto3"
 
@@ -1285,7 +1753,7 @@ func file_devboxes_runner_v1_dispatch_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_dispatch_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_devboxes_runner_v1_dispatch_proto_goTypes = []any{
 	(*ListenRequest)(nil),          // 0: devboxes.runner.v1.ListenRequest
 	(*ListenResponse)(nil),         // 1: devboxes.runner.v1.ListenResponse
@@ -1304,61 +1772,85 @@ var file_devboxes_runner_v1_dispatch_proto_goTypes = []any{
 	(*BeginPushRequest)(nil),       // 14: devboxes.runner.v1.BeginPushRequest
 	(*BeginPushResponse)(nil),      // 15: devboxes.runner.v1.BeginPushResponse
 	(*ProposeRequest)(nil),         // 16: devboxes.runner.v1.ProposeRequest
-	(*Check)(nil),                  // 17: devboxes.runner.v1.Check
-	(*ProposeResponse)(nil),        // 18: devboxes.runner.v1.ProposeResponse
-	(*FinishRequest)(nil),          // 19: devboxes.runner.v1.FinishRequest
-	(*FinishResponse)(nil),         // 20: devboxes.runner.v1.FinishResponse
-	(*Assignment)(nil),             // 21: devboxes.runner.v1.Assignment
-	(*Lease)(nil),                  // 22: devboxes.runner.v1.Lease
-	(*v1.Event)(nil),               // 23: devboxes.v1.Event
-	(*Checkpoint)(nil),             // 24: devboxes.runner.v1.Checkpoint
-	(*v1.Diff)(nil),                // 25: devboxes.v1.Diff
-	(*v1.PullRequest)(nil),         // 26: devboxes.v1.PullRequest
-	(v1.RunState)(0),               // 27: devboxes.v1.RunState
+	(*Declined)(nil),               // 17: devboxes.runner.v1.Declined
+	(*Check)(nil),                  // 18: devboxes.runner.v1.Check
+	(*ProposeResponse)(nil),        // 19: devboxes.runner.v1.ProposeResponse
+	(*SubmitReviewRequest)(nil),    // 20: devboxes.runner.v1.SubmitReviewRequest
+	(*SubmitReviewResponse)(nil),   // 21: devboxes.runner.v1.SubmitReviewResponse
+	(*SubmitAnswersRequest)(nil),   // 22: devboxes.runner.v1.SubmitAnswersRequest
+	(*SubmitAnswersResponse)(nil),  // 23: devboxes.runner.v1.SubmitAnswersResponse
+	(*SubmitCommentRequest)(nil),   // 24: devboxes.runner.v1.SubmitCommentRequest
+	(*SubmitCommentResponse)(nil),  // 25: devboxes.runner.v1.SubmitCommentResponse
+	(*FinishRequest)(nil),          // 26: devboxes.runner.v1.FinishRequest
+	(*FinishResponse)(nil),         // 27: devboxes.runner.v1.FinishResponse
+	(*Assignment)(nil),             // 28: devboxes.runner.v1.Assignment
+	(*Lease)(nil),                  // 29: devboxes.runner.v1.Lease
+	(*v1.Event)(nil),               // 30: devboxes.v1.Event
+	(*Checkpoint)(nil),             // 31: devboxes.runner.v1.Checkpoint
+	(*v1.Diff)(nil),                // 32: devboxes.v1.Diff
+	(*v1.Finding)(nil),             // 33: devboxes.v1.Finding
+	(*v1.PullRequest)(nil),         // 34: devboxes.v1.PullRequest
+	(*v1.Answer)(nil),              // 35: devboxes.v1.Answer
+	(v1.RunState)(0),               // 36: devboxes.v1.RunState
+	(*v1.Pause)(nil),               // 37: devboxes.v1.Pause
 }
 var file_devboxes_runner_v1_dispatch_proto_depIdxs = []int32{
-	21, // 0: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
-	22, // 1: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
-	22, // 2: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
-	23, // 3: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
-	22, // 4: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	24, // 5: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	22, // 6: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	24, // 7: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	25, // 8: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
-	23, // 9: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
-	22, // 10: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	22, // 11: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
-	22, // 12: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	17, // 13: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
-	26, // 14: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
-	22, // 15: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
-	27, // 16: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
-	0,  // 17: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
-	2,  // 18: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
-	4,  // 19: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
-	6,  // 20: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
-	8,  // 21: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
-	10, // 22: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
-	12, // 23: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
-	14, // 24: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
-	16, // 25: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
-	19, // 26: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
-	1,  // 27: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
-	3,  // 28: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
-	5,  // 29: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
-	7,  // 30: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
-	9,  // 31: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
-	11, // 32: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
-	13, // 33: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
-	15, // 34: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
-	18, // 35: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
-	20, // 36: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	28, // 0: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
+	29, // 1: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	29, // 2: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
+	30, // 3: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
+	29, // 4: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	31, // 5: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	29, // 6: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	31, // 7: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	32, // 8: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
+	30, // 9: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
+	29, // 10: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	29, // 11: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
+	29, // 12: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	18, // 13: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
+	17, // 14: devboxes.runner.v1.ProposeRequest.declined:type_name -> devboxes.runner.v1.Declined
+	33, // 15: devboxes.runner.v1.Declined.finding:type_name -> devboxes.v1.Finding
+	34, // 16: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
+	29, // 17: devboxes.runner.v1.SubmitReviewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	33, // 18: devboxes.runner.v1.SubmitReviewRequest.findings:type_name -> devboxes.v1.Finding
+	29, // 19: devboxes.runner.v1.SubmitAnswersRequest.lease:type_name -> devboxes.runner.v1.Lease
+	35, // 20: devboxes.runner.v1.SubmitAnswersRequest.answers:type_name -> devboxes.v1.Answer
+	29, // 21: devboxes.runner.v1.SubmitCommentRequest.lease:type_name -> devboxes.runner.v1.Lease
+	29, // 22: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
+	36, // 23: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
+	37, // 24: devboxes.runner.v1.FinishRequest.pause:type_name -> devboxes.v1.Pause
+	0,  // 25: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
+	2,  // 26: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
+	4,  // 27: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
+	6,  // 28: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
+	8,  // 29: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
+	10, // 30: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
+	12, // 31: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
+	14, // 32: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
+	16, // 33: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
+	20, // 34: devboxes.runner.v1.DispatchService.SubmitReview:input_type -> devboxes.runner.v1.SubmitReviewRequest
+	22, // 35: devboxes.runner.v1.DispatchService.SubmitAnswers:input_type -> devboxes.runner.v1.SubmitAnswersRequest
+	24, // 36: devboxes.runner.v1.DispatchService.SubmitComment:input_type -> devboxes.runner.v1.SubmitCommentRequest
+	26, // 37: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
+	1,  // 38: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
+	3,  // 39: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
+	5,  // 40: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
+	7,  // 41: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
+	9,  // 42: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
+	11, // 43: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
+	13, // 44: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
+	15, // 45: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
+	19, // 46: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
+	21, // 47: devboxes.runner.v1.DispatchService.SubmitReview:output_type -> devboxes.runner.v1.SubmitReviewResponse
+	23, // 48: devboxes.runner.v1.DispatchService.SubmitAnswers:output_type -> devboxes.runner.v1.SubmitAnswersResponse
+	25, // 49: devboxes.runner.v1.DispatchService.SubmitComment:output_type -> devboxes.runner.v1.SubmitCommentResponse
+	27, // 50: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
+	38, // [38:51] is the sub-list for method output_type
+	25, // [25:38] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_dispatch_proto_init() }
@@ -1374,7 +1866,7 @@ func file_devboxes_runner_v1_dispatch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_dispatch_proto_rawDesc), len(file_devboxes_runner_v1_dispatch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -56,6 +56,15 @@ const (
 	DispatchServiceBeginPushProcedure = "/devboxes.runner.v1.DispatchService/BeginPush"
 	// DispatchServiceProposeProcedure is the fully-qualified name of the DispatchService's Propose RPC.
 	DispatchServiceProposeProcedure = "/devboxes.runner.v1.DispatchService/Propose"
+	// DispatchServiceSubmitReviewProcedure is the fully-qualified name of the DispatchService's
+	// SubmitReview RPC.
+	DispatchServiceSubmitReviewProcedure = "/devboxes.runner.v1.DispatchService/SubmitReview"
+	// DispatchServiceSubmitAnswersProcedure is the fully-qualified name of the DispatchService's
+	// SubmitAnswers RPC.
+	DispatchServiceSubmitAnswersProcedure = "/devboxes.runner.v1.DispatchService/SubmitAnswers"
+	// DispatchServiceSubmitCommentProcedure is the fully-qualified name of the DispatchService's
+	// SubmitComment RPC.
+	DispatchServiceSubmitCommentProcedure = "/devboxes.runner.v1.DispatchService/SubmitComment"
 	// DispatchServiceFinishProcedure is the fully-qualified name of the DispatchService's Finish RPC.
 	DispatchServiceFinishProcedure = "/devboxes.runner.v1.DispatchService/Finish"
 )
@@ -80,7 +89,13 @@ type DispatchServiceClient interface {
 	BeginPush(context.Context, *v1.BeginPushRequest) (*v1.BeginPushResponse, error)
 	// Has the pull request of a pushed commit opened or refreshed, and waits a while for that.
 	Propose(context.Context, *v1.ProposeRequest) (*v1.ProposeResponse, error)
-	// Ends the Run, or hands it back to the queue.
+	// Has a Review of a pushed commit posted on its pull request.
+	SubmitReview(context.Context, *v1.SubmitReviewRequest) (*v1.SubmitReviewResponse, error)
+	// Has the comments that started the Run answered.
+	SubmitAnswers(context.Context, *v1.SubmitAnswersRequest) (*v1.SubmitAnswersResponse, error)
+	// Has an agent's comment posted on the Session's open pull requests. FAILED_PRECONDITION says why not.
+	SubmitComment(context.Context, *v1.SubmitCommentRequest) (*v1.SubmitCommentResponse, error)
+	// Ends or pauses the Run, or hands it back to the queue.
 	Finish(context.Context, *v1.FinishRequest) (*v1.FinishResponse, error)
 }
 
@@ -149,6 +164,24 @@ func NewDispatchServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithSchema(dispatchServiceMethods.ByName("Propose")),
 			connect.WithClientOptions(opts...),
 		),
+		submitReview: connect.NewClient[v1.SubmitReviewRequest, v1.SubmitReviewResponse](
+			httpClient,
+			baseURL+DispatchServiceSubmitReviewProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("SubmitReview")),
+			connect.WithClientOptions(opts...),
+		),
+		submitAnswers: connect.NewClient[v1.SubmitAnswersRequest, v1.SubmitAnswersResponse](
+			httpClient,
+			baseURL+DispatchServiceSubmitAnswersProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("SubmitAnswers")),
+			connect.WithClientOptions(opts...),
+		),
+		submitComment: connect.NewClient[v1.SubmitCommentRequest, v1.SubmitCommentResponse](
+			httpClient,
+			baseURL+DispatchServiceSubmitCommentProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("SubmitComment")),
+			connect.WithClientOptions(opts...),
+		),
 		finish: connect.NewClient[v1.FinishRequest, v1.FinishResponse](
 			httpClient,
 			baseURL+DispatchServiceFinishProcedure,
@@ -169,6 +202,9 @@ type dispatchServiceClient struct {
 	checkForge     *connect.Client[v1.CheckForgeRequest, v1.CheckForgeResponse]
 	beginPush      *connect.Client[v1.BeginPushRequest, v1.BeginPushResponse]
 	propose        *connect.Client[v1.ProposeRequest, v1.ProposeResponse]
+	submitReview   *connect.Client[v1.SubmitReviewRequest, v1.SubmitReviewResponse]
+	submitAnswers  *connect.Client[v1.SubmitAnswersRequest, v1.SubmitAnswersResponse]
+	submitComment  *connect.Client[v1.SubmitCommentRequest, v1.SubmitCommentResponse]
 	finish         *connect.Client[v1.FinishRequest, v1.FinishResponse]
 }
 
@@ -249,6 +285,33 @@ func (c *dispatchServiceClient) Propose(ctx context.Context, req *v1.ProposeRequ
 	return nil, err
 }
 
+// SubmitReview calls devboxes.runner.v1.DispatchService.SubmitReview.
+func (c *dispatchServiceClient) SubmitReview(ctx context.Context, req *v1.SubmitReviewRequest) (*v1.SubmitReviewResponse, error) {
+	response, err := c.submitReview.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SubmitAnswers calls devboxes.runner.v1.DispatchService.SubmitAnswers.
+func (c *dispatchServiceClient) SubmitAnswers(ctx context.Context, req *v1.SubmitAnswersRequest) (*v1.SubmitAnswersResponse, error) {
+	response, err := c.submitAnswers.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SubmitComment calls devboxes.runner.v1.DispatchService.SubmitComment.
+func (c *dispatchServiceClient) SubmitComment(ctx context.Context, req *v1.SubmitCommentRequest) (*v1.SubmitCommentResponse, error) {
+	response, err := c.submitComment.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Finish calls devboxes.runner.v1.DispatchService.Finish.
 func (c *dispatchServiceClient) Finish(ctx context.Context, req *v1.FinishRequest) (*v1.FinishResponse, error) {
 	response, err := c.finish.CallUnary(ctx, connect.NewRequest(req))
@@ -278,7 +341,13 @@ type DispatchServiceHandler interface {
 	BeginPush(context.Context, *v1.BeginPushRequest) (*v1.BeginPushResponse, error)
 	// Has the pull request of a pushed commit opened or refreshed, and waits a while for that.
 	Propose(context.Context, *v1.ProposeRequest) (*v1.ProposeResponse, error)
-	// Ends the Run, or hands it back to the queue.
+	// Has a Review of a pushed commit posted on its pull request.
+	SubmitReview(context.Context, *v1.SubmitReviewRequest) (*v1.SubmitReviewResponse, error)
+	// Has the comments that started the Run answered.
+	SubmitAnswers(context.Context, *v1.SubmitAnswersRequest) (*v1.SubmitAnswersResponse, error)
+	// Has an agent's comment posted on the Session's open pull requests. FAILED_PRECONDITION says why not.
+	SubmitComment(context.Context, *v1.SubmitCommentRequest) (*v1.SubmitCommentResponse, error)
+	// Ends or pauses the Run, or hands it back to the queue.
 	Finish(context.Context, *v1.FinishRequest) (*v1.FinishResponse, error)
 }
 
@@ -343,6 +412,24 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 		connect.WithSchema(dispatchServiceMethods.ByName("Propose")),
 		connect.WithHandlerOptions(opts...),
 	)
+	dispatchServiceSubmitReviewHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceSubmitReviewProcedure,
+		svc.SubmitReview,
+		connect.WithSchema(dispatchServiceMethods.ByName("SubmitReview")),
+		connect.WithHandlerOptions(opts...),
+	)
+	dispatchServiceSubmitAnswersHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceSubmitAnswersProcedure,
+		svc.SubmitAnswers,
+		connect.WithSchema(dispatchServiceMethods.ByName("SubmitAnswers")),
+		connect.WithHandlerOptions(opts...),
+	)
+	dispatchServiceSubmitCommentHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceSubmitCommentProcedure,
+		svc.SubmitComment,
+		connect.WithSchema(dispatchServiceMethods.ByName("SubmitComment")),
+		connect.WithHandlerOptions(opts...),
+	)
 	dispatchServiceFinishHandler := connect.NewUnaryHandlerSimple(
 		DispatchServiceFinishProcedure,
 		svc.Finish,
@@ -369,6 +456,12 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 			dispatchServiceBeginPushHandler.ServeHTTP(w, r)
 		case DispatchServiceProposeProcedure:
 			dispatchServiceProposeHandler.ServeHTTP(w, r)
+		case DispatchServiceSubmitReviewProcedure:
+			dispatchServiceSubmitReviewHandler.ServeHTTP(w, r)
+		case DispatchServiceSubmitAnswersProcedure:
+			dispatchServiceSubmitAnswersHandler.ServeHTTP(w, r)
+		case DispatchServiceSubmitCommentProcedure:
+			dispatchServiceSubmitCommentHandler.ServeHTTP(w, r)
 		case DispatchServiceFinishProcedure:
 			dispatchServiceFinishHandler.ServeHTTP(w, r)
 		default:
@@ -414,6 +507,18 @@ func (UnimplementedDispatchServiceHandler) BeginPush(context.Context, *v1.BeginP
 
 func (UnimplementedDispatchServiceHandler) Propose(context.Context, *v1.ProposeRequest) (*v1.ProposeResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.Propose is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) SubmitReview(context.Context, *v1.SubmitReviewRequest) (*v1.SubmitReviewResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.SubmitReview is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) SubmitAnswers(context.Context, *v1.SubmitAnswersRequest) (*v1.SubmitAnswersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.SubmitAnswers is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) SubmitComment(context.Context, *v1.SubmitCommentRequest) (*v1.SubmitCommentResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.SubmitComment is not implemented"))
 }
 
 func (UnimplementedDispatchServiceHandler) Finish(context.Context, *v1.FinishRequest) (*v1.FinishResponse, error) {

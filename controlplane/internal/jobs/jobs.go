@@ -1,0 +1,54 @@
+// Package jobs queues River jobs in the transaction that causes them. That is also how one
+// capability reacts to another without importing it.
+package jobs
+
+import (
+	"context"
+	"sync"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/devboxes/devboxes/db"
+)
+
+// A client with no pool can only insert, and only in a transaction.
+var inserter = sync.OnceValues(func() (*river.Client[pgx.Tx], error) {
+	return river.NewClient(riverpgxv5.New(nil), &river.Config{})
+})
+
+// Insert queues a job if tx commits. Its options are those of its InsertOpts method.
+func Insert(ctx context.Context, tx db.Tx, job river.JobArgs) error {
+	client, err := inserter()
+	if err == nil {
+		_, err = client.InsertTx(ctx, tx.Raw, job, nil)
+	}
+	return err
+}
+
+// RunEnded is a Run that has succeeded, failed or been cancelled. Its Session may have been deleted since.
+type RunEnded struct {
+	Organization uuid.UUID `json:"organization"`
+	Session      uuid.UUID `json:"session"`
+	Run          int32     `json:"run"`
+}
+
+// Kind implements river.JobArgs.
+func (RunEnded) Kind() string { return "run.ended" }
+
+// OnRunEnded has listeners hear of each RunEnded at least once, in one transaction. What calls an
+// outside service belongs in a job of its own.
+func OnRunEnded(workers *river.Workers, store *db.Store, listeners ...func(context.Context, db.Tx, RunEnded) error) {
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[RunEnded]) error {
+		return store.InTx(ctx, func(tx db.Tx) error {
+			for _, listen := range listeners {
+				if err := listen(ctx, tx, job.Args); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}))
+}
