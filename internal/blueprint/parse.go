@@ -9,7 +9,7 @@ import (
 )
 
 // Problems is everything wrong with a Blueprint, in line order.
-type Problems = yamlfile.Problems
+type Problems = yamlfile.Problems //nolint:errname // It keeps the name that it stands for.
 
 var format = yamlfile.Format{Name: "Blueprint", IfEmpty: "a Blueprint needs a name and steps", MaxSize: MaxSize, MaxNodes: maxNodes}
 

@@ -44,7 +44,7 @@ func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
 	set.StringArrayVar(&f.repos, "repo", nil, "a repository's `URL` or folder; repeat it for more")
 	set.StringVar(&f.branch, "branch", "", "the `BRANCH` to start from (default: each repository's own)")
 	f.workspace = newWorkspaceFlags(set)
-	set.StringVar(&f.in, "in", "", "apply the flags from --image to --processes to this `REPOSITORY` alone")
+	set.StringVar(&f.in, "in", "", "apply --image, --setup, --test and the like to this `REPOSITORY` alone")
 	set.StringVar(&f.values.Model, "model", "", "the strong model, as `PROVIDER/MODEL`")
 	set.StringVar(&f.values.FastModel, "fast-model", "", "the fast model, as `PROVIDER/MODEL`")
 	set.StringVar(&f.values.Blueprint, "blueprint", "", "the `NAME` of the default Blueprint")

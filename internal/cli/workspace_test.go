@@ -58,7 +58,7 @@ func TestAWorkspaceFileAsPeopleSaveIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.ok("project", "create", "api", "--repo", apiURL)
-	const source = "setup: |\n  echo é\n  \tmake\nvariables:\n  PS1: \"\\e[1m\"\n"
+	const source = "setup: |\n  echo é\n  \tmake\nvariables:\n  PS1: \"\\e[1m\\u202e\"\n"
 	r.piping(utf16(strings.ReplaceAll(source, "\n", "\r\n"))).ok("workspace", "set", "api", "-")
 	assert.Equal(t, source, r.ok("workspace", "show"))
 

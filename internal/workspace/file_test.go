@@ -94,6 +94,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		"memory: 2048 MiB\ncpus: '2.0'\nprocesses: 1,000":                      "memory: 2g\ncpus: 2\nprocesses: 1000\n",
 		"allow: [HTTPS://B.example.com:8443/x, a.example.com.]":                "allow:\n  - a.example.com\n  - b.example.com:8443\n",
 		"read: git@git.example.com:acme/a.git":                                 "read:\n  - https://git.example.com/acme/a\n",
+		"# a\u00a0b\ntest: \"a\\_b\u202e\"":                                    "test: \"a\\u00a0b\\u202e\"\n",
 		"services: {My_DB: {IMAGE: postgres}}":                                 "services:\n  my_db: postgres\n",
 		"repositories: {API: , web: {test: make}}":                             "repositories:\n  Web:\n    test: make\n",
 		"variables: &v {PATH: $PATH:/x}\nrepositories: {api: {variables: *v}}": "variables:\n  PATH: $PATH:/x\nrepositories:\n  api:\n    variables:\n      PATH: $PATH:/x\n",
@@ -114,13 +115,15 @@ func TestEachMistakeIsOneProblemOnItsLine(t *testing.T) {
 	t.Parallel()
 	// The mistake is on the line that ends in #.
 	for source, words := range map[string]string{
-		"#":                                                              "to clear every setting, write {}",
-		"- image #":                                                      "must be a map",
-		"test: a\nimgae: b #":                                            `did you mean "image"?`,
-		"test: a\nsetup-input: b #":                                      `did you mean "setup_inputs"?`,
-		"test: a\nTEST: b #":                                             "already on line 1",
-		"test: a\nimage: Go Lang #":                                      "not an image's name",
-		"image: a\ntest: ! grep x #":                                     "leading !",
+		"#":                          "to clear every setting, write {}",
+		"- image #":                  "must be a map",
+		"test: a\nimgae: b #":        `did you mean "image"?`,
+		"test: a\nsetup-input: b #":  `did you mean "setup_inputs"?`,
+		"test: a\nTEST: b #":         "already on line 1",
+		"test: a\nimage: Go Lang #":  "not an image's name",
+		"image: a\ntest: ! grep x #": "leading !",
+		"image: a\nsetup: |\n  make\n  make\u00a0tools #":                "no-break space",
+		"image:\u00a0a #\ntest: b":                                       "no-break space",
 		"image: a\ntest: [make] #":                                       "must be text",
 		"image: a\ntest: \"a\\0\" #":                                     "NUL",
 		"packages:\n- jq\n-\n- --force #":                                "not one package's name",
@@ -167,7 +170,8 @@ func TestEachMistakeIsOneProblemOnItsLine(t *testing.T) {
 		"variables:\n  A: &a " + strings.Repeat("x", 10000) + "\n" + numbered(25, "  B%d: *a\n") + "  C: *a #\n  D: *a": "reach 256 KiB",
 	} {
 		found := problems(t, source)
-		line := strings.Count(source[:strings.Index(source, "#")], "\n") + 1
+		before, _, _ := strings.Cut(source, "#")
+		line := strings.Count(before, "\n") + 1
 		if assert.Len(t, found, 1, "%.200s", source) {
 			assert.Equal(t, line, found[0].Line, found[0].Message)
 			assert.Contains(t, found[0].Message, words)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -29,7 +30,7 @@ func Format(project *v1.Project) string {
 	if err := encoder.Encode(&yaml.Node{Kind: yaml.MappingNode, Content: root}); err != nil {
 		panic(err) // Every node is a map, a list or valid text, and a Builder takes every write.
 	}
-	return file.String()
+	return reveal(file.String())
 }
 
 func workspaceNode(w *v1.Workspace) mapping {
@@ -132,13 +133,27 @@ func setting(text string) *yaml.Node {
 	return scalar(text)
 }
 
-// scalar escapes what an editor or a terminal would hide or change, and the leading space that
-// a block would lose.
+// scalar uses double quotes for text that needs escapes, or whose outer space a block would lose.
 func scalar(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.ToValidUTF8(text, "\ufffd")}
-	hidden := func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }
 	if strings.ContainsFunc(text, hidden) || strings.TrimLeft(text, " \t\n") != text || strings.HasSuffix(text, "\n\n") {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
+}
+
+// hidden reports whether an editor or a terminal would hide r, change it or act on it.
+func hidden(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }
+
+// reveal escapes the hidden characters that the library leaves, which are all inside double quotes.
+func reveal(file string) string {
+	var revealed strings.Builder
+	for _, r := range file {
+		if hidden(r) {
+			fmt.Fprintf(&revealed, `\u%04x`, r)
+		} else {
+			revealed.WriteRune(r)
+		}
+	}
+	return revealed.String()
 }

@@ -16,7 +16,7 @@ import (
 
 var (
 	format = yamlfile.Format{
-		Name: "Workspace", IfEmpty: "to clear every setting, write {}",
+		Name: "Workspace", IfEmpty: "to clear every setting, write {}", PlainSpaces: true,
 		MaxSize:  MaxSize,
 		MaxNodes: MaxSize / 3, // Format spends more than three bytes on each.
 	}

@@ -34,7 +34,7 @@ func tidyImage(name string) (string, error) {
 		return "", nil
 	}
 	if _, err := reference.ParseAnyReference(name); err != nil {
-		return "", fmt.Errorf("%s is not an image's name, such as golang:1.26: %.120s", yamlfile.Quote(name), err)
+		return "", fmt.Errorf("%s is not an image's name, such as golang:1.26: %.120s", yamlfile.Quote(name), err.Error())
 	}
 	return name, nil
 }

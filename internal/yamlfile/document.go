@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -24,6 +25,9 @@ func (r *Reader) Open(source []byte, format Format) (Field, bool) {
 		return Field{}, false
 	}
 	r.lines = strings.SplitAfter(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	if format.PlainSpaces && !r.plainSpaces() {
+		return Field{}, false
+	}
 
 	documents, err := decode(r.lines)
 	switch {
@@ -37,6 +41,16 @@ func (r *Reader) Open(source []byte, format Format) (Field, bool) {
 		return Field{format.Name, documents[0].Line, documents[0]}, true
 	}
 	return Field{}, false
+}
+
+func (r *Reader) plainSpaces() bool {
+	index := slices.IndexFunc(r.lines, func(line string) bool {
+		return strings.Contains(line, "\u00a0") && !strings.HasPrefix(strings.TrimLeft(line, " \t"), "#")
+	})
+	if index >= 0 {
+		r.Fail(index+1, `this line has a no-break space, which is no space to YAML or a shell; retype it or, if it is meant, write \u00a0 inside double quotes`)
+	}
+	return index < 0
 }
 
 // decode returns the documents that hold anything.

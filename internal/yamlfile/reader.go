@@ -20,6 +20,8 @@ type Format struct {
 	MaxSize int
 	// MaxNodes bounds its keys and values, with every alias expanded.
 	MaxNodes int
+	// PlainSpaces refuses the no-break spaces that come with text pasted from a page.
+	PlainSpaces bool
 }
 
 // Reader reads one file. It collects problems and carries on, so that one check shows them all.
