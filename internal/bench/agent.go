@@ -61,7 +61,7 @@ func (r *rig) converse(ctx context.Context, api model.API) ([]modeltest.Conversa
 			return nil, nil, err
 		}
 	}
-	key, err := r.Run(ctx, "", "create", "Count")
+	key, err := r.Run(ctx, "", "create", "Count", "--project", "bench")
 	if err != nil {
 		return nil, nil, err
 	}

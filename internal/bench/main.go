@@ -1,5 +1,6 @@
 // Command bench measures the built programs on real Postgres and Docker, and prints each figure
 // beside its baseline from the same run. It needs Linux. A miss is printed, and is not an error.
+// Its arguments, if any, name the only measures to take.
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -26,16 +28,51 @@ type figure struct {
 	met                              bool
 }
 
+// A measure yields the figures that come from the same samples.
+type measure struct {
+	name string
+	take func(*rig, context.Context) ([]figure, error)
+}
+
+// measures start and end with the idle Runner.
+var measures = []measure{
+	{"idle", (*rig).idleMemory},
+	{"start", (*rig).startUp},
+	{"snapshot", (*rig).snapshot},
+	{"agent", (*rig).agent},
+	{"download", (*rig).download},
+	{"request", (*rig).request},
+	{"download-memory", (*rig).downloadMemory},
+	{"print-memory", (*rig).printMemory},
+}
+
+func choose(names []string) ([]measure, error) {
+	var known []string
+	for _, m := range measures {
+		known = append(known, m.name)
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%q is not a measure: choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(measures), func(m measure) bool { return len(names) > 0 && !slices.Contains(names, m.name) }), nil
+}
+
 func main() {
 	bin := flag.String("bin", "bin", "the folder of the built programs")
 	flag.Parse()
-	if err := run(*bin); err != nil {
+	if err := run(*bin, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(bin string) (err error) {
+func run(bin string, names []string) (err error) {
+	chosen, err := choose(names)
+	if err != nil {
+		return err
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if bin, err = filepath.Abs(bin); err != nil {
@@ -51,10 +88,10 @@ func run(bin string) (err error) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	defer table.Flush()
 	fmt.Fprintln(table, "\tMeasured\tBaseline\tTarget\t")
-	for _, measure := range []func(context.Context) ([]figure, error){r.idleMemory, r.startUp, r.agent, r.busyMemory} {
-		figures, err := measure(ctx)
+	for _, m := range chosen {
+		figures, err := m.take(r, ctx)
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", m.name, err)
 		}
 		for _, f := range figures {
 			verdict := "MISSED"

@@ -34,32 +34,37 @@ func (r *rig) idle(ctx context.Context, name string) ([]figure, error) {
 	}}, errors.Join(err, ownErr)
 }
 
-// busyMemory compares the Runner's peaks under a command that prints much and one that prints far more.
-func (r *rig) busyMemory(ctx context.Context) ([]figure, error) {
-	small, err := r.peakPrinting(ctx, 20_000_000)
-	if err != nil {
-		return nil, err
-	}
-	large, err := r.peakPrinting(ctx, 2_000_000_000)
+func (r *rig) printMemory(ctx context.Context) ([]figure, error) {
+	growth, err := r.growth(ctx, "bench", "printed", func(bytes int) string { return fmt.Sprint("yes a line of output | head -c ", bytes) })
 	if err != nil {
 		return nil, err
 	}
 	after, err := r.idle(ctx, "Idle runner, after all these Runs")
-	return append([]figure{{
-		name: "Runner's peak, 2 GB printed", measured: fmt.Sprintf("%.1f MB", large),
-		baseline: fmt.Sprintf("20 MB printed: %.1f MB", small), target: "no growth", met: large <= small*noise,
-	}}, after...), err
+	return append([]figure{growth}, after...), err
 }
 
-func (r *rig) peakPrinting(ctx context.Context, bytes int) (float64, error) {
-	if err := r.commit(ctx, "chatty", fmt.Sprint("yes a line of output | head -c ", bytes)); err != nil {
+// growth compares the Runner's peaks under a command that moves much and one that moves far more.
+func (r *rig) growth(ctx context.Context, project, moved string, script func(bytes int) string) (figure, error) {
+	small, err := r.peak(ctx, project, script(20_000_000))
+	if err != nil {
+		return figure{}, err
+	}
+	large, err := r.peak(ctx, project, script(2_000_000_000))
+	return figure{
+		name: "Runner's peak, 2 GB " + moved, measured: fmt.Sprintf("%.1f MB", large),
+		baseline: fmt.Sprintf("20 MB %s: %.1f MB", moved, small), target: "no growth", met: large <= small*noise,
+	}, err
+}
+
+func (r *rig) peak(ctx context.Context, project, script string) (float64, error) {
+	if err := r.commit(ctx, "busy", script); err != nil {
 		return 0, err
 	}
 	const resetPeak = "5"
 	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", r.runner.Pid), []byte(resetPeak), 0); err != nil {
 		return 0, err
 	}
-	if _, err := r.Run(ctx, "", "create", "Print", "--blueprint", "chatty", "--wait"); err != nil {
+	if _, err := r.Run(ctx, "", "create", "Work", "--project", project, "--blueprint", "busy", "--wait"); err != nil {
 		return 0, err
 	}
 	return r.megabytes("VmHWM")

@@ -23,19 +23,23 @@ type rig struct {
 	*testenv.Machine
 	url, image, repository string
 	runner                 *testenv.Process
+	docker                 *testenv.DockerDaemon
+	site                   *site
 }
 
 func (r *rig) start(ctx context.Context, bin string) (err error) {
 	if r.Machine, err = r.NewMachine(bin); err != nil {
 		return err
 	}
-	docker, err := testenv.StartDocker(ctx)
-	if err != nil {
+	if err := r.startSite(ctx); err != nil {
 		return err
 	}
-	r.Push(docker.Stop)
-	r.Env = append(r.Env, "DOCKER_HOST="+docker.Host)
-	if r.image, err = docker.Image(ctx); err != nil {
+	if r.docker, err = testenv.StartDocker(ctx); err != nil {
+		return err
+	}
+	r.Push(r.docker.Stop)
+	r.Env = append(r.Env, "DOCKER_HOST="+r.docker.Host)
+	if r.image, err = r.docker.Image(ctx); err != nil {
 		return err
 	}
 	up, url, err := r.Up(ctx, "--no-runner")
@@ -70,7 +74,7 @@ func (r *rig) makeRepository(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.tool(ctx, "sh", "-ec", `cd "$0"; git init -q; git add .; git -c user.name=bench -c user.email=bench@example.com commit -qm Start; git gc -q`, r.repository)
+	return r.tool(ctx, "sh", "-ec", `cd "$0"; git init -q; echo dependencies >.gitignore; git add .; git -c user.name=bench -c user.email=bench@example.com commit -qm Start; git gc -q`, r.repository)
 }
 
 // tool runs one of the machine's own programs, in the same environment as ours.

@@ -14,15 +14,17 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
+// The log shows the command too, so the word to wait for is not in it.
+const hello, word = "echo output | tr a-z A-Z", "OUTPUT"
+
 // startUp takes its samples and its baselines in turn, so that a busy moment costs both.
 func (r *rig) startUp(ctx context.Context) ([]figure, error) {
-	// The log shows the command too, so the word to wait for is not in it.
-	if err := r.commit(ctx, "hello", "echo output | tr a-z A-Z"); err != nil {
+	if err := r.commit(ctx, "hello", hello); err != nil {
 		return nil, err
 	}
 	var ours, claims, runs, clones, pings samples
 	for round := range 1 + rounds {
-		key, took, err := r.firstOutput(ctx, "OUTPUT")
+		key, took, err := r.firstOutput(ctx, "bench")
 		if err != nil {
 			return nil, err
 		}
@@ -52,10 +54,10 @@ func (r *rig) startUp(ctx context.Context) ([]figure, error) {
 	}}, nil
 }
 
-// firstOutput times `devboxes create` and then `devboxes logs -f`, up to a word on the screen.
-func (r *rig) firstOutput(ctx context.Context, word string) (key string, took time.Duration, err error) {
+// firstOutput times `devboxes create` and then `devboxes logs -f`, up to the word on the screen.
+func (r *rig) firstOutput(ctx context.Context, project string) (key string, took time.Duration, err error) {
 	started := time.Now()
-	if key, err = r.Run(ctx, "", "create", "Say hello", "--blueprint", "hello"); err != nil {
+	if key, err = r.Run(ctx, "", "create", "Say hello", "--project", project, "--blueprint", "hello"); err != nil {
 		return "", 0, err
 	}
 	logs := r.Command(ctx, "devboxes", "logs", "-f", key)
@@ -66,13 +68,14 @@ func (r *rig) firstOutput(ctx context.Context, word string) (key string, took ti
 	if err := logs.Start(); err != nil {
 		return "", 0, err
 	}
-	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+	var log strings.Builder
+	for lines := bufio.NewScanner(io.TeeReader(stdout, &log)); lines.Scan(); {
 		if took == 0 && strings.Contains(lines.Text(), word) {
 			took = time.Since(started)
 		}
 	}
 	if err := logs.Wait(); err != nil || took == 0 {
-		return "", 0, errors.Join(fmt.Errorf("%s printed nothing", key), err)
+		return "", 0, errors.Join(fmt.Errorf("%s did not print its word:\n%s", key, &log), err)
 	}
 	return key, took, nil
 }
