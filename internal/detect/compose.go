@@ -12,11 +12,9 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-var (
-	// sideImage matches what serves people and not tests: consoles, dashboards and proxies.
-	sideImage = regexp.MustCompile(`adminer|pgadmin|pgweb|phpmyadmin|commander|insight|mongo-express|kibana|dashboard|kafdrop|[-_]ui$|console|` +
-		`grafana|prometheus|exporter|portainer|watchtower|dozzle|flower|nginx|traefik|caddy`)
-)
+// sideImage matches what serves people and not tests: consoles, dashboards and proxies.
+var sideImage = regexp.MustCompile(`adminer|pgadmin|pgweb|phpmyadmin|commander|insight|mongo-express|kibana|dashboard|kafdrop|[-_]ui$|console|` +
+	`grafana|prometheus|exporter|portainer|watchtower|dozzle|flower|nginx|traefik|caddy`)
 
 // services come from the dev container's Compose files, or else from the first file that has any.
 func (s *survey) services(c devcontainer, dirs []string) []*v1.Service {

@@ -17,16 +17,17 @@ import (
 )
 
 func TestBadFilesGetANote(t *testing.T) {
-	aliases := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	var aliases strings.Builder
+	aliases.WriteString("a0: &a0 [x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 12; i++ {
-		aliases += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 8))
+		fmt.Fprintf(&aliases, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 8))
 	}
 	check(t, map[string]example{
 		"large":         {files: files{"go.mod": "go 1.24" + strings.Repeat(" ", 1<<20)}, image: "golang:1", note: "larger than 1 MiB"},
 		"deep JSON":     {files: files{"package.json": strings.Repeat("[", 100_000)}, note: "brackets"},
 		"deep TOML":     {files: files{"Cargo.toml": "a = " + strings.Repeat("[", 100_000)}, note: "brackets"},
 		"broken TOML":   {files: files{"Cargo.toml": "[package]\nname = "}, test: "cargo test", note: "line 2"},
-		"aliases":       {files: files{"compose.yaml": aliases}, note: "with its aliases"},
+		"aliases":       {files: files{"compose.yaml": aliases.String()}, note: "with its aliases"},
 		"long alias":    {files: files{"compose.yaml": "a: &a " + strings.Repeat("a", 100_000) + "\nb: [" + strings.Repeat("*a,", 20) + "]"}, note: "with its aliases"},
 		"circle":        {files: files{"compose.yaml": "services: &a {b: *a}"}, note: "with its aliases"},
 		"link outside":  {files: files{"package.json": jest, ".nvmrc": "-> ../version"}, image: "node:24", note: "it is a link"},

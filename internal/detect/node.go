@@ -2,6 +2,7 @@ package detect
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -29,10 +30,8 @@ func (s *survey) node(dir string) stack {
 		return stack{}
 	}
 	// Old packages have fields of every shape, so each is looked up alone.
-	var pkg gjson.Result
-	if _, ok := decode[struct{}](s, manifest, parseJSON); ok {
-		pkg = gjson.Parse(s.text(manifest))
-	}
+	raw, _ := decode[json.RawMessage](s, manifest, parseJSON)
+	pkg := gjson.ParseBytes(raw)
 	st := stack{manifests: []string{manifest}}
 	s.nodeImage(&st, dir, pkg)
 	manager := s.nodeSetup(&st, dir, pkg.Get("packageManager").Str)

@@ -35,6 +35,7 @@ func TestNode(t *testing.T) {
 		"open range":   {files: files{"package.json": `{"engines": {"node": ">= 14"}}`}, image: "node:24"},
 		"closed range": {files: files{"package.json": `{"engines": {"node": "^18.17 || >=20.3 <21"}}`}, image: "node:20"},
 		"exact range":  {files: files{"package.json": `{"engines": {"node": "20.11.1"}}`}, image: "node:20.11.1"},
+		"a comment":    {files: files{"package.json": "// ours\n" + jest}, test: "npm test"},
 		"odd fields":   {files: files{"package.json": `{"engines": ["node"], "scripts": {"x": 1, "test": "jest"}}`}, test: "npm test"},
 		"pnpm": {
 			files: files{"package.json": `{"packageManager": "pnpm@9.1.0+sha512.ab", "scripts": {"test": "vitest"}}`, "pnpm-lock.yaml": "", "yarn.lock": ""},

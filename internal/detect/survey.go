@@ -156,5 +156,5 @@ func (s *survey) read(entry Entry, limit int) string {
 	var data []byte
 	data, s.err = s.source.Read(s.ctx, entry.ID, limit)
 	data, _, _ = transform.Bytes(textunicode.BOMOverride(textunicode.UTF8.NewDecoder()), data) // it replaces what is invalid
-	return strings.ReplaceAll(string(data), "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 }

@@ -22,11 +22,12 @@ func (d *driver) Files(ctx context.Context, repository, branch string) (detect.S
 	}
 	// Asked even for a named branch, to tell a hidden repository from a missing branch.
 	standing, err := d.api.Standing(ctx, repo)
-	if notFound(err) {
+	switch {
+	case notFound(err):
 		return nil, permanent("%s cannot find %s with this token: check the name, or %s", d.service.site(), repo, d.service.replaceToken())
-	} else if err != nil {
+	case err != nil:
 		return nil, d.service.explain(err, repo.String())
-	} else if standing.Name == "" {
+	case standing.Name == "":
 		return nil, d.service.notAPI()
 	}
 	branch = cmp.Or(branch, standing.DefaultBranch)
