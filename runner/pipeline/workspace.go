@@ -10,9 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/devboxes/devboxes/internal/blueprint"
-	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/mask"
-	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
@@ -93,9 +91,13 @@ func (r *run) openRepositories(ctx context.Context, fresh bool) error {
 	group.SetLimit(maxFetches)
 	for i, remote := range r.lease.GetRemotes() {
 		group.Go(func() (err error) {
-			if r.repos[i], err = r.openRepository(starting, remote); err != nil {
+			name := remote.GetRepository().GetName()
+			opened, err := r.openRepository(starting, remote)
+			if err != nil {
 				return err
 			}
+			plan, own := workspace.Find(r.plans, name)
+			r.repos[i] = repository{Repo: opened, name: name, workspace: own, plan: plan, fingerprints: map[string]string{}}
 			// Within a Run, files must not shift under a step; its publish brings in the rest.
 			if err = r.checkPublishing(starting, r.repos[i]); err == nil && fresh && r.lease.GetHasCheckpoint() {
 				pushed[i], err = r.repos[i].Sync(starting, nil)
@@ -118,41 +120,6 @@ func (r *run) openRepositories(ctx context.Context, fresh bool) error {
 		r.log.warn("The request contains the value of a secret, which agents will see as %s.", mask.Replacement)
 	}
 	return nil
-}
-
-func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (repository, error) {
-	name := remote.GetRepository().GetName()
-	url, err := giturl.Parse(remote.GetRepository().GetUrl())
-	if err != nil {
-		return repository{}, err
-	}
-	opened, err := r.host.Repositories.Open(ctx, repo.Remote{
-		Tenant: r.lease.GetOrganizationId(), Project: r.lease.GetProject(), Name: name, URL: url,
-		Username: remote.GetUsername(), Token: remote.GetToken(),
-		BaseBranch: remote.GetRepository().GetBaseBranch(), Branch: r.lease.GetBranch(), Submodules: r.submoduleLogin,
-	}, r.savedState(name))
-	if err != nil {
-		return repository{}, err
-	}
-	plan, own := workspace.Find(r.plans, name)
-	return repository{Repo: opened, name: name, workspace: own, plan: plan, fingerprints: map[string]string{}}, nil
-}
-
-// submoduleLogin gives a forge's token only for a repository that the Project may read.
-func (r *run) submoduleLogin(url giturl.URL) (username, token string, err error) {
-	if err := r.host.CheckRepository(url.Clone()); err != nil {
-		return "", "", err
-	}
-	for _, forge := range r.lease.GetForges() {
-		for _, text := range forge.GetRepositories() {
-			if listed, err := giturl.Parse(text); err == nil && listed.Equal(url) {
-				if _, there := url.Under(forge.GetUrl()); there {
-					return forge.GetUsername(), forge.GetToken(), nil
-				}
-			}
-		}
-	}
-	return "", "", nil
 }
 
 // checkPublishing keeps a model from being paid for work that could not be published.

@@ -1,0 +1,39 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/devboxes/devboxes/internal/giturl"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	"github.com/devboxes/devboxes/runner/repo"
+)
+
+func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (*repo.Repo, error) {
+	name := remote.GetRepository().GetName()
+	url, err := giturl.Parse(remote.GetRepository().GetUrl())
+	if err != nil {
+		return nil, err
+	}
+	return r.host.Repositories.Open(ctx, repo.Remote{
+		Tenant: r.lease.GetOrganizationId(), Project: r.lease.GetProject(), Name: name, URL: url,
+		Username: remote.GetUsername(), Token: remote.GetToken(),
+		BaseBranch: remote.GetRepository().GetBaseBranch(), Branch: r.lease.GetBranch(), Submodules: r.submoduleLogin,
+	}, r.savedState(name))
+}
+
+// submoduleLogin gives a forge's token only for a repository that the Project may read.
+func (r *run) submoduleLogin(url giturl.URL) (username, token string, err error) {
+	if err := r.host.CheckRepository(url.Clone()); err != nil {
+		return "", "", err
+	}
+	for _, forge := range r.lease.GetForges() {
+		for _, text := range forge.GetRepositories() {
+			if listed, err := giturl.Parse(text); err == nil && listed.Equal(url) {
+				if _, there := url.Under(forge.GetUrl()); there {
+					return forge.GetUsername(), forge.GetToken(), nil
+				}
+			}
+		}
+	}
+	return "", "", nil
+}
