@@ -30,10 +30,10 @@ func (f *Forges) Files(ctx context.Context, q *db.Queries, organization uuid.UUI
 	if err != nil {
 		return nil, err
 	}
-	if home.forge == nil {
+	if home.Forge == nil {
 		return nil, refuse.NotReady("the files of %s can be read only through a forge's API; add its forge with `devboxes forge add github|gitea`, or set the Workspace yourself", address)
 	}
-	return refusing(home.forge.Files(ctx, home.repository, repository.GetBaseBranch()))
+	return refusing(home.Forge.Files(ctx, home.Repository, repository.GetBaseBranch()))
 }
 
 func refusing(source detect.Source, err error) (detect.Source, error) {

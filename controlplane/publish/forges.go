@@ -106,10 +106,10 @@ type Home struct {
 	Username, Token string
 	// url is the forge's.
 	url string
-	// forge is nil where no pull request can be opened.
-	forge forge.Forge
-	// repository is its "owner/name" there.
-	repository string
+	// Forge is nil where no pull request can be opened.
+	Forge forge.Forge
+	// Repository is its "owner/name" there.
+	Repository string
 }
 
 // Home finds a repository's forge: the one with the longest URL that it lies under.
@@ -164,7 +164,7 @@ func (f *Forges) homeAmong(rows []db.Forge, repository string) (Home, error) {
 	var home Home
 	for _, row := range rows {
 		if name, ok := address.Under(row.URL); ok && len(row.URL) > len(best.URL) {
-			best, home = row, Home{Username: row.Username, url: row.URL, repository: name}
+			best, home = row, Home{Username: row.Username, url: row.URL, Repository: name}
 		}
 	}
 	if best.URL == "" {
@@ -177,9 +177,9 @@ func (f *Forges) homeAmong(rows []db.Forge, repository string) (Home, error) {
 	home.Token = string(token)
 	switch v1.ForgeKind(best.Kind) {
 	case v1.ForgeKind_FORGE_KIND_GITHUB:
-		home.forge, err = github.New(best.URL, home.Token, f.HTTP)
+		home.Forge, err = github.New(best.URL, home.Token, f.HTTP)
 	case v1.ForgeKind_FORGE_KIND_GITEA:
-		home.forge, err = gitea.New(best.URL, home.Token, f.HTTP)
+		home.Forge, err = gitea.New(best.URL, home.Token, f.HTTP)
 	}
 	if err != nil {
 		return Home{}, refuse.NotReady("%v", err)
@@ -190,7 +190,7 @@ func (f *Forges) homeAmong(rows []db.Forge, repository string) (Home, error) {
 // withPullRequests is Home for a repository that had a forge when it was pushed to.
 func (f *Forges) withPullRequests(ctx context.Context, organization uuid.UUID, repository string) (Home, error) {
 	home, err := f.Home(ctx, f.Store.Queries, organization, repository)
-	if err == nil && home.forge == nil {
+	if err == nil && home.Forge == nil {
 		err = refuse.NotReady("the repository's forge was deleted; add it again with `devboxes forge add`")
 	}
 	return home, err

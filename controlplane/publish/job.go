@@ -88,8 +88,8 @@ func (p *Publisher) send(ctx context.Context, at target, publication db.GetPubli
 	if err != nil && !db.Missing(err) {
 		return forge.PullRequest{}, err
 	}
-	return home.forge.Propose(ctx, forge.Proposal{
-		Repository: home.repository, Head: session.Branch, Base: publication.BaseBranch, Number: known.Number,
+	return home.Forge.Propose(ctx, forge.Proposal{
+		Repository: home.Repository, Head: session.Branch, Base: publication.BaseBranch, Number: known.Number,
 		Title: publication.Title, Body: publication.Body, Draft: publication.Draft,
 	})
 }

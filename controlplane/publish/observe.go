@@ -41,12 +41,12 @@ func (p *Publisher) Check(ctx context.Context, run db.Run, name string) error {
 		return refuse.Invalid("the Session has no repository named %q", name)
 	}
 	home, err := p.Forges.Home(ctx, p.Store.Queries, run.OrganizationID, repositories[i].URL)
-	if err != nil || home.forge == nil {
+	if err != nil || home.Forge == nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, refreshLimit)
 	defer cancel()
-	if failure, ok := errors.AsType[*forge.Error](home.forge.Check(ctx, home.repository)); ok && failure.Permanent {
+	if failure, ok := errors.AsType[*forge.Error](home.Forge.Check(ctx, home.Repository)); ok && failure.Permanent {
 		return refuse.NotReady("no pull request could be opened: %s", failure.Message)
 	}
 	return nil
@@ -90,7 +90,7 @@ func (p *Publisher) ask(ctx context.Context, at target, number int64) (forge.Pul
 	if err != nil {
 		return forge.PullRequest{}, err
 	}
-	return home.forge.PullRequest(ctx, home.repository, number)
+	return home.Forge.PullRequest(ctx, home.Repository, number)
 }
 
 // observe stores what a forge said of a pull request, and logs it if it is news. The caller has

@@ -68,7 +68,7 @@ func (p *Publisher) Propose(ctx context.Context, tx db.Tx, run db.Run, req *runn
 		return nil, err
 	}
 	home, err := p.Forges.Home(ctx, tx.Queries, at.Organization, publication.URL)
-	if err != nil || home.forge == nil {
+	if err != nil || home.Forge == nil {
 		return nil, err
 	}
 	session, err := tx.GetSessionByID(ctx, at.Organization, at.Session)
