@@ -11,18 +11,6 @@ import (
 	"github.com/google/uuid"
 )
 
-const deleteForge = `-- name: DeleteForge :execrows
-DELETE FROM forges WHERE organization_id = $1 AND url = $2
-`
-
-func (q *Queries) DeleteForge(ctx context.Context, organizationID uuid.UUID, uRL string) (int64, error) {
-	result, err := q.db.Exec(ctx, deleteForge, organizationID, uRL)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const getPublication = `-- name: GetPublication :one
 SELECT p.organization_id, p.session_id, p.repository, p.commit, p.expected_tip, p.proposed_by_run, p.base_branch, p.title, p.body, p.draft, p.revision, p.settled_revision, p.problem, r.url, r.base_branch AS chosen_base_branch
 FROM publications p JOIN session_repositories r
@@ -72,7 +60,7 @@ func (q *Queries) GetPublication(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const getPullRequest = `-- name: GetPullRequest :one
-SELECT organization_id, session_id, repository, number, url, state, draft, created_at FROM pull_requests WHERE organization_id = $1 AND session_id = $2 AND repository = $3
+SELECT organization_id, session_id, repository, number, url, state, draft, created_at, ended_at FROM pull_requests WHERE organization_id = $1 AND session_id = $2 AND repository = $3
 `
 
 func (q *Queries) GetPullRequest(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, repository string) (PullRequest, error) {
@@ -87,42 +75,13 @@ func (q *Queries) GetPullRequest(ctx context.Context, organizationID uuid.UUID, 
 		&i.State,
 		&i.Draft,
 		&i.CreatedAt,
+		&i.EndedAt,
 	)
 	return i, err
 }
 
-const listForges = `-- name: ListForges :many
-SELECT organization_id, url, kind, username, sealed_token FROM forges WHERE organization_id = $1 ORDER BY url
-`
-
-func (q *Queries) ListForges(ctx context.Context, organizationID uuid.UUID) ([]Forge, error) {
-	rows, err := q.db.Query(ctx, listForges, organizationID)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Forge
-	for rows.Next() {
-		var i Forge
-		if err := rows.Scan(
-			&i.OrganizationID,
-			&i.URL,
-			&i.Kind,
-			&i.Username,
-			&i.SealedToken,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listPullRequests = `-- name: ListPullRequests :many
-SELECT organization_id, session_id, repository, number, url, state, draft, created_at FROM pull_requests WHERE organization_id = $1 AND session_id = ANY($2::uuid[]) ORDER BY repository
+SELECT organization_id, session_id, repository, number, url, state, draft, created_at, ended_at FROM pull_requests WHERE organization_id = $1 AND session_id = ANY($2::uuid[]) ORDER BY repository
 `
 
 func (q *Queries) ListPullRequests(ctx context.Context, organizationID uuid.UUID, sessionIds []uuid.UUID) ([]PullRequest, error) {
@@ -143,6 +102,7 @@ func (q *Queries) ListPullRequests(ctx context.Context, organizationID uuid.UUID
 			&i.State,
 			&i.Draft,
 			&i.CreatedAt,
+			&i.EndedAt,
 		); err != nil {
 			return nil, err
 		}
@@ -220,37 +180,12 @@ func (q *Queries) RevisePublication(ctx context.Context, arg RevisePublicationPa
 	return result.RowsAffected(), nil
 }
 
-const setForge = `-- name: SetForge :exec
-INSERT INTO forges (organization_id, url, kind, username, sealed_token) VALUES ($1, $2, $3, $4, $5)
-ON CONFLICT (organization_id, url) DO UPDATE
-SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token
-`
-
-type SetForgeParams struct {
-	OrganizationID uuid.UUID
-	URL            string
-	Kind           int32
-	Username       string
-	SealedToken    []byte
-}
-
-func (q *Queries) SetForge(ctx context.Context, arg SetForgeParams) error {
-	_, err := q.db.Exec(ctx, setForge,
-		arg.OrganizationID,
-		arg.URL,
-		arg.Kind,
-		arg.Username,
-		arg.SealedToken,
-	)
-	return err
-}
-
 const setPullRequest = `-- name: SetPullRequest :one
 INSERT INTO pull_requests (organization_id, session_id, repository, number, url, state, draft)
 VALUES ($1, $2, $3, $4, $5, $6, $7)
 ON CONFLICT (organization_id, session_id, repository) DO UPDATE
 SET number = excluded.number, url = excluded.url, state = excluded.state, draft = excluded.draft
-RETURNING organization_id, session_id, repository, number, url, state, draft, created_at
+RETURNING organization_id, session_id, repository, number, url, state, draft, created_at, ended_at
 `
 
 type SetPullRequestParams struct {
@@ -283,6 +218,7 @@ func (q *Queries) SetPullRequest(ctx context.Context, arg SetPullRequestParams) 
 		&i.State,
 		&i.Draft,
 		&i.CreatedAt,
+		&i.EndedAt,
 	)
 	return i, err
 }
