@@ -30,26 +30,6 @@ func (r *Repo) Capture(ctx context.Context, box *sandbox.Sandbox) (notices []str
 	return r.fresh(found.notices), err
 }
 
-// Commit captures, then commits what is uncommitted, if anything is. No hook runs. It leaves the
-// sandbox at Head on the Session's branch, wherever an agent had taken it.
-func (r *Repo) Commit(ctx context.Context, box *sandbox.Sandbox, message string) (notices []string, err error) {
-	found, err := r.capture(ctx, box)
-	if err != nil {
-		return nil, err
-	}
-	next := r.state
-	if next.Work != next.Head {
-		if next.Head, err = r.git.commit(ctx, next.Work+"^{tree}", message, next.Head); err != nil {
-			return nil, err
-		}
-		next.Work = next.Head
-	}
-	if s := found.status; s.head != next.Head || s.branch != r.remote.Branch || s.merging+s.rebasing != "" {
-		err = r.move(ctx, box, next, found.snapshot)
-	}
-	return r.fresh(found.notices), err
-}
-
 // move makes next the State, but only once the sandbox shows it: a later Capture of a sandbox
 // that had stayed behind would undo the change.
 func (r *Repo) move(ctx context.Context, box *sandbox.Sandbox, next State, present snapshot) error {

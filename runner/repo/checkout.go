@@ -26,9 +26,6 @@ const sandboxConfig = `[core]
 	auto = 0
 [submodule]
 	active = .
-[user]
-	name = ` + authorName + `
-	email = ` + authorEmail + `
 `
 
 // placeScript finishes the git folder, ends whatever operation an agent left unfinished, and
@@ -140,7 +137,7 @@ func (r *Repo) place(ctx context.Context, box *sandbox.Sandbox, s State, present
 			files = s.Work
 		}
 	}
-	config := sandboxConfig
+	config := sandboxConfig + r.git.author.config()
 	if r.lfs != nil {
 		config += lfsConfig()
 	}

@@ -37,10 +37,18 @@ func (r *Repo) Diff(ctx context.Context) ([]byte, error) {
 // Changed returns the paths that the Session added, changed or deleted, exactly as git has them.
 // A renamed file appears under both names.
 func (r *Repo) Changed(ctx context.Context) ([]string, error) {
-	if r.state.Work == r.state.Base {
+	return r.ChangedSince(ctx, r.state.Base)
+}
+
+// ChangedSince is Changed from an earlier State's Work, which this Repo must have had or restored.
+func (r *Repo) ChangedSince(ctx context.Context, commit string) ([]string, error) {
+	if commit == r.state.Work {
 		return nil, nil
 	}
-	out, err := r.git.read(ctx, r.compare("-z", "--name-only"), maxOutput)
+	if !objectID.MatchString(commit) {
+		return nil, fmt.Errorf("%.50q is not a commit", commit)
+	}
+	out, err := r.git.read(ctx, command("diff-tree", "-r", "-z", "--name-only", commit, r.state.Work), maxOutput)
 	return splitNUL(string(out)), err
 }
 

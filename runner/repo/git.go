@@ -30,6 +30,7 @@ const (
 type git struct {
 	dir     string
 	machine machine
+	author  Author
 }
 
 // call is one run of git.
@@ -80,7 +81,7 @@ func (g git) run(ctx context.Context, c call) error {
 	stderr := &prefix{limit: maxStderr}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = g.dir
-	cmd.Env = slices.Concat(g.machine.environment(c.config), []string{"GIT_DIR=" + g.dir}, c.env)
+	cmd.Env = slices.Concat(g.machine.environment(slices.Concat(g.author.settings(), c.config)), []string{"GIT_DIR=" + g.dir}, c.env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.stdin, c.stdout, stderr
 	// A session of its own has no terminal to prompt on, and is one group to kill.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -139,7 +139,7 @@ func (r *Repo) download(ctx context.Context, pointers []lfs.Pointer) error {
 	if len(absent) == 0 {
 		return nil
 	}
-	failure := l.remote.transfer(ctx, func(ctx context.Context) error { return l.remote.Download(ctx, absent, l.held) })
+	failure := l.remote.transfer(ctx, func(ctx context.Context, from lfs.Remote) error { return from.Download(ctx, absent, l.held) })
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

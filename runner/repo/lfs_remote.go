@@ -17,10 +17,10 @@ const lfsSuffix = "/info/lfs"
 
 // lfsRemote is where a repository's LFS content is, and how much of it is wanted.
 type lfsRemote struct {
-	lfs.Remote
-	at               Remote // for its address and credential
-	unusable         error  // if set, there is no Remote
-	foreign          bool   // it is not the repository's own, and so is only read
+	store            lfs.Remote // with no credential
+	at               Remote     // for its address and credential
+	unusable         error      // if set, there is no store
+	foreign          bool       // it is not the repository's own, and so is only read
 	include, exclude []string
 }
 
@@ -64,7 +64,7 @@ func (r *Repo) reachLFS(ctx context.Context, found *lfsRemote, written string, t
 			dir = r.remote.URL.Clone()
 		}
 		dir, err := r.git.text(ctx, call{args: []string{"rev-parse", "--path-format=absolute", "--git-common-dir"}, env: []string{"GIT_DIR=" + dir}})
-		found.Remote = lfs.Folder(dir)
+		found.store = lfs.Folder(dir)
 		return err
 	}
 	repository, standard := strings.CutSuffix(written, lfsSuffix)
@@ -84,29 +84,34 @@ func (r *Repo) reachLFS(ctx context.Context, found *lfsRemote, written string, t
 		address = strings.TrimSuffix(address, ".git") + ".git" + lfsSuffix
 	}
 	endpoint, err := url.Parse(address)
-	server := lfs.Server{Endpoint: endpoint, Transport: r.family.store.transport}
-	if found.at.Token != "" {
-		server.Basic = found.at.basic()
-	}
-	found.Remote = server
+	found.store = lfs.Server{Endpoint: endpoint, Transport: r.family.store.transport}
 	return err
 }
 
 // transfer runs a download or an upload, again after a failure that may pass.
-func (l lfsRemote) transfer(ctx context.Context, run func(context.Context) error) error {
+func (l lfsRemote) transfer(ctx context.Context, run func(context.Context, lfs.Remote) error) error {
 	if l.unusable != nil {
 		return l.unusable
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, transferTimeout, fmt.Errorf("the transfer took more than %s", transferTimeout))
 	defer cancel()
 	return retry(ctx, func() error {
-		switch err := run(ctx); {
+		at, err := l.at.refreshed(ctx)
+		if err != nil {
+			return err
+		}
+		store := l.store
+		if server, ok := store.(lfs.Server); ok && at.Token != "" {
+			server.Basic = at.basic()
+			store = server
+		}
+		switch err := run(ctx, store); {
 		case err == nil:
 			return nil
 		case errors.Is(err, lfs.ErrTransient):
-			return l.at.unreachable(l.at.scrub(err.Error()))
+			return at.unreachable(at.scrub(err.Error()))
 		default:
-			return errors.New(oneLine(l.at.scrub(err.Error())))
+			return errors.New(oneLine(at.scrub(err.Error())))
 		}
 	})
 }

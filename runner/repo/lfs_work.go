@@ -174,8 +174,8 @@ func (r *Repo) upload(ctx context.Context) error {
 	if remote.foreign {
 		return fmt.Errorf(".lfsconfig sends Git LFS files to a server other than that of %s, and devboxes uploads to no other: leave those files unchanged", r.remote.URL)
 	}
-	err = remote.transfer(ctx, func(ctx context.Context) error {
-		return remote.Upload(ctx, branchRef(r.remote.Branch), pointers, r.lfs.held)
+	err = remote.transfer(ctx, func(ctx context.Context, to lfs.Remote) error {
+		return to.Upload(ctx, branchRef(r.remote.Branch), pointers, r.lfs.held)
 	})
 	if err != nil {
 		return fmt.Errorf("cannot upload Git LFS files to %s: %w", r.remote.URL, err)

@@ -10,12 +10,6 @@ import (
 	"time"
 )
 
-// The author of the commits made here, and of an agent's own.
-const (
-	authorName  = "devboxes"
-	authorEmail = "devboxes@users.noreply.devboxes.invalid"
-)
-
 // oldestGit is the first release that can both pin an address and merge without a work tree.
 var oldestGit = []int{2, 38}
 
@@ -23,8 +17,6 @@ var oldestGit = []int{2, 38}
 type setting struct{ key, value string }
 
 var fixedSettings = []setting{
-	{"user.name", authorName},
-	{"user.email", authorEmail},
 	{"core.hooksPath", os.DevNull},
 	{"core.quotePath", "false"},
 	{"core.fsync", "none"}, // a mirror has checksums, and a scratch repository dies with its Run

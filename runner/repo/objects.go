@@ -23,8 +23,12 @@ func (g git) changes(ctx context.Context, commits string) ([]change, error) {
 	if err != nil {
 		return nil, err
 	}
-	var changes []change
-	for records := splitNUL(string(out)); len(records) >= 2; records = records[2:] {
+	return parseChanges(string(out)), nil
+}
+
+// parseChanges reads the output of git diff-tree -z --raw.
+func parseChanges(out string) (changes []change) {
+	for records := splitNUL(out); len(records) >= 2; records = records[2:] {
 		// A colon for each parent; the parents' modes and the new one; the same for blobs; a letter.
 		fields := strings.Fields(strings.TrimLeft(records[0], ":"))
 		modes, blobs := fields[:len(fields)/2], fields[len(fields)/2:len(fields)-1]
@@ -34,7 +38,7 @@ func (g git) changes(ctx context.Context, commits string) ([]change, error) {
 			oldBlob: blobs[0], blob: blobs[len(blobs)-1],
 		})
 	}
-	return changes, nil
+	return changes
 }
 
 func (g git) addedLines(ctx context.Context, c change) (string, error) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/devboxes/devboxes/internal/giturl"
 )
 
@@ -26,8 +28,12 @@ type Remote struct {
 	URL     giturl.URL
 	// Username and Token are HTTP Basic credentials. With no Token, requests are anonymous.
 	Username, Token string
-	BaseBranch      string // the remote's default if empty; a State's own takes precedence
-	Branch          string // the Session's, and the only one that is ever pushed
+	// Refresh, if set, is asked for the Token before each use of the remote.
+	Refresh    func(context.Context) (token string, err error)
+	BaseBranch string // the remote's default if empty; a State's own takes precedence
+	Branch     string // the Session's, and the only one that is ever pushed
+	Author     Author
+	Signer     ssh.Signer // if set, signs every commit that is yet to be pushed
 	// Submodules returns the credential for a submodule's address, which is empty for an anonymous
 	// read, or an error if this Run may not fetch from there. If it is nil, every read is anonymous.
 	// It is asked about an address in .lfsconfig too, and from several goroutines at once.
@@ -43,7 +49,17 @@ func (m Remote) validate() error {
 	if err := giturl.ValidBranch(m.Branch); err != nil {
 		return fmt.Errorf("the Session's branch: %w", err)
 	}
-	return nil
+	return m.Author.validate()
+}
+
+// refreshed returns m with the Token to use now.
+func (m Remote) refreshed(ctx context.Context) (_ Remote, err error) {
+	if m.Refresh != nil {
+		if m.Token, err = m.Refresh(ctx); err != nil {
+			return m, fmt.Errorf("cannot get a token for %s: %w", m.URL, err)
+		}
+	}
+	return m, nil
 }
 
 func branchRef(name string) string   { return "refs/heads/" + name }

@@ -42,7 +42,7 @@ type Repo struct {
 
 func newRepo(f *family, remote Remote, dir string) *Repo {
 	return &Repo{
-		remote: remote, policy: f.store.policy, git: git{dir: dir, machine: f.store.machine}, family: f,
+		remote: remote, policy: f.store.policy, git: git{dir: dir, machine: f.store.machine, author: remote.Author.orDefault()}, family: f,
 		supplies: map[string]supply{}, attempts: new(sync.Map), noticed: map[string]bool{},
 	}
 }

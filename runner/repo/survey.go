@@ -10,6 +10,7 @@ import (
 // survey is what one pass over a commit's paths finds.
 type survey struct {
 	instructions  []string
+	knowledge     []string
 	hasSubmodules bool
 	hasAttributes bool
 	usesLFS       bool
@@ -23,6 +24,10 @@ func (g git) survey(ctx context.Context, commit string) (survey, error) {
 			s.hasSubmodules = true
 		case name == ".gitattributes":
 			s.hasAttributes = true
+		case isKnowledge(e.path):
+			if len(s.knowledge) < maxKnowledge {
+				s.knowledge = append(s.knowledge, show(e.path))
+			}
 		case strings.EqualFold(name, agentsFile), strings.EqualFold(name, claudeFile):
 			s.instructions = append(s.instructions, e.path)
 		}

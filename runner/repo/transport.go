@@ -36,13 +36,20 @@ const (
 // returns an error that names the cause and the fix.
 func (r *Repo) contact(ctx context.Context, want access, options, refs []string, run func(call) error) error {
 	return retry(ctx, func() error {
+		remote, err := r.remote.refreshed(ctx)
+		if err != nil {
+			return err
+		}
 		c, err := r.route(ctx, want)
 		if err != nil {
 			return err
 		}
+		if remote.Token != "" && !remote.URL.IsPath() {
+			c.config = append(c.config, setting{"http.extraHeader", "Authorization: Basic " + remote.basic()})
+		}
 		c.args = slices.Concat(options, c.args, []string{"--", r.remote.URL.Clone()}, refs)
 		c.timeout, c.wholeHistory = transferTimeout, true
-		return r.remote.explain(run(c), want)
+		return remote.explain(run(c), want)
 	})
 }
 
@@ -84,9 +91,6 @@ func (r *Repo) route(ctx context.Context, want access) (call, error) {
 	}
 	if r.remote.URL.IsLocal() {
 		c.env = append(c.env, "no_proxy=*")
-	}
-	if r.remote.Token != "" {
-		c.config = append(c.config, setting{"http.extraHeader", "Authorization: Basic " + r.remote.basic()})
 	}
 	return c, nil
 }

@@ -55,3 +55,18 @@ func (g git) replace(ctx context.Context, commit string, entries []entry) (tree 
 	})
 	return tree, err
 }
+
+// copyPaths returns the tree into, with the given files and folders as they are in from.
+func (g git) copyPaths(ctx context.Context, from, into string, paths ...string) (string, error) {
+	c := command(append([]string{"diff-tree", "-r", "-z", "--raw", into, from, "--"}, paths...)...)
+	c.env = []string{"GIT_LITERAL_PATHSPECS=1"}
+	out, err := g.read(ctx, c, maxOutput)
+	if err != nil || len(out) == 0 {
+		return into, err
+	}
+	var entries []entry
+	for _, c := range parseChanges(string(out)) {
+		entries = append(entries, entry{c.mode, c.blob, c.path})
+	}
+	return g.replace(ctx, into, entries)
+}
