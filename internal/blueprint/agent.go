@@ -1,6 +1,10 @@
 package blueprint
 
 import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,8 +15,47 @@ import (
 )
 
 // agent also reports whether edges can be checked against the outcomes that it read.
-func (p *parser) agent(parent field) (agent *Agent, outcomesKnown bool) {
-	agent, outcomesKnown = &Agent{Model: StrongModel}, true
+func (p *parser) agent(parent field, modes *[]field) (agent *Agent, outcomesKnown bool) {
+	agent, outcomesKnown = &Agent{Model: StrongModel, Actions: slices.Sorted(maps.Keys(p.actions))}, true
+	for _, f := range p.commonKeys(agent, parent) {
+		switch f.Key {
+		case "outcomes":
+			agent.Outcomes = p.outcomes(f)
+			outcomesKnown = len(agent.Outcomes) > 0
+		case "results":
+			agent.Results = p.results(f)
+		case "only":
+			agent.Only = p.folder(f)
+		case "read_only", "for_each":
+			*modes = append(*modes, f)
+		default:
+			p.Unknown(f, slices.Concat(commonKeys, []string{"outcomes", "results", "only", "read_only", "for_each"}))
+		}
+	}
+	if len(agent.Outcomes) == 0 {
+		agent.Outcomes = []Outcome{Done}
+	}
+	return agent, outcomesKnown
+}
+
+func (p *parser) review(parent field, modes *[]field) *Agent {
+	agent := &Agent{Review: true, Model: StrongModel, Outcomes: []Outcome{Approved, Changes}}
+	for _, f := range p.commonKeys(agent, parent) {
+		if f.Key == "read_only" || f.Key == "for_each" {
+			*modes = append(*modes, f)
+		} else {
+			p.Unknown(f, slices.Concat(commonKeys, []string{"for_each"}))
+		}
+	}
+	agent.Instructions = cmp.Or(agent.Instructions, prompt("review.md"))
+	return agent
+}
+
+var commonKeys = []string{"instructions", "model", "effort", "harness", "actions"}
+
+// commonKeys reads what an agent and a review have in common, and returns the other keys.
+func (p *parser) commonKeys(agent *Agent, parent field) (others []field) {
+	actionsLine := 0
 	for _, f := range p.Fields(parent) {
 		switch f.Key {
 		case "instructions":
@@ -23,20 +66,30 @@ func (p *parser) agent(parent field) (agent *Agent, outcomesKnown bool) {
 			agent.Effort = p.keyword(f, "low", "medium", "high", "xhigh", "max")
 		case "harness":
 			agent.Harness = p.keyword(f, ClaudeCode, Codex)
-		case "outcomes":
-			agent.Outcomes = p.outcomes(f)
-			outcomesKnown = len(agent.Outcomes) > 0
-		case "results":
-			agent.Results = p.results(f)
+		case "actions":
+			agent.Actions, actionsLine = p.offered(f), f.Line
 		default:
-			p.Unknown(f, []string{"instructions", "model", "effort", "harness", "outcomes", "results"},
-				"for_each", "read_only", "actions")
+			others = append(others, f)
 		}
 	}
-	if len(agent.Outcomes) == 0 {
-		agent.Outcomes = []Outcome{Done}
+	if agent.Harness != "" {
+		if actionsLine > 0 && len(agent.Actions) > 0 {
+			p.Fail(actionsLine, `a harness cannot be offered actions; remove "actions" or "harness"`)
+		}
+		agent.Actions = nil
 	}
-	return agent, outcomesKnown
+	return others
+}
+
+// folder reads a path inside a repository, however it is spelt.
+func (p *parser) folder(f field) string {
+	before := p.Failures()
+	folder := path.Clean(strings.ReplaceAll(strings.TrimSpace(p.Text(f)), `\`, "/"))
+	plain := fs.ValidPath(folder) && folder != "." && len(folder) <= maxFolder && !strings.ContainsAny(folder, "*?\n")
+	if !plain && p.Failures() == before {
+		p.WrongType(f, "one folder inside the repository, with no wildcard, such as docs/api")
+	}
+	return folder
 }
 
 var modelPattern = regexp.MustCompile(`^([\w.-]{1,63})/([[:graph:]]{1,200})$`)
@@ -101,10 +154,13 @@ func (p *parser) result(parent field) Result {
 		return result
 	}
 	for _, f := range p.Fields(parent) {
-		if f.Key == "list" {
-			result.List, result.Description = true, strings.TrimSpace(p.Text(f))
-		} else {
-			p.Unknown(f, []string{"list"})
+		switch {
+		case f.Key != "list" && f.Key != "repositories":
+			p.Unknown(f, []string{"list", "repositories"})
+		case result.List:
+			p.Fail(f.Line, `a result has "list" or "repositories", not both`)
+		default:
+			result.List, result.Repositories, result.Description = true, f.Key == "repositories", strings.TrimSpace(p.Text(f))
 		}
 	}
 	return result

@@ -72,6 +72,8 @@ type Blueprint struct {
 // Reference names a result of a step.
 type Reference struct{ Step, Result string }
 
+func (r Reference) String() string { return r.Step + "." + r.Result }
+
 // Permission is what it takes to use an action.
 type Permission string
 
@@ -150,7 +152,7 @@ type Agent struct {
 	// Review marks a `review` step. It is ReadOnly, has no Results, and its Outcomes are Approved and
 	// Changes, which follow from its findings.
 	Review bool
-	// Actions are those of the Blueprint's that this agent is offered, in order.
+	// Actions are those of the Blueprint's that this agent is offered, in alphabetical order.
 	Actions []string
 	// Only, if set, is the one folder of each repository that the agent may change, with no final slash.
 	Only         string
@@ -221,10 +223,14 @@ func (s *Step) successes() []Outcome {
 // outcomes lists every way that the step can end.
 func (s *Step) outcomes() []Outcome {
 	all := s.successes()
-	if s.Agent != nil {
-		all = s.Agent.Outcomes
+	switch {
+	case s.Agent != nil:
+		all = append(slices.Clone(s.Agent.Outcomes), Failed)
+	case s.Approval != nil:
+		all = append(all, Rejected)
+	default:
+		all = append(all, Failed)
 	}
-	all = append(slices.Clone(all), Failed)
 	if s.MaxVisits > 0 {
 		all = append(all, Exhausted)
 	}

@@ -12,13 +12,19 @@ const (
 	WorkspaceCheck = "workspace-check"
 )
 
-//go:embed builtin/*.yaml
+//go:embed builtin/*.yaml prompts/*.md
 var builtins embed.FS
 
 // Builtin returns the source of a Blueprint that ships with devboxes.
 func Builtin(name string) (source []byte, ok bool) {
 	source, err := builtins.ReadFile("builtin/" + name + ".yaml")
 	return source, err == nil
+}
+
+// prompt returns the text of a file in prompts/.
+func prompt(file string) string {
+	text, _ := builtins.ReadFile("prompts/" + file) // A test sees to it that each one named is there.
+	return strings.TrimSpace(string(text))
 }
 
 // Builtins names the Blueprints that ship with devboxes, in alphabetical order.

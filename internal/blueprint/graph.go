@@ -44,7 +44,8 @@ func (p *parser) noSuchStep(line int, name string, choices []string) {
 	}
 }
 
-func (p *parser) checkReachable(b *Blueprint) {
+// reach returns the given steps, and all that their edges lead to.
+func (p *parser) reach(from ...string) map[string]bool {
 	reached := map[string]bool{}
 	var visit func(name string)
 	visit = func(name string) {
@@ -55,8 +56,14 @@ func (p *parser) checkReachable(b *Blueprint) {
 			}
 		}
 	}
-	visit(b.Start)
-	visit(b.FollowUp)
+	for _, name := range from {
+		visit(name)
+	}
+	return reached
+}
+
+func (p *parser) checkReachable(b *Blueprint) {
+	reached := p.reach(b.Start, b.FollowUp, b.Restart)
 	for _, step := range b.Steps {
 		if !reached[step.Name] {
 			p.Fail(p.stepLines[step.Name], `step %s is unreachable; name it in another step's "next", or remove it`,

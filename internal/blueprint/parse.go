@@ -15,7 +15,10 @@ var format = yamlfile.Format{Name: "Blueprint", IfEmpty: "a Blueprint needs a na
 
 // Parse reads and checks a Blueprint. Its error is always [Problems].
 func Parse(source []byte) (*Blueprint, error) {
-	p := &parser{stepLines: map[string]int{}, links: map[string][]link{}, unclear: map[string]bool{}}
+	p := &parser{
+		stepLines: map[string]int{}, links: map[string][]link{}, forEachLines: map[string]int{},
+		unclear: map[string]bool{}, flawed: map[string]bool{},
+	}
 	var blueprint *Blueprint
 	if root, ok := p.Open(source, format); ok {
 		blueprint = p.blueprint(root)
@@ -30,19 +33,24 @@ type field = yamlfile.Field
 
 type parser struct {
 	yamlfile.Reader
-	stepLines map[string]int
+	stepLines, forEachLines map[string]int
+	// actions are the Blueprint's. If lostActions is set, a problem may have hidden some.
+	actions     map[string]Permission
+	lostActions bool
 	// links holds each step's edges as they were written.
 	links map[string][]link
 	// unclear holds the steps with an unknown key, which may have been meant as max_visits.
 	unclear map[string]bool
+	// flawed holds the steps with any problem, which may have hidden a result.
+	flawed map[string]bool
 	// lostLinks means that a problem may have hidden an edge, so a step may only seem unreachable.
 	lostLinks bool
 }
 
 func (p *parser) blueprint(root field) *Blueprint {
 	b := &Blueprint{}
-	var start, followUp *field
-	named, hasSteps := false, false
+	var start, followUp, restart, repositories, steps *field
+	named := false
 	// A key that is missing beside one that is not understood is most likely the same mistake.
 	understood := root.Value.Kind == yaml.MappingNode
 	for _, f := range p.Fields(root) {
@@ -55,17 +63,26 @@ func (p *parser) blueprint(root field) *Blueprint {
 			start = &f
 		case "follow_up":
 			followUp = &f
+		case "restart":
+			restart = &f
+		case "repositories":
+			repositories = &f
+		case "actions":
+			b.Actions = p.permissions(f)
 		case "steps":
-			b.Steps, hasSteps = p.steps(f), !isEmpty(f)
+			steps = &f
 		default:
-			p.Unknown(f, []string{"name", "description", "start", "follow_up", "steps"}, "actions")
-			understood, p.lostLinks = false, true
+			p.Unknown(f, []string{"name", "description", "start", "follow_up", "restart", "repositories", "actions", "steps"})
+			understood, p.lostLinks, p.lostActions = false, true, true
 		}
 	}
 	if understood && !named {
 		p.Fail(root.Line, `the Blueprint has no name; add one, such as "name: fix-bug"`)
 	}
-	if understood && !hasSteps {
+	if steps != nil && !isEmpty(*steps) {
+		p.actions = b.Actions
+		b.Steps = p.steps(*steps)
+	} else if understood {
 		p.Fail(root.Line, `the Blueprint has no steps; add at least one under "steps:"`)
 	}
 	if len(b.Steps) == 0 {
@@ -73,7 +90,12 @@ func (p *parser) blueprint(root field) *Blueprint {
 	}
 	b.Start = p.entry(b, start, b.Steps[0].Name)
 	b.FollowUp = p.entry(b, followUp, b.Start)
+	b.Restart = p.entry(b, restart, b.FollowUp)
 	p.checkGraph(b)
+	p.checkForEach(b)
+	if repositories != nil {
+		b.Repositories = p.chooser(b, *repositories)
+	}
 	return b
 }
 
@@ -85,12 +107,14 @@ func (p *parser) steps(f field) []*Step {
 	}
 	steps := make([]*Step, len(fields))
 	for i, f := range fields {
+		before := p.Failures()
 		steps[i] = p.step(f)
+		p.flawed[f.Key] = p.Failures() > before
 	}
 	return steps
 }
 
-// entry returns the step that start or follow_up names.
+// entry returns the step that start, follow_up or restart names.
 func (p *parser) entry(b *Blueprint, f *field, fallback string) string {
 	if f == nil {
 		return fallback

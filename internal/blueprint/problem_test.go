@@ -42,7 +42,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"second document", "{draft: false}\n", "{draft: false}\n---\nname: b\n", 33, "one Blueprint to a file"},
 
 		{"unknown top key", "description", "descriptiom", 2, `unknown key "descriptiom"; did you mean "description"?`},
-		{"misspelt entry", "start", "begin", 3, `use one of: name, description, start, follow_up, steps`},
+		{"misspelt entry", "start", "begin", 3, `use one of: name, description, start, follow_up, restart`},
 		{"misspelt steps", "steps:", "step:", 5, `did you mean "steps"?`},
 		{"misspelt name", "name:", "nme:", 1, `did you mean "name"?`},
 		{"unknown step key", "max_visits", "max-visits", 28, `did you mean "max_visits"?`},
@@ -55,12 +55,6 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"duplicate key", "effort: high", "Model: fast", 10, `duplicate key "model"; it is already on line 9`},
 		{"merge key", "effort: high", "<<: {effort: high}", 10, "merge keys"},
 
-		{"actions", "start: triage", "start: triage\nactions: {ask: allow}", 4, "not supported by this version"},
-		{"review", "publish: {draft: false}", "review: {}\n    next: {changes: end}", 31, "not supported by this version"},
-		{"approval", "publish: {draft: false}", "approval: {}", 31, "not supported by this version"},
-		{"for_each", "effort: high", "for_each: repositories", 10, "not supported by this version"},
-		{"for_each on a command", "gate: true", "for_each: [a]", 27, "not supported by this version"},
-		{"read_only", "effort: high", "read_only: true", 10, "not supported by this version"},
 		{"harness", "effort: high", "harness: aider", 10, "claude-code or codex"},
 
 		{"no name", "name: fix-bug\n", "", 1, "has no name"},

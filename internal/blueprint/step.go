@@ -19,14 +19,22 @@ func (p *parser) step(parent field) *Step {
 
 	var kinds []string
 	var next *field
+	// modes are the read_only and for_each keys, which may be the step's own or inside its kind.
+	var modes []field
 	outcomesKnown := true
 	for _, f := range p.Fields(parent) {
 		switch f.Key {
 		case "agent":
-			step.Agent, outcomesKnown = p.agent(f)
+			step.Agent, outcomesKnown = p.agent(f, &modes)
 			kinds = append(kinds, f.Key)
+		case "review":
+			step.Agent, step.ReadOnly, kinds = p.review(f, &modes), true, append(kinds, f.Key)
+		case "approval":
+			step.Approval, kinds = p.approval(f), append(kinds, f.Key)
+		case "read_only", "for_each":
+			modes = append(modes, f)
 		case "command":
-			step.Command, kinds = p.command(f), append(kinds, f.Key)
+			step.Command, kinds = p.command(f, &modes), append(kinds, f.Key)
 		case "publish":
 			step.Publish, kinds = p.publish(f), append(kinds, f.Key)
 		case "max_visits":
@@ -34,7 +42,7 @@ func (p *parser) step(parent field) *Step {
 		case "next":
 			next = &f
 		default:
-			p.Unknown(f, []string{"agent", "command", "publish", "max_visits", "next"}, "review", "approval", "for_each")
+			p.Unknown(f, []string{"agent", "command", "publish", "review", "approval", "read_only", "for_each", "max_visits", "next"})
 			p.unclear[step.Name], p.lostLinks = true, true
 		}
 	}
@@ -42,7 +50,9 @@ func (p *parser) step(parent field) *Step {
 	case len(kinds) > 1:
 		p.Fail(parent.Line, "step %s has %s; give each a step of its own", yamlfile.Quote(step.Name), strings.Join(kinds, " and "))
 	case len(kinds) == 0 && !p.unclear[step.Name]:
-		p.Fail(parent.Line, "step %s does nothing; give it one of: agent, command, publish", yamlfile.Quote(step.Name))
+		p.Fail(parent.Line, "step %s does nothing; give it one of: agent, command, publish, review, approval", yamlfile.Quote(step.Name))
+	case len(kinds) == 1:
+		p.modes(step, modes)
 	}
 	if next != nil {
 		p.next(step, *next, len(kinds) == 1 && outcomesKnown)
@@ -76,7 +86,7 @@ func (p *parser) next(step *Step, f field, outcomesKnown bool) {
 	}
 }
 
-func (p *parser) command(parent field) *Command {
+func (p *parser) command(parent field, modes *[]field) *Command {
 	command := &Command{Timeout: DefaultTimeout}
 	before := p.Failures()
 	for _, f := range p.Fields(parent) {
@@ -91,8 +101,10 @@ func (p *parser) command(parent field) *Command {
 			command.Gate = p.boolean(f)
 		case "timeout":
 			command.Timeout = p.timeout(f)
+		case "read_only", "for_each":
+			*modes = append(*modes, f)
 		default:
-			p.Unknown(f, []string{"run", "workspace", "gate", "timeout"}, "for_each", "read_only")
+			p.Unknown(f, []string{"run", "workspace", "gate", "timeout", "read_only", "for_each"})
 		}
 	}
 	switch {
@@ -116,4 +128,16 @@ func (p *parser) publish(parent field) *Publish {
 		}
 	}
 	return publish
+}
+
+func (p *parser) approval(parent field) *Approval {
+	approval := &Approval{}
+	for _, f := range p.Fields(parent) {
+		if f.Key != "question" {
+			p.Unknown(f, []string{"question"})
+		} else if approval.Question = strings.TrimSpace(p.Text(f)); len(approval.Question) > maxQuestion {
+			p.Fail(f.Line, "the question is longer than %d KiB; shorten it", maxQuestion>>10)
+		}
+	}
+	return approval
 }
