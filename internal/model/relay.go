@@ -44,16 +44,16 @@ type Relayed struct {
 	OnEvent func(name string, data []byte)
 }
 
-// Setback is a failure that a program may get past by calling again, perhaps with a shorter or a
+// SetbackError is a failure that a program may get past by calling again, perhaps with a shorter or a
 // plainer request.
-type Setback struct {
+type SetbackError struct {
 	error
 	// Status, Code and Message are the provider's, for a request that it turned down.
 	Status        int
 	Code, Message string
 }
 
-func (s *Setback) Unwrap() error { return s.error }
+func (s *SetbackError) Unwrap() error { return s.error }
 
 // Send makes a call, and tries again only until an answer begins. From then on the provider may
 // bill, so there is a Reply even with an error: it then holds only Tokens, in part estimated.
@@ -89,13 +89,13 @@ func (r *Relay) Send(ctx context.Context, req Relayed) (*Reply, error) {
 }
 
 // Passing reports whether the same request may succeed later.
-func (s *Setback) Passing() bool {
+func (s *SetbackError) Passing() bool {
 	explained, ok := errors.AsType[*explainedError](s.error)
 	return ok && explained.failure.transient()
 }
 
-func (r *Relay) setback(f *failure, explained error) *Setback {
-	return &Setback{error: explained, Status: f.status, Code: printable(f.code, r.client.key), Message: printable(f.detail, r.client.key)}
+func (r *Relay) setback(f *failure, explained error) *SetbackError {
+	return &SetbackError{error: explained, Status: f.status, Code: printable(f.code, r.client.key), Message: printable(f.detail, r.client.key)}
 }
 
 func (r *Relay) post(ctx context.Context, req Relayed) (*http.Response, error) {

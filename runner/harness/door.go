@@ -35,7 +35,7 @@ type door struct {
 	turn chan struct{}
 
 	// What the latest call came to.
-	setback  *model.Setback
+	setback  *model.SetbackError
 	declined bool
 }
 
@@ -72,6 +72,7 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusGone, "", "devboxes has ended this step")
 		return
 	}
+	d.began = true
 	// A sandbox that stops sending or reading must not keep the door from closing.
 	control := http.NewResponseController(w)
 	defer context.AfterFunc(d.open, func() {
@@ -90,7 +91,6 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		d.refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	d.began = true
 	d.api.results(gjson.ParseBytes(body), d.supervisor.Returned)
 	d.Checkpoint()
 	if err := d.call(w, r.Header, body, weight); err != nil {
@@ -119,7 +119,7 @@ func (d *door) call(w http.ResponseWriter, header http.Header, body []byte, weig
 		d.supervisor.Replied(weight, *reply)
 	}
 	d.declined = reply != nil && reply.Stop == model.Refused
-	switch d.setback, _ = errors.AsType[*model.Setback](err); {
+	switch d.setback, _ = errors.AsType[*model.SetbackError](err); {
 	case d.setback == nil:
 		d.broken = 0
 		return err

@@ -108,7 +108,7 @@ func newStep(config Config, brief agent.Brief) (s *step, err error) {
 func (s *step) converse(ctx context.Context, message string) (agent.Report, error) {
 	for again := false; ; again = true {
 		given, err := s.start(ctx, message, again)
-		if setback, ok := errors.AsType[*model.Setback](err); ok && setback.Passing() && s.broken < maxBroken {
+		if setback, ok := errors.AsType[*model.SetbackError](err); ok && setback.Passing() {
 			select {
 			case <-time.After(time.Second << (s.broken - 1)):
 			case <-ctx.Done():
