@@ -26,13 +26,13 @@ func TestTheCacheKeepsEachTenantsLatest(t *testing.T) {
 	cache, held := lfs.Cache{Dir: t.TempDir(), MaxBytes: 10, Lifetime: 24 * time.Hour}, lfs.Dir(t.TempDir())
 	objects := []struct {
 		tenant, content string
-		hours           time.Duration
+		hours           int
 		stays           bool
 	}{{"one", "first", 3, false}, {"one", "later", 2, true}, {"one", "last", 1, true}, {"two", "other", 4, true}, {"two", "idle", 25, false}}
 	for _, o := range objects {
 		p := pointerTo(o.content)
 		require.NoError(t, held.Put(p, strings.NewReader(o.content)))
-		require.NoError(t, os.Chtimes(held.File(p), time.Time{}, time.Now().Add(-o.hours*time.Hour)))
+		require.NoError(t, os.Chtimes(held.File(p), time.Time{}, time.Now().Add(-time.Duration(o.hours)*time.Hour)))
 		cache.Shelf(o.tenant, "app").Keep(p, held)
 	}
 	cache.Trim()
