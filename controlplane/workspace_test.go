@@ -69,8 +69,10 @@ func TestAProposalChangesNothingAndOutlivesAnUnreadableRepository(t *testing.T) 
 	g.Commit("api", "main", map[string]string{"go.mod": "module api\n\ngo 1.25\n"})
 	g.CreateRepository("web", true, map[string]string{"package.json": `{"scripts": {"test": "jest"}}`})
 	p.project(&v1.Project{Name: "shop", Repositories: []*v1.Repository{
-		{Url: g.front + "/acme/api", Workspace: &v1.Workspace{TestCommand: "make check"}}, {Url: g.front + "/acme/web"},
-		{Url: g.front + "/acme/gone"}, {Url: "git.example.com/acme/plain"},
+		{Url: g.front + "/acme/api", Workspace: &v1.Workspace{TestCommand: "make check"}},
+		{Url: g.front + "/acme/web"},
+		{Url: g.front + "/acme/gone"},
+		{Url: "git.example.com/acme/plain"},
 	}})
 	before := p.workspace()
 
