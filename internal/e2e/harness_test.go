@@ -121,6 +121,7 @@ func TestAHarnessWorksInTheSandboxAndTheRunPublishes(t *testing.T) {
 		assert.Equal(t, "goodbye", origin.file(branch, "README.md"))
 		assert.Equal(t, "Replace the greeting\n\nREADME.md", w.git(origin.url, "log", "-1", "--format=%s", "--name-only", branch))
 		assert.Equal(t, []string{"plant:passed", "work:fixed", "publish:published"}, w.path(key))
+		assert.Empty(t, w.session(key).GetRuns()[0].GetHosts(), "the program asks for no host")
 		assert.Contains(t, log, "results.files has over 500 items")
 		assert.Contains(t, log, `tools.0 of type "web_search`)
 
