@@ -8,6 +8,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/devboxes/devboxes/controlplane/review"
+	"github.com/devboxes/devboxes/controlplane/session"
 	"github.com/devboxes/devboxes/internal/tunnel"
 	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
@@ -15,6 +16,8 @@ import (
 
 const (
 	maxRequestBytes = 2 << 20
+	// maxUploadBytes fits all of a Session's attachments, even as JSON.
+	maxUploadBytes = session.MaxAttachedBytes*4/3 + maxRequestBytes
 	// maxRunnerBytes fits a checkpoint: bundles, diffs and a transcript.
 	maxRunnerBytes = 96 << 20
 	// Below this size, compressing costs more time than it saves.
@@ -34,6 +37,9 @@ func (s *Server) routes(life context.Context) http.Handler {
 	mux.Handle(api.NewWorkspaceServiceHandler(services.workspaces, options))
 	mux.Handle(api.NewBlueprintServiceHandler(services.blueprints, options))
 	mux.Handle(api.NewSessionServiceHandler(services.sessions, options))
+	_, uploads := api.NewSessionServiceHandler(services.sessions, guarded(maxUploadBytes))
+	mux.Handle(api.SessionServiceCreateSessionProcedure, uploads)
+	mux.Handle(api.SessionServiceSendMessageProcedure, uploads)
 	mux.Handle(api.NewRunnerServiceHandler(services.runners, options))
 	mux.Handle(api.NewSecretServiceHandler(services.secrets, options))
 	mux.Handle(api.NewProviderServiceHandler(services.providers, options))

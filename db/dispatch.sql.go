@@ -34,7 +34,7 @@ UPDATE runs
 SET state = 'running', runner_id = $1::uuid, attempt = attempt + 1, attempt_events = 0, attempt_checkpoints = 0,
     reason = '', claimed_at = now(), lease_expires_at = now() + $2::interval, started_at = coalesce(started_at, now())
 FROM next WHERE runs.id = next.id
-RETURNING runs.id, runs.organization_id, runs.session_id, runs.number, runs.state, runs.local, runs.step, runs.reason, runs.cancel_requested, runs.runner_id, runs.attempt, runs.lost_leases, runs.claimed_at, runs.lease_expires_at, runs.attempt_events, runs.attempt_checkpoints, runs.log_bytes, runs.elapsed, runs.created_at, runs.started_at, runs.finished_at
+RETURNING runs.id, runs.organization_id, runs.session_id, runs.number, runs.state, runs.local, runs.step, runs.reason, runs.cancel_requested, runs.runner_id, runs.attempt, runs.lost_leases, runs.claimed_at, runs.lease_expires_at, runs.attempt_events, runs.attempt_checkpoints, runs.log_bytes, runs.elapsed, runs.created_at, runs.started_at, runs.finished_at, runs.pause_id, runs.pause_kind, runs.pause_text, runs.pauses
 `
 
 // It waits for a locked Session. Claims take turns, so the holder is no rival but a short write,
@@ -64,6 +64,10 @@ func (q *Queries) ClaimRun(ctx context.Context, runnerID uuid.UUID, lease time.D
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.FinishedAt,
+		&i.PauseID,
+		&i.PauseKind,
+		&i.PauseText,
+		&i.Pauses,
 	)
 	return i, err
 }
@@ -273,7 +277,7 @@ func (q *Queries) HasCheckpoint(ctx context.Context, organizationID uuid.UUID, s
 }
 
 const listAbandonedRuns = `-- name: ListAbandonedRuns :many
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at FROM runs r JOIN runners n ON n.id = r.runner_id
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses FROM runs r JOIN runners n ON n.id = r.runner_id
 WHERE r.state = 'running' AND (r.lease_expires_at < now() OR n.deleted_at IS NOT NULL) LIMIT 1000
 `
 
@@ -308,6 +312,10 @@ func (q *Queries) ListAbandonedRuns(ctx context.Context) ([]Run, error) {
 			&i.CreatedAt,
 			&i.StartedAt,
 			&i.FinishedAt,
+			&i.PauseID,
+			&i.PauseKind,
+			&i.PauseText,
+			&i.Pauses,
 		); err != nil {
 			return nil, err
 		}
@@ -368,12 +376,63 @@ func (q *Queries) ListRunners(ctx context.Context, organizationID uuid.UUID) ([]
 	return items, nil
 }
 
+const listStrandedRuns = `-- name: ListStrandedRuns :many
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.state = 'paused' AND s.ended_at IS NOT NULL LIMIT 1000
+`
+
+// Those that are paused in a Session that has ended.
+func (q *Queries) ListStrandedRuns(ctx context.Context) ([]Run, error) {
+	rows, err := q.db.Query(ctx, listStrandedRuns)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Run
+	for rows.Next() {
+		var i Run
+		if err := rows.Scan(
+			&i.ID,
+			&i.OrganizationID,
+			&i.SessionID,
+			&i.Number,
+			&i.State,
+			&i.Local,
+			&i.Step,
+			&i.Reason,
+			&i.CancelRequested,
+			&i.RunnerID,
+			&i.Attempt,
+			&i.LostLeases,
+			&i.ClaimedAt,
+			&i.LeaseExpiresAt,
+			&i.AttemptEvents,
+			&i.AttemptCheckpoints,
+			&i.LogBytes,
+			&i.Elapsed,
+			&i.CreatedAt,
+			&i.StartedAt,
+			&i.FinishedAt,
+			&i.PauseID,
+			&i.PauseKind,
+			&i.PauseText,
+			&i.Pauses,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lockHeldRun = `-- name: LockHeldRun :one
 WITH session AS (
     SELECT s.id FROM sessions s WHERE s.id = (SELECT o.session_id FROM runs o WHERE o.id = $1) AND s.organization_id = $4
     FOR NO KEY UPDATE
 )
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at FROM runs r JOIN session ON session.id = r.session_id
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses FROM runs r JOIN session ON session.id = r.session_id
 WHERE r.id = $1 AND r.runner_id = $2 AND r.attempt = $3 AND r.state = 'running'
 FOR NO KEY UPDATE OF r
 `
@@ -416,6 +475,10 @@ func (q *Queries) LockHeldRun(ctx context.Context, arg LockHeldRunParams) (Run, 
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.FinishedAt,
+		&i.PauseID,
+		&i.PauseKind,
+		&i.PauseText,
+		&i.Pauses,
 	)
 	return i, err
 }
@@ -423,23 +486,31 @@ func (q *Queries) LockHeldRun(ctx context.Context, arg LockHeldRunParams) (Run, 
 const moveRun = `-- name: MoveRun :exec
 UPDATE runs
 SET state = $1, reason = $2, lease_expires_at = NULL, claimed_at = NULL,
+    pause_id = $3, pause_kind = $4, pause_text = $5,
+    pauses = pauses + ($1::run_state = 'paused')::integer,
     elapsed = elapsed + coalesce(now() - claimed_at, '0'),
     finished_at = CASE WHEN $1::run_state NOT IN ('queued', 'paused') THEN now() END
-WHERE organization_id = $3 AND id = $4
+WHERE organization_id = $6 AND id = $7
 `
 
 type MoveRunParams struct {
 	State          RunState
 	Reason         string
+	PauseID        string
+	PauseKind      int32
+	PauseText      string
 	OrganizationID uuid.UUID
 	ID             uuid.UUID
 }
 
-// It ends any attempt: the Run goes back to the queue or is finished.
+// It ends any attempt or pause: the Run goes back to the queue, pauses or is finished.
 func (q *Queries) MoveRun(ctx context.Context, arg MoveRunParams) error {
 	_, err := q.db.Exec(ctx, moveRun,
 		arg.State,
 		arg.Reason,
+		arg.PauseID,
+		arg.PauseKind,
+		arg.PauseText,
 		arg.OrganizationID,
 		arg.ID,
 	)

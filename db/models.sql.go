@@ -13,6 +13,50 @@ import (
 	"github.com/sqlc-dev/pqtype"
 )
 
+type CommentFate string
+
+const (
+	CommentFateIdle      CommentFate = "idle"
+	CommentFateUntrusted CommentFate = "untrusted"
+	CommentFateTaken     CommentFate = "taken"
+	CommentFateDropped   CommentFate = "dropped"
+)
+
+func (e *CommentFate) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = CommentFate(s)
+	case string:
+		*e = CommentFate(s)
+	default:
+		return fmt.Errorf("unsupported scan type for CommentFate: %T", src)
+	}
+	return nil
+}
+
+type NullCommentFate struct {
+	CommentFate CommentFate
+	Valid       bool // Valid is true if CommentFate is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullCommentFate) Scan(value interface{}) error {
+	if value == nil {
+		ns.CommentFate, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.CommentFate.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullCommentFate) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.CommentFate), nil
+}
+
 type MemberRole string
 
 const (
@@ -57,6 +101,50 @@ func (ns NullMemberRole) Value() (driver.Value, error) {
 	return string(ns.MemberRole), nil
 }
 
+type PostKind string
+
+const (
+	PostKindReview  PostKind = "review"
+	PostKindAnswer  PostKind = "answer"
+	PostKindComment PostKind = "comment"
+	PostKindNote    PostKind = "note"
+)
+
+func (e *PostKind) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = PostKind(s)
+	case string:
+		*e = PostKind(s)
+	default:
+		return fmt.Errorf("unsupported scan type for PostKind: %T", src)
+	}
+	return nil
+}
+
+type NullPostKind struct {
+	PostKind PostKind
+	Valid    bool // Valid is true if PostKind is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullPostKind) Scan(value interface{}) error {
+	if value == nil {
+		ns.PostKind, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.PostKind.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullPostKind) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.PostKind), nil
+}
+
 type PullRequestState string
 
 const (
@@ -98,6 +186,48 @@ func (ns NullPullRequestState) Value() (driver.Value, error) {
 		return nil, nil
 	}
 	return string(ns.PullRequestState), nil
+}
+
+type RepairCause string
+
+const (
+	RepairCauseChecks   RepairCause = "checks"
+	RepairCauseConflict RepairCause = "conflict"
+)
+
+func (e *RepairCause) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = RepairCause(s)
+	case string:
+		*e = RepairCause(s)
+	default:
+		return fmt.Errorf("unsupported scan type for RepairCause: %T", src)
+	}
+	return nil
+}
+
+type NullRepairCause struct {
+	RepairCause RepairCause
+	Valid       bool // Valid is true if RepairCause is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullRepairCause) Scan(value interface{}) error {
+	if value == nil {
+		ns.RepairCause, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.RepairCause.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullRepairCause) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.RepairCause), nil
 }
 
 type RunState string
@@ -156,12 +286,48 @@ type Blueprint struct {
 	CreatedAt      time.Time
 }
 
-type Forge struct {
+type Comment struct {
 	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	Repository     string
+	ForgeID        string
+	Author         string
+	Fate           CommentFate
+	ID             string
+	RunNumber      int32
 	URL            string
-	Kind           int32
-	Username       string
-	SealedToken    []byte
+	Thread         string
+	Path           string
+	Line           int32
+}
+
+type Decision struct {
+	ID             int64
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	RunNumber      int32
+	PauseID        string
+	PersonID       uuid.NullUUID
+	Author         string
+	Approved       bool
+	Waived         bool
+	Text           string
+}
+
+type Forge struct {
+	OrganizationID     uuid.UUID
+	URL                string
+	Kind               int32
+	Username           string
+	SealedToken        []byte
+	AppID              int64
+	AppSlug            string
+	ThroughRunner      bool
+	Runner             string
+	AuthorName         string
+	AuthorEmail        string
+	SigningFingerprint string
+	SealedSigningKey   []byte
 }
 
 type HostVisit struct {
@@ -172,6 +338,18 @@ type HostVisit struct {
 	Port           int32
 	Refusal        string
 	Allowable      bool
+}
+
+type Post struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	Repository     string
+	Key            string
+	Position       int64
+	Kind           PostKind
+	RunNumber      int32
+	Content        pqtype.NullRawMessage
+	CreatedAt      time.Time
 }
 
 type Price struct {
@@ -202,6 +380,27 @@ type Provider struct {
 	SealedKey      []byte
 }
 
+type Publication struct {
+	OrganizationID  uuid.UUID
+	SessionID       uuid.UUID
+	Repository      string
+	Commit          string
+	ExpectedTip     string
+	ProposedByRun   int32
+	BaseBranch      string
+	Title           string
+	Body            string
+	Draft           bool
+	Revision        int32
+	SettledRevision int32
+	Problem         string
+	ProposedCommit  string
+	Tested          bool
+	Waived          bool
+	Knowledge       bool
+	ApprovedCommit  string
+}
+
 type PullRequest struct {
 	OrganizationID uuid.UUID
 	SessionID      uuid.UUID
@@ -211,6 +410,20 @@ type PullRequest struct {
 	State          PullRequestState
 	Draft          bool
 	CreatedAt      time.Time
+	EndedAt        *time.Time
+	Commit         string
+	Standing       []byte
+	StandingSince  time.Time
+	HadChecks      bool
+}
+
+type Repair struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	Repository     string
+	Commit         string
+	Cause          RepairCause
+	RunNumber      int32
 }
 
 type Run struct {
@@ -235,6 +448,10 @@ type Run struct {
 	CreatedAt          time.Time
 	StartedAt          *time.Time
 	FinishedAt         *time.Time
+	PauseID            string
+	PauseKind          int32
+	PauseText          string
+	Pauses             int32
 }
 
 type Runner struct {
@@ -278,6 +495,7 @@ type Session struct {
 	LastEvent        int64
 	CreatedAt        time.Time
 	EndedAt          *time.Time
+	DedupeKey        string
 }
 
 type SessionRepository struct {
@@ -286,6 +504,7 @@ type SessionRepository struct {
 	Name           string
 	URL            string
 	BaseBranch     string
+	OwnBase        bool
 }
 
 type SigningKey struct {
@@ -307,4 +526,12 @@ type StepUsage struct {
 	CacheWriteTokens int64
 	CostMicros       *int64
 	CreatedAt        time.Time
+}
+
+type Webhook struct {
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	ForgeURL       string
+	SealedSecret   []byte
+	LastDeliveryAt *time.Time
 }

@@ -11,6 +11,63 @@ import (
 	"github.com/google/uuid"
 )
 
+const addAttachment = `-- name: AddAttachment :exec
+INSERT INTO attachments (organization_id, session_id, run_number, name, size, sealed_content) VALUES ($1, $2, $3, $4, $5, $6)
+`
+
+type AddAttachmentParams struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	RunNumber      int32
+	Name           string
+	Size           int64
+	SealedContent  []byte
+}
+
+func (q *Queries) AddAttachment(ctx context.Context, arg AddAttachmentParams) error {
+	_, err := q.db.Exec(ctx, addAttachment,
+		arg.OrganizationID,
+		arg.SessionID,
+		arg.RunNumber,
+		arg.Name,
+		arg.Size,
+		arg.SealedContent,
+	)
+	return err
+}
+
+const addDecision = `-- name: AddDecision :exec
+INSERT INTO decisions (organization_id, session_id, run_number, pause_id, person_id, author, approved, waived, text)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+`
+
+type AddDecisionParams struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	RunNumber      int32
+	PauseID        string
+	PersonID       uuid.NullUUID
+	Author         string
+	Approved       bool
+	Waived         bool
+	Text           string
+}
+
+func (q *Queries) AddDecision(ctx context.Context, arg AddDecisionParams) error {
+	_, err := q.db.Exec(ctx, addDecision,
+		arg.OrganizationID,
+		arg.SessionID,
+		arg.RunNumber,
+		arg.PauseID,
+		arg.PersonID,
+		arg.Author,
+		arg.Approved,
+		arg.Waived,
+		arg.Text,
+	)
+	return err
+}
+
 const addHostVisit = `-- name: AddHostVisit :exec
 INSERT INTO host_visits (organization_id, session_id, run_number, host, port, refusal, allowable)
 SELECT $1, $2, $3, $4, $5, $6, $7
@@ -43,7 +100,7 @@ func (q *Queries) AddHostVisit(ctx context.Context, arg AddHostVisitParams) erro
 }
 
 const addMessage = `-- name: AddMessage :exec
-INSERT INTO messages (organization_id, session_id, run_number, person_id, text) VALUES ($1, $2, $3, $4, $5)
+INSERT INTO messages (organization_id, session_id, run_number, person_id, text, comments, merge_base) VALUES ($1, $2, $3, $4, $5, $6, $7)
 `
 
 type AddMessageParams struct {
@@ -52,6 +109,8 @@ type AddMessageParams struct {
 	RunNumber      int32
 	PersonID       uuid.NullUUID
 	Text           string
+	Comments       []string
+	MergeBase      []string
 }
 
 func (q *Queries) AddMessage(ctx context.Context, arg AddMessageParams) error {
@@ -61,12 +120,14 @@ func (q *Queries) AddMessage(ctx context.Context, arg AddMessageParams) error {
 		arg.RunNumber,
 		arg.PersonID,
 		arg.Text,
+		arg.Comments,
+		arg.MergeBase,
 	)
 	return err
 }
 
 const addSessionRepository = `-- name: AddSessionRepository :exec
-INSERT INTO session_repositories (organization_id, session_id, name, url, base_branch) VALUES ($1, $2, $3, $4, $5)
+INSERT INTO session_repositories (organization_id, session_id, name, url, base_branch, own_base) VALUES ($1, $2, $3, $4, $5, $6)
 `
 
 type AddSessionRepositoryParams struct {
@@ -75,6 +136,7 @@ type AddSessionRepositoryParams struct {
 	Name           string
 	URL            string
 	BaseBranch     string
+	OwnBase        bool
 }
 
 func (q *Queries) AddSessionRepository(ctx context.Context, arg AddSessionRepositoryParams) error {
@@ -84,6 +146,7 @@ func (q *Queries) AddSessionRepository(ctx context.Context, arg AddSessionReposi
 		arg.Name,
 		arg.URL,
 		arg.BaseBranch,
+		arg.OwnBase,
 	)
 	return err
 }
@@ -176,8 +239,8 @@ func (q *Queries) CreateRun(ctx context.Context, arg CreateRunParams) error {
 
 const createSession = `-- name: CreateSession :one
 
-INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version)
-VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at
+INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key
 `
 
 type CreateSessionParams struct {
@@ -188,6 +251,7 @@ type CreateSessionParams struct {
 	Branch           string
 	Blueprint        string
 	BlueprintVersion int32
+	DedupeKey        string
 }
 
 // Whoever changes a Session's Runs, log or publications locks the Session's row first.
@@ -200,6 +264,7 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 		arg.Branch,
 		arg.Blueprint,
 		arg.BlueprintVersion,
+		arg.DedupeKey,
 	)
 	var i Session
 	err := row.Scan(
@@ -215,25 +280,46 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 		&i.LastEvent,
 		&i.CreatedAt,
 		&i.EndedAt,
+		&i.DedupeKey,
 	)
 	return i, err
 }
 
-const forgetUnusedRepositories = `-- name: ForgetUnusedRepositories :execrows
+const forgetUnusedRepositories = `-- name: ForgetUnusedRepositories :many
 DELETE FROM session_repositories s
 WHERE s.organization_id = $1 AND s.session_id = $2
   AND NOT EXISTS (SELECT FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2)
   AND NOT EXISTS (SELECT FROM publications p WHERE p.organization_id = $1 AND p.session_id = $2)
   AND NOT EXISTS (SELECT FROM runs r WHERE r.organization_id = $1 AND r.session_id = $2 AND r.finished_at IS NULL)
+RETURNING organization_id, session_id, name, url, base_branch, own_base
 `
 
 // It deletes all of a Session's repositories or, if any work may be in them, none.
-func (q *Queries) ForgetUnusedRepositories(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) (int64, error) {
-	result, err := q.db.Exec(ctx, forgetUnusedRepositories, organizationID, sessionID)
+func (q *Queries) ForgetUnusedRepositories(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]SessionRepository, error) {
+	rows, err := q.db.Query(ctx, forgetUnusedRepositories, organizationID, sessionID)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []SessionRepository
+	for rows.Next() {
+		var i SessionRepository
+		if err := rows.Scan(
+			&i.OrganizationID,
+			&i.SessionID,
+			&i.Name,
+			&i.URL,
+			&i.BaseBranch,
+			&i.OwnBase,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const getDiffs = `-- name: GetDiffs :one
@@ -247,8 +333,30 @@ func (q *Queries) GetDiffs(ctx context.Context, organizationID uuid.UUID, sessio
 	return sealed_diffs, err
 }
 
+const getLastDecision = `-- name: GetLastDecision :one
+SELECT id, organization_id, session_id, run_number, pause_id, person_id, author, approved, waived, text FROM decisions WHERE organization_id = $1 AND session_id = $2 AND run_number = $3 ORDER BY id DESC LIMIT 1
+`
+
+func (q *Queries) GetLastDecision(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, runNumber int32) (Decision, error) {
+	row := q.db.QueryRow(ctx, getLastDecision, organizationID, sessionID, runNumber)
+	var i Decision
+	err := row.Scan(
+		&i.ID,
+		&i.OrganizationID,
+		&i.SessionID,
+		&i.RunNumber,
+		&i.PauseID,
+		&i.PersonID,
+		&i.Author,
+		&i.Approved,
+		&i.Waived,
+		&i.Text,
+	)
+	return i, err
+}
+
 const getLastRun = `-- name: GetLastRun :one
-SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at FROM runs WHERE organization_id = $1 AND session_id = $2 ORDER BY number DESC LIMIT 1
+SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at, pause_id, pause_kind, pause_text, pauses FROM runs WHERE organization_id = $1 AND session_id = $2 ORDER BY number DESC LIMIT 1
 `
 
 func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) (Run, error) {
@@ -276,12 +384,16 @@ func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sess
 		&i.CreatedAt,
 		&i.StartedAt,
 		&i.FinishedAt,
+		&i.PauseID,
+		&i.PauseKind,
+		&i.PauseText,
+		&i.Pauses,
 	)
 	return i, err
 }
 
 const getSession = `-- name: GetSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
 `
 
 func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key string) (Session, error) {
@@ -300,12 +412,38 @@ func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key 
 		&i.LastEvent,
 		&i.CreatedAt,
 		&i.EndedAt,
+		&i.DedupeKey,
+	)
+	return i, err
+}
+
+const getSessionByDedupeKey = `-- name: GetSessionByDedupeKey :one
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
+`
+
+func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid.UUID, projectID uuid.UUID, dedupeKey string) (Session, error) {
+	row := q.db.QueryRow(ctx, getSessionByDedupeKey, organizationID, projectID, dedupeKey)
+	var i Session
+	err := row.Scan(
+		&i.ID,
+		&i.OrganizationID,
+		&i.ProjectID,
+		&i.Position,
+		&i.Key,
+		&i.Title,
+		&i.Branch,
+		&i.Blueprint,
+		&i.BlueprintVersion,
+		&i.LastEvent,
+		&i.CreatedAt,
+		&i.EndedAt,
+		&i.DedupeKey,
 	)
 	return i, err
 }
 
 const getSessionByID = `-- name: GetSessionByID :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at FROM sessions WHERE organization_id = $1 AND id = $2
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND id = $2
 `
 
 func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -324,6 +462,7 @@ func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, 
 		&i.LastEvent,
 		&i.CreatedAt,
 		&i.EndedAt,
+		&i.DedupeKey,
 	)
 	return i, err
 }
@@ -339,8 +478,37 @@ func (q *Queries) GetTask(ctx context.Context, organizationID uuid.UUID, session
 	return text, err
 }
 
+const listAttachments = `-- name: ListAttachments :many
+SELECT name, sealed_content FROM attachments WHERE organization_id = $1 AND session_id = $2 AND run_number <= $3 ORDER BY run_number, name
+`
+
+type ListAttachmentsRow struct {
+	Name          string
+	SealedContent []byte
+}
+
+func (q *Queries) ListAttachments(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, through int32) ([]ListAttachmentsRow, error) {
+	rows, err := q.db.Query(ctx, listAttachments, organizationID, sessionID, through)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListAttachmentsRow
+	for rows.Next() {
+		var i ListAttachmentsRow
+		if err := rows.Scan(&i.Name, &i.SealedContent); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listCurrentRuns = `-- name: ListCurrentRuns :many
-SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, p.name AS project
+SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, r.pause_id, r.pause_kind, r.pause_text, p.name AS project
 FROM runs r JOIN sessions s ON s.id = r.session_id JOIN projects p ON p.id = s.project_id
 WHERE r.organization_id = $1 AND r.session_id = ANY($2::uuid[])
 ORDER BY r.session_id, CASE WHEN r.finished_at IS NULL THEN r.number END NULLS LAST, r.number DESC
@@ -350,6 +518,9 @@ type ListCurrentRunsRow struct {
 	SessionID uuid.UUID
 	Number    int32
 	State     RunState
+	PauseID   string
+	PauseKind int32
+	PauseText string
 	Project   string
 }
 
@@ -367,7 +538,46 @@ func (q *Queries) ListCurrentRuns(ctx context.Context, organizationID uuid.UUID,
 			&i.SessionID,
 			&i.Number,
 			&i.State,
+			&i.PauseID,
+			&i.PauseKind,
+			&i.PauseText,
 			&i.Project,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listDecisions = `-- name: ListDecisions :many
+SELECT id, organization_id, session_id, run_number, pause_id, person_id, author, approved, waived, text FROM decisions WHERE organization_id = $1 AND session_id = $2 AND (run_number = $3 OR approved) ORDER BY id
+`
+
+// A Run's own, and the approvals of earlier ones.
+func (q *Queries) ListDecisions(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, run int32) ([]Decision, error) {
+	rows, err := q.db.Query(ctx, listDecisions, organizationID, sessionID, run)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Decision
+	for rows.Next() {
+		var i Decision
+		if err := rows.Scan(
+			&i.ID,
+			&i.OrganizationID,
+			&i.SessionID,
+			&i.RunNumber,
+			&i.PauseID,
+			&i.PersonID,
+			&i.Author,
+			&i.Approved,
+			&i.Waived,
+			&i.Text,
 		); err != nil {
 			return nil, err
 		}
@@ -445,7 +655,7 @@ func (q *Queries) ListHostVisits(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const listMessages = `-- name: ListMessages :many
-SELECT m.run_number, m.text, r.state
+SELECT m.run_number, m.text, m.comments, m.merge_base, r.state
 FROM messages m JOIN runs r ON (r.organization_id, r.session_id, r.number) = (m.organization_id, m.session_id, m.run_number)
 WHERE m.organization_id = $1 AND m.session_id = $2 AND m.run_number <= $3 ORDER BY m.id
 `
@@ -453,6 +663,8 @@ WHERE m.organization_id = $1 AND m.session_id = $2 AND m.run_number <= $3 ORDER 
 type ListMessagesRow struct {
 	RunNumber int32
 	Text      string
+	Comments  []string
+	MergeBase []string
 	State     RunState
 }
 
@@ -465,7 +677,13 @@ func (q *Queries) ListMessages(ctx context.Context, organizationID uuid.UUID, se
 	var items []ListMessagesRow
 	for rows.Next() {
 		var i ListMessagesRow
-		if err := rows.Scan(&i.RunNumber, &i.Text, &i.State); err != nil {
+		if err := rows.Scan(
+			&i.RunNumber,
+			&i.Text,
+			&i.Comments,
+			&i.MergeBase,
+			&i.State,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -477,7 +695,7 @@ func (q *Queries) ListMessages(ctx context.Context, organizationID uuid.UUID, se
 }
 
 const listProjectSessions = `-- name: ListProjectSessions :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at FROM sessions WHERE organization_id = $1 AND project_id = $2 AND position < $3 ORDER BY position DESC LIMIT $4
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND project_id = $2 AND position < $3 ORDER BY position DESC LIMIT $4
 `
 
 type ListProjectSessionsParams struct {
@@ -514,6 +732,7 @@ func (q *Queries) ListProjectSessions(ctx context.Context, arg ListProjectSessio
 			&i.LastEvent,
 			&i.CreatedAt,
 			&i.EndedAt,
+			&i.DedupeKey,
 		); err != nil {
 			return nil, err
 		}
@@ -526,7 +745,7 @@ func (q *Queries) ListProjectSessions(ctx context.Context, arg ListProjectSessio
 }
 
 const listRuns = `-- name: ListRuns :many
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, coalesce(n.name, '')::text AS runner
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, coalesce(n.name, '')::text AS runner
 FROM runs r LEFT JOIN runners n ON n.id = r.runner_id
 WHERE r.organization_id = $1 AND r.session_id = $2 ORDER BY r.number DESC LIMIT 100
 `
@@ -567,6 +786,10 @@ func (q *Queries) ListRuns(ctx context.Context, organizationID uuid.UUID, sessio
 			&i.Run.CreatedAt,
 			&i.Run.StartedAt,
 			&i.Run.FinishedAt,
+			&i.Run.PauseID,
+			&i.Run.PauseKind,
+			&i.Run.PauseText,
+			&i.Run.Pauses,
 			&i.Runner,
 		); err != nil {
 			return nil, err
@@ -580,7 +803,7 @@ func (q *Queries) ListRuns(ctx context.Context, organizationID uuid.UUID, sessio
 }
 
 const listSessionRepositories = `-- name: ListSessionRepositories :many
-SELECT organization_id, session_id, name, url, base_branch FROM session_repositories WHERE organization_id = $1 AND session_id = $2 ORDER BY name
+SELECT organization_id, session_id, name, url, base_branch, own_base FROM session_repositories WHERE organization_id = $1 AND session_id = $2 ORDER BY name
 `
 
 func (q *Queries) ListSessionRepositories(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]SessionRepository, error) {
@@ -598,6 +821,7 @@ func (q *Queries) ListSessionRepositories(ctx context.Context, organizationID uu
 			&i.Name,
 			&i.URL,
 			&i.BaseBranch,
+			&i.OwnBase,
 		); err != nil {
 			return nil, err
 		}
@@ -610,7 +834,7 @@ func (q *Queries) ListSessionRepositories(ctx context.Context, organizationID uu
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at FROM sessions WHERE organization_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3
 `
 
 func (q *Queries) ListSessions(ctx context.Context, organizationID uuid.UUID, before int64, most int32) ([]Session, error) {
@@ -635,6 +859,7 @@ func (q *Queries) ListSessions(ctx context.Context, organizationID uuid.UUID, be
 			&i.LastEvent,
 			&i.CreatedAt,
 			&i.EndedAt,
+			&i.DedupeKey,
 		); err != nil {
 			return nil, err
 		}
@@ -684,7 +909,7 @@ func (q *Queries) ListStepUsages(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const lockSession = `-- name: LockSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -703,12 +928,13 @@ func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD 
 		&i.LastEvent,
 		&i.CreatedAt,
 		&i.EndedAt,
+		&i.DedupeKey,
 	)
 	return i, err
 }
 
 const lockUnfinishedRuns = `-- name: LockUnfinishedRuns :many
-SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at FROM runs WHERE organization_id = $1 AND session_id = $2 AND finished_at IS NULL ORDER BY number FOR NO KEY UPDATE
+SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at, pause_id, pause_kind, pause_text, pauses FROM runs WHERE organization_id = $1 AND session_id = $2 AND finished_at IS NULL ORDER BY number FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockUnfinishedRuns(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]Run, error) {
@@ -742,7 +968,40 @@ func (q *Queries) LockUnfinishedRuns(ctx context.Context, organizationID uuid.UU
 			&i.CreatedAt,
 			&i.StartedAt,
 			&i.FinishedAt,
+			&i.PauseID,
+			&i.PauseKind,
+			&i.PauseText,
+			&i.Pauses,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const measureAttachments = `-- name: MeasureAttachments :many
+SELECT name, size FROM attachments WHERE organization_id = $1 AND session_id = $2 ORDER BY run_number, name
+`
+
+type MeasureAttachmentsRow struct {
+	Name string
+	Size int64
+}
+
+func (q *Queries) MeasureAttachments(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]MeasureAttachmentsRow, error) {
+	rows, err := q.db.Query(ctx, measureAttachments, organizationID, sessionID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []MeasureAttachmentsRow
+	for rows.Next() {
+		var i MeasureAttachmentsRow
+		if err := rows.Scan(&i.Name, &i.Size); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -755,9 +1014,10 @@ func (q *Queries) LockUnfinishedRuns(ctx context.Context, organizationID uuid.UU
 
 const measureMessages = `-- name: MeasureMessages :one
 SELECT count(*) AS messages,
-       coalesce(sum(octet_length(text)), 0)::bigint AS bytes,
-       coalesce(sum(octet_length(text)) FILTER (WHERE run_number = $1), 0)::bigint AS run_bytes
-FROM messages WHERE organization_id = $2 AND session_id = $3
+       (coalesce(sum(octet_length(m.text)), 0) + (SELECT coalesce(sum(octet_length(d.text)), 0) FROM decisions d
+           WHERE d.organization_id = $1 AND d.session_id = $2))::bigint AS bytes,
+       coalesce(sum(octet_length(m.text)) FILTER (WHERE m.run_number = $3), 0)::bigint AS run_bytes
+FROM messages m WHERE m.organization_id = $1 AND m.session_id = $2
 `
 
 type MeasureMessagesRow struct {
@@ -766,8 +1026,9 @@ type MeasureMessagesRow struct {
 	RunBytes int64
 }
 
-func (q *Queries) MeasureMessages(ctx context.Context, run int32, organizationID uuid.UUID, sessionID uuid.UUID) (MeasureMessagesRow, error) {
-	row := q.db.QueryRow(ctx, measureMessages, run, organizationID, sessionID)
+// The text of decisions counts among the bytes, as it too is in every later Assignment.
+func (q *Queries) MeasureMessages(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, run int32) (MeasureMessagesRow, error) {
+	row := q.db.QueryRow(ctx, measureMessages, organizationID, sessionID, run)
 	var i MeasureMessagesRow
 	err := row.Scan(&i.Messages, &i.Bytes, &i.RunBytes)
 	return i, err

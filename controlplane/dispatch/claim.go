@@ -91,6 +91,7 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		Project: plan.Project.GetName(), ProjectId: plan.Project.ID.String(),
 		Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
+		Stages: plan.Project.GetStages(), NoFixes: plan.Project.GetReview().GetNoFixes(),
 	}
 	for _, r := range plan.Repositories {
 		pinned := &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}
@@ -104,12 +105,8 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 	if err := s.Forges.Equip(ctx, q, organization, a); err != nil {
 		return nil, err
 	}
-	messages, err := q.ListMessages(ctx, organization, run.SessionID, run.Number)
-	if err != nil {
+	if err := s.Sessions.Brief(ctx, q, run, a); err != nil {
 		return nil, err
-	}
-	for _, m := range messages {
-		a.Messages = append(a.Messages, &runnerv1.Message{Run: m.RunNumber, Text: m.Text, Cancelled: m.State == db.RunStateCancelled})
 	}
 	if err := s.Secrets.Equip(ctx, q, organization, task.ProjectID, a); err != nil {
 		return nil, err

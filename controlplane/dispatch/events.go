@@ -17,6 +17,7 @@ import (
 const (
 	maxEventBytes = 1 << 20
 	maxNameBytes  = 300
+	maxItemBytes  = 4000
 	maxLogBytes   = 256 << 20
 	// checkpointRoom lets a Run whose log is full still save its work.
 	checkpointRoom = maxEventBytes
@@ -53,7 +54,7 @@ func record(ctx context.Context, tx db.Tx, run db.Run, offset int64, events []*v
 		if run.LogBytes += int64(proto.Size(event)); run.LogBytes > maxBytes {
 			return refuse.TooMuch("the Run's log passed %d MiB", maxLogBytes>>20)
 		}
-		if event.GetStepStarted() != nil {
+		if event.GetStepStarted() != nil && event.GetItem() == "" {
 			run.Step = event.GetStep()
 		}
 		if err := countUsage(ctx, tx, run, event); err != nil {
@@ -104,12 +105,16 @@ func listVisit(ctx context.Context, tx db.Tx, run db.Run, visit *v1.HostVisit) e
 func checkEvent(event *v1.Event) error {
 	switch event.GetKind().(type) {
 	case *v1.Event_StepStarted, *v1.Event_StepFinished, *v1.Event_Output, *v1.Event_AgentTurn,
-		*v1.Event_ToolCalled, *v1.Event_ToolReturned, *v1.Event_Notice, *v1.Event_Pushed, *v1.Event_HostVisited:
+		*v1.Event_ToolCalled, *v1.Event_ToolReturned, *v1.Event_Notice, *v1.Event_Pushed, *v1.Event_HostVisited,
+		*v1.Event_Recorded, *v1.Event_Found, *v1.Event_Answered:
 	default:
 		return refuse.Invalid("a Runner cannot report that kind of event")
 	}
 	if proto.Size(event) > maxEventBytes || max(len(event.GetStep()), len(event.GetAgentTurn().GetModel())) > maxNameBytes {
 		return refuse.TooMuch("an event can be at most %d MiB, and its step and model %d bytes", maxEventBytes>>20, maxNameBytes)
+	}
+	if len(event.GetItem()) > maxItemBytes {
+		return refuse.TooMuch("an event's item can be at most %d bytes", maxItemBytes)
 	}
 	u := event.GetAgentTurn().GetUsage()
 	amounts := []int64{int64(u.GetTurns()), u.GetInputTokens(), u.GetOutputTokens(), u.GetCacheReadTokens(), u.GetCacheWriteTokens(), u.GetCostMicros()}

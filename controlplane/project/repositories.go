@@ -54,12 +54,19 @@ func tidyRepository(r *v1.Repository) (giturl.URL, error) {
 			return url, refuse.Invalid("%q cannot name a repository's folder; use letters, digits, dots, dashes and underscores", r.GetName())
 		}
 	}
-	if r.BaseBranch = strings.TrimPrefix(strings.TrimSpace(r.GetBaseBranch()), "refs/heads/"); r.GetBaseBranch() != "" {
-		if err := giturl.ValidBranch(r.GetBaseBranch()); err != nil {
-			return url, refuse.Invalid("%v", err)
+	r.BaseBranch, err = TidyBranch(r.GetBaseBranch())
+	return url, err
+}
+
+// TidyBranch returns a branch's name in its one spelling, which is empty for a blank one.
+func TidyBranch(text string) (string, error) {
+	branch := strings.TrimPrefix(strings.TrimSpace(text), "refs/heads/")
+	if branch != "" {
+		if err := giturl.ValidBranch(branch); err != nil {
+			return "", refuse.Invalid("%v", err)
 		}
 	}
-	return url, nil
+	return branch, nil
 }
 
 // nameRepositories gives each unnamed repository a folder of its own: its name, else owner-name,

@@ -30,6 +30,12 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 			return err
 		}
 	}
+	if err := tidyStages(p); err != nil {
+		return err
+	}
+	if err := tidyTrustList(p.GetReview()); err != nil {
+		return err
+	}
 	if p.GetBlueprint() != "" {
 		if _, err := blueprints.Latest(ctx, q, caller.Organization, p.GetBlueprint()); err != nil {
 			return err

@@ -17,74 +17,73 @@ import (
 
 // CreateSession implements session.create.
 func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionRequest) (*v1.CreateSessionResponse, error) {
-	organization := access.From(ctx).Organization
 	task, err := cleanMessage(req.GetTask())
 	if err != nil {
 		return nil, err
 	}
 
 	var session db.Session
+	res := &v1.CreateSessionResponse{}
+	organization, dedupe := access.From(ctx).Organization, clean(req.GetDedupeKey())
+	if dedupe == "" && req.GetDedupeKey() != "" {
+		return nil, refuse.Invalid("the dedupe key is blank; give one that names the task, such as its ticket")
+	}
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
 		p, err := project.Choose(ctx, tx.Queries, organization, req.GetProject(), "choose one with --project")
 		if err != nil {
 			return err
 		}
-		number, err := tx.NextSessionNumber(ctx, organization, p.ID)
-		if db.Missing(err) {
+		// A Project's new Sessions take turns, so the second of two with one key finds the first.
+		if row, err := tx.LockProject(ctx, organization, p.GetName()); db.Missing(err) || err == nil && row.ID != p.ID {
 			return refuse.NotFound("the Project %q has just been deleted", p.GetName())
 		} else if err != nil {
 			return err
 		}
-		pinned, err := blueprints.Pin(ctx, tx, organization, cmp.Or(req.GetBlueprint(), p.GetBlueprint(), blueprint.Default))
+		if session, err = tx.GetSessionByDedupeKey(ctx, organization, p.ID, dedupe); !db.Missing(err) {
+			res.Existed = true
+			return err
+		}
+		bases, err := chooseBases(p, req.GetBases())
 		if err != nil {
 			return err
 		}
-		// The title leaves as a branch's name, where nothing can mask it later.
-		masker, err := s.Secrets.Masker(ctx, tx.Queries, organization, p.ID)
-		if err != nil {
+		if session, err = s.open(ctx, tx, p, req, task, dedupe); err != nil {
 			return err
 		}
-		title := cmp.Or(oneLine(masker.String(req.GetTitle())), titleOf(masker.String(task)))
-		session, err = tx.CreateSession(ctx, db.CreateSessionParams{
-			OrganizationID: organization, ProjectID: p.ID, Key: fmt.Sprintf("%s-%d", strings.ToUpper(p.GetName()), number),
-			Title: title, Branch: branchFor(title), Blueprint: pinned.Name, BlueprintVersion: pinned.Version,
-		})
-		if err != nil {
+		if err := adoptRepositories(ctx, tx, session, p, bases); err != nil {
 			return err
 		}
-		if err := adoptRepositories(ctx, tx, session, p); err != nil {
+		if err := s.queue(ctx, tx, session, 1, fromCaller(ctx, task)); err != nil {
 			return err
 		}
-		return s.queue(ctx, tx, session, 1, task)
+		return s.attach(ctx, tx, session, 1, req.GetAttachments())
 	})
 	if err != nil {
 		return nil, err
 	}
-	view, err := s.view(ctx, session)
-	return &v1.CreateSessionResponse{Session: view}, err
+	res.Session, err = s.view(ctx, session)
+	return res, err
 }
 
-func adoptRepositories(ctx context.Context, tx db.Tx, session db.Session, p project.Project) error {
-	for _, r := range p.GetRepositories() {
-		err := tx.AddSessionRepository(ctx, db.AddSessionRepositoryParams{
-			OrganizationID: session.OrganizationID, SessionID: session.ID, Name: r.GetName(), URL: r.GetUrl(), BaseBranch: r.GetBaseBranch(),
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// readoptRepositories lets a Session that never got to work have a corrected URL or branch.
-func readoptRepositories(ctx context.Context, tx db.Tx, session db.Session) error {
-	forgotten, err := tx.ForgetUnusedRepositories(ctx, session.OrganizationID, session.ID)
-	if err != nil || forgotten == 0 {
-		return err
-	}
-	p, err := project.ByID(ctx, tx.Queries, session.OrganizationID, session.ProjectID)
+// open gives a task its key, its title, its branch and its version of a Blueprint.
+func (s *Service) open(ctx context.Context, tx db.Tx, p project.Project, req *v1.CreateSessionRequest, task, dedupe string) (db.Session, error) {
+	organization := access.From(ctx).Organization
+	number, err := tx.NextSessionNumber(ctx, organization, p.ID)
 	if err != nil {
-		return err
+		return db.Session{}, err
 	}
-	return adoptRepositories(ctx, tx, session, p)
+	pinned, err := blueprints.Pin(ctx, tx, organization, cmp.Or(req.GetBlueprint(), p.GetBlueprint(), blueprint.Default))
+	if err != nil {
+		return db.Session{}, err
+	}
+	// The title leaves as a branch's name, where nothing can mask it later.
+	masker, err := s.Secrets.Masker(ctx, tx.Queries, organization, p.ID)
+	if err != nil {
+		return db.Session{}, err
+	}
+	title := cmp.Or(oneLine(masker.String(req.GetTitle())), titleOf(masker.String(task)))
+	return tx.CreateSession(ctx, db.CreateSessionParams{
+		OrganizationID: organization, ProjectID: p.ID, Key: fmt.Sprintf("%s-%d", strings.ToUpper(p.GetName()), number),
+		Title: title, Branch: branchFor(title), Blueprint: pinned.Name, BlueprintVersion: pinned.Version, DedupeKey: dedupe,
+	})
 }

@@ -23,17 +23,27 @@ var states = map[db.RunState]v1.RunState{
 
 // Move finishes a Run or returns it to the queue. The caller has locked its Session.
 func Move(ctx context.Context, tx db.Tx, run db.Run, state db.RunState, reason string) error {
+	return move(ctx, tx, run, state, reason, nil)
+}
+
+func move(ctx context.Context, tx db.Tx, run db.Run, state db.RunState, reason string, pause *v1.Pause) error {
 	// A cancelled Run is never offered again, but one that got to its end first keeps its result.
 	if run.CancelRequested && state != db.RunStateSucceeded {
-		state, reason = db.RunStateCancelled, run.Reason
+		state, reason, pause = db.RunStateCancelled, run.Reason, nil
 	}
-	if err := tx.MoveRun(ctx, db.MoveRunParams{OrganizationID: run.OrganizationID, ID: run.ID, State: state, Reason: reason}); err != nil {
+	err := tx.MoveRun(ctx, db.MoveRunParams{
+		OrganizationID: run.OrganizationID, ID: run.ID, State: state, Reason: reason,
+		PauseID: pause.GetId(), PauseKind: int32(pause.GetKind()), PauseText: pause.GetText(),
+	})
+	if err != nil {
 		return err
 	}
-	change := &v1.RunChanged{State: states[state], Reason: reason}
-	if state != db.RunStateQueued {
-		var err error
+	change := &v1.RunChanged{State: states[state], Reason: reason, Pause: pause}
+	if state != db.RunStateQueued && state != db.RunStatePaused {
 		if change.Usage, err = Spent(ctx, tx.Queries, run); err != nil {
+			return err
+		}
+		if err := jobs.Insert(ctx, tx, jobs.RunEnded{Organization: run.OrganizationID, Session: run.SessionID, Run: run.Number}); err != nil {
 			return err
 		}
 	}
@@ -42,11 +52,6 @@ func Move(ctx context.Context, tx db.Tx, run db.Run, state db.RunState, reason s
 	}
 	if err := wake.Session(run.SessionID).Notify(ctx, tx); err != nil {
 		return err
-	}
-	if state != db.RunStateQueued && state != db.RunStatePaused {
-		if err := jobs.Insert(ctx, tx, jobs.RunEnded{Organization: run.OrganizationID, Session: run.SessionID, Run: run.Number}); err != nil {
-			return err
-		}
 	}
 	waiting, err := tx.LockUnfinishedRuns(ctx, run.OrganizationID, run.SessionID)
 	if err != nil || len(waiting) == 0 {

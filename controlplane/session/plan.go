@@ -39,6 +39,9 @@ func (s *Service) Plan(ctx context.Context, q *db.Queries, session db.Session) (
 	if err != nil {
 		return Plan{}, refuse.NotReady("this version of devboxes cannot read the Session's Blueprint: %v", err)
 	}
+	for name, stage := range p.GetStages() {
+		graph.Override(name, stage.GetModel(), stage.GetEffort())
+	}
 	plan := Plan{Project: p, Blueprint: pinned.Source}
 	if plan.Models, err = s.Providers.Resolve(ctx, q, organization, p.Project, graph); err != nil {
 		return Plan{}, err

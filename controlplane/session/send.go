@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
@@ -19,8 +21,24 @@ const (
 	maxRunBytes = 100_000
 )
 
-// SendMessage implements session.send. The message joins a follow-up Run that no Runner has seen
-// yet, or else gets a new Run. Claims take the same lock, so it cannot slip between the two.
+// FollowUp is more work for a Session.
+type FollowUp struct {
+	// Author is the name that the log shows.
+	Author, Text string
+	// Comments are the ids of the comments in Text. Each needs an Answer.
+	Comments []string
+	// MergeBase names the repositories whose base branch is to be merged into the work first.
+	MergeBase []string
+
+	person uuid.NullUUID
+}
+
+func fromCaller(ctx context.Context, text string) FollowUp {
+	caller := access.From(ctx)
+	return FollowUp{Author: caller.Name, Text: text, person: caller.Person}
+}
+
+// SendMessage implements session.send.
 func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (*v1.SendMessageResponse, error) {
 	text, err := cleanMessage(req.GetText())
 	if err != nil {
@@ -35,11 +53,20 @@ func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (
 	}
 	res := &v1.SendMessageResponse{}
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
-		if session, err = tx.LockSession(ctx, session.OrganizationID, session.ID); err != nil {
+		session, current, err := lock(ctx, tx, session)
+		if err != nil {
 			return err
 		}
-		res.Run, err = s.followUp(ctx, tx, session, text)
-		return err
+		if pause := pauseOf(current); pause.GetKind() == v1.PauseKind_PAUSE_KIND_QUESTION {
+			res.Run, res.Answered = current.Number, pause
+			err = resume(ctx, tx, session, current, &v1.Decision{Approved: true, Text: text})
+		} else {
+			res.Run, err = s.FollowUp(ctx, tx, session, fromCaller(ctx, text))
+		}
+		if err != nil {
+			return err
+		}
+		return s.attach(ctx, tx, session, res.GetRun(), req.GetAttachments())
 	})
 	if err != nil {
 		return nil, err
@@ -48,33 +75,46 @@ func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (
 	return res, err
 }
 
-func (s *Service) followUp(ctx context.Context, tx db.Tx, session db.Session, text string) (run int32, err error) {
-	if session.EndedAt != nil {
-		return 0, refuse.NotReady("%s has ended, as its pull requests are merged or closed; start a new task with `devboxes create`", session.Key)
+// FollowUp adds a message to a later Run that no Runner has seen yet, or else gives it a new Run.
+// The caller has locked the Session. Claims take the same lock, so it cannot slip between the two.
+// It needs no Caller, and never answers a paused Run's question.
+func (s *Service) FollowUp(ctx context.Context, tx db.Tx, locked db.Session, message FollowUp) (run int32, err error) {
+	if message.Text, err = cleanMessage(message.Text); err != nil {
+		return 0, err
 	}
-	last, err := tx.GetLastRun(ctx, session.OrganizationID, session.ID)
+	if len(message.Text) > maxRunBytes {
+		return 0, refuse.TooMuch("a message can be at most %d bytes", maxRunBytes)
+	}
+	if locked.EndedAt != nil {
+		return 0, ended(locked)
+	}
+	last, err := tx.GetLastRun(ctx, locked.OrganizationID, locked.ID)
 	if err != nil {
 		return 0, err
 	}
-	sent, err := tx.MeasureMessages(ctx, last.Number, session.OrganizationID, session.ID)
+	sent, err := tx.MeasureMessages(ctx, locked.OrganizationID, locked.ID, last.Number)
 	if err != nil {
 		return 0, err
 	}
-	size := int64(len(text))
+	size := int64(len(message.Text))
 	if sent.Messages >= maxMessages || sent.Bytes+size > maxSessionBytes {
 		return 0, refuse.TooMuch("a Session takes at most %d messages and %d MiB of them; start a new task", maxMessages, maxSessionBytes>>20)
 	}
 	if last.Number > 1 && last.State == db.RunStateQueued && last.Attempt == 0 && sent.RunBytes+size <= maxRunBytes {
-		return last.Number, addMessage(ctx, tx, session, last.Number, text)
+		return last.Number, addMessage(ctx, tx, locked, last.Number, message)
 	}
-	if err := readoptRepositories(ctx, tx, session); err != nil {
+	if err := readoptRepositories(ctx, tx, locked); err != nil {
 		return 0, err
 	}
-	return last.Number + 1, s.queue(ctx, tx, session, last.Number+1, text)
+	return last.Number + 1, s.queue(ctx, tx, locked, last.Number+1, message)
+}
+
+func ended(session db.Session) error {
+	return refuse.NotReady("%s has ended, as its pull requests are merged or closed; start a new task with `devboxes create`", session.Key)
 }
 
 // queue adds a Run, unless it could only fail for want of a model.
-func (s *Service) queue(ctx context.Context, tx db.Tx, session db.Session, number int32, text string) error {
+func (s *Service) queue(ctx context.Context, tx db.Tx, session db.Session, number int32, message FollowUp) error {
 	plan, err := s.Plan(ctx, tx.Queries, session)
 	if err != nil {
 		return err
@@ -83,7 +123,7 @@ func (s *Service) queue(ctx context.Context, tx db.Tx, session db.Session, numbe
 	if err != nil {
 		return err
 	}
-	if err := addMessage(ctx, tx, session, number, text); err != nil {
+	if err := addMessage(ctx, tx, session, number, message); err != nil {
 		return err
 	}
 	queued := &v1.Event{Run: number, Kind: &v1.Event_RunChanged{RunChanged: &v1.RunChanged{State: v1.RunState_RUN_STATE_QUEUED}}}
@@ -93,24 +133,29 @@ func (s *Service) queue(ctx context.Context, tx db.Tx, session db.Session, numbe
 	return wake.Work(session.OrganizationID).Notify(ctx, tx)
 }
 
-func addMessage(ctx context.Context, tx db.Tx, session db.Session, run int32, text string) error {
-	caller := access.From(ctx)
+func addMessage(ctx context.Context, tx db.Tx, session db.Session, run int32, message FollowUp) error {
 	err := tx.AddMessage(ctx, db.AddMessageParams{
-		OrganizationID: session.OrganizationID, SessionID: session.ID, RunNumber: run, PersonID: caller.Person, Text: text,
+		OrganizationID: session.OrganizationID, SessionID: session.ID, RunNumber: run,
+		PersonID: message.person, Text: message.Text, Comments: message.Comments, MergeBase: message.MergeBase,
 	})
 	if err != nil {
 		return err
 	}
 	return eventlog.Append(ctx, tx, session.OrganizationID, session.ID, &v1.Event{
-		Run: run, Kind: &v1.Event_MessageSent{MessageSent: &v1.MessageSent{Author: caller.Name, Text: text}},
+		Run: run, Kind: &v1.Event_MessageSent{MessageSent: &v1.MessageSent{Author: message.Author, Text: message.Text}},
 	})
 }
 
-// cleanMessage drops what an editor or a pipe adds to text.
 func cleanMessage(text string) (string, error) {
-	text = strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
-	if text == "" {
+	if text = clean(text); text == "" {
 		return "", refuse.Invalid("the text is blank; say what should be done")
 	}
 	return text, nil
+}
+
+// clean drops what an editor or a pipe adds to text, and replaces what Postgres cannot keep, which
+// a log of CI may hold.
+func clean(text string) string {
+	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\ufffd"), "\ufffd")
+	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
 }

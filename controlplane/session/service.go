@@ -31,3 +31,15 @@ func (s *Service) find(ctx context.Context, key string) (db.Session, error) {
 	}
 	return session, err
 }
+
+// lock returns a Session as it is under its lock, and its first unfinished Run, if it has one.
+func lock(ctx context.Context, tx db.Tx, session db.Session) (locked db.Session, current db.Run, err error) {
+	if locked, err = tx.LockSession(ctx, session.OrganizationID, session.ID); err != nil {
+		return locked, current, err
+	}
+	runs, err := tx.LockUnfinishedRuns(ctx, session.OrganizationID, session.ID)
+	if len(runs) > 0 {
+		current = runs[0]
+	}
+	return locked, current, err
+}

@@ -32,6 +32,13 @@ func (s *Service) view(ctx context.Context, session db.Session) (view *v1.Sessio
 		if view.Task, err = q.GetTask(ctx, session.OrganizationID, session.ID); err != nil {
 			return err
 		}
+		attached, err := q.MeasureAttachments(ctx, session.OrganizationID, session.ID)
+		if err != nil {
+			return err
+		}
+		for _, a := range attached {
+			view.Attachments = append(view.Attachments, a.Name)
+		}
 		view.Runs, err = viewRuns(ctx, q, session, usages)
 		return err
 	})
@@ -53,7 +60,9 @@ func summarize(ctx context.Context, q *db.Queries, organization uuid.UUID, sessi
 		return nil, nil, err
 	}
 	for _, run := range current {
-		byID[run.SessionID].State, byID[run.SessionID].Project = states[run.State], run.Project
+		view := byID[run.SessionID]
+		view.State, view.Project = states[run.State], run.Project
+		view.Pause = pauseOf(db.Run{State: run.State, PauseID: run.PauseID, PauseKind: run.PauseKind, PauseText: run.PauseText})
 	}
 	prs, err := q.ListPullRequests(ctx, organization, ids)
 	if err != nil {
@@ -80,7 +89,7 @@ func viewRuns(ctx context.Context, q *db.Queries, session db.Session, usages []d
 	for _, row := range slices.Backward(rows) {
 		r := row.Run
 		run := &v1.Run{
-			Number: r.Number, State: states[r.State], Step: r.Step, Runner: row.Runner, Reason: r.Reason, Usage: &v1.Usage{},
+			Number: r.Number, State: states[r.State], Step: r.Step, Runner: row.Runner, Reason: r.Reason, Pause: pauseOf(r), Usage: &v1.Usage{},
 			CreateTime: timestamppb.New(r.CreatedAt), StartTime: timestamp(r.StartedAt), FinishTime: timestamp(r.FinishedAt),
 		}
 		if r.State == db.RunStateQueued && ahead != 0 {

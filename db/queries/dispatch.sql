@@ -84,6 +84,10 @@ RETURNING cancel_requested;
 SELECT r.* FROM runs r JOIN runners n ON n.id = r.runner_id
 WHERE r.state = 'running' AND (r.lease_expires_at < now() OR n.deleted_at IS NOT NULL) LIMIT 1000;
 
+-- name: ListStrandedRuns :many
+-- Those that are paused in a Session that has ended.
+SELECT r.* FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.state = 'paused' AND s.ended_at IS NOT NULL LIMIT 1000;
+
 -- name: CountLostLease :one
 UPDATE runs r SET lost_leases = lost_leases + 1
 FROM runners n
@@ -94,9 +98,11 @@ RETURNING r.lost_leases, n.name AS runner;
 UPDATE runs SET lost_leases = lost_leases + 1 WHERE organization_id = $1 AND id = $2 RETURNING lost_leases;
 
 -- name: MoveRun :exec
--- It ends any attempt: the Run goes back to the queue or is finished.
+-- It ends any attempt or pause: the Run goes back to the queue, pauses or is finished.
 UPDATE runs
 SET state = @state, reason = @reason, lease_expires_at = NULL, claimed_at = NULL,
+    pause_id = @pause_id, pause_kind = @pause_kind, pause_text = @pause_text,
+    pauses = pauses + (@state::run_state = 'paused')::integer,
     elapsed = elapsed + coalesce(now() - claimed_at, '0'),
     finished_at = CASE WHEN @state::run_state NOT IN ('queued', 'paused') THEN now() END
 WHERE organization_id = @organization_id AND id = @id;

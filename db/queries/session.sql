@@ -1,19 +1,23 @@
 -- Whoever changes a Session's Runs, log or publications locks the Session's row first.
 
 -- name: CreateSession :one
-INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version)
-VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *;
+INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING *;
+
+-- name: GetSessionByDedupeKey :one
+SELECT * FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> '';
 
 -- name: AddSessionRepository :exec
-INSERT INTO session_repositories (organization_id, session_id, name, url, base_branch) VALUES ($1, $2, $3, $4, $5);
+INSERT INTO session_repositories (organization_id, session_id, name, url, base_branch, own_base) VALUES ($1, $2, $3, $4, $5, $6);
 
--- name: ForgetUnusedRepositories :execrows
+-- name: ForgetUnusedRepositories :many
 -- It deletes all of a Session's repositories or, if any work may be in them, none.
 DELETE FROM session_repositories s
 WHERE s.organization_id = $1 AND s.session_id = $2
   AND NOT EXISTS (SELECT FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2)
   AND NOT EXISTS (SELECT FROM publications p WHERE p.organization_id = $1 AND p.session_id = $2)
-  AND NOT EXISTS (SELECT FROM runs r WHERE r.organization_id = $1 AND r.session_id = $2 AND r.finished_at IS NULL);
+  AND NOT EXISTS (SELECT FROM runs r WHERE r.organization_id = $1 AND r.session_id = $2 AND r.finished_at IS NULL)
+RETURNING *;
 
 -- name: ListSessionRepositories :many
 SELECT * FROM session_repositories WHERE organization_id = $1 AND session_id = $2 ORDER BY name;
@@ -35,7 +39,7 @@ SELECT * FROM sessions WHERE organization_id = $1 AND project_id = $2 AND positi
 
 -- name: ListCurrentRuns :many
 -- A Session's current Run is its first unfinished one, else its last.
-SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, p.name AS project
+SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, r.pause_id, r.pause_kind, r.pause_text, p.name AS project
 FROM runs r JOIN sessions s ON s.id = r.session_id JOIN projects p ON p.id = s.project_id
 WHERE r.organization_id = $1 AND r.session_id = ANY(@session_ids::uuid[])
 ORDER BY r.session_id, CASE WHEN r.finished_at IS NULL THEN r.number END NULLS LAST, r.number DESC;
@@ -58,21 +62,43 @@ INSERT INTO runs (organization_id, session_id, number, local) VALUES ($1, $2, $3
 UPDATE runs SET cancel_requested = true, reason = $3 WHERE organization_id = $1 AND id = $2;
 
 -- name: AddMessage :exec
-INSERT INTO messages (organization_id, session_id, run_number, person_id, text) VALUES ($1, $2, $3, $4, $5);
+INSERT INTO messages (organization_id, session_id, run_number, person_id, text, comments, merge_base) VALUES ($1, $2, $3, $4, $5, $6, $7);
 
 -- name: GetTask :one
 SELECT text FROM messages WHERE organization_id = $1 AND session_id = $2 ORDER BY id LIMIT 1;
 
 -- name: ListMessages :many
-SELECT m.run_number, m.text, r.state
+SELECT m.run_number, m.text, m.comments, m.merge_base, r.state
 FROM messages m JOIN runs r ON (r.organization_id, r.session_id, r.number) = (m.organization_id, m.session_id, m.run_number)
 WHERE m.organization_id = $1 AND m.session_id = $2 AND m.run_number <= @through ORDER BY m.id;
 
 -- name: MeasureMessages :one
+-- The text of decisions counts among the bytes, as it too is in every later Assignment.
 SELECT count(*) AS messages,
-       coalesce(sum(octet_length(text)), 0)::bigint AS bytes,
-       coalesce(sum(octet_length(text)) FILTER (WHERE run_number = @run), 0)::bigint AS run_bytes
-FROM messages WHERE organization_id = @organization_id AND session_id = @session_id;
+       (coalesce(sum(octet_length(m.text)), 0) + (SELECT coalesce(sum(octet_length(d.text)), 0) FROM decisions d
+           WHERE d.organization_id = @organization_id AND d.session_id = @session_id))::bigint AS bytes,
+       coalesce(sum(octet_length(m.text)) FILTER (WHERE m.run_number = @run), 0)::bigint AS run_bytes
+FROM messages m WHERE m.organization_id = @organization_id AND m.session_id = @session_id;
+
+-- name: AddDecision :exec
+INSERT INTO decisions (organization_id, session_id, run_number, pause_id, person_id, author, approved, waived, text)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+
+-- name: ListDecisions :many
+-- A Run's own, and the approvals of earlier ones.
+SELECT * FROM decisions WHERE organization_id = $1 AND session_id = $2 AND (run_number = @run OR approved) ORDER BY id;
+
+-- name: GetLastDecision :one
+SELECT * FROM decisions WHERE organization_id = $1 AND session_id = $2 AND run_number = $3 ORDER BY id DESC LIMIT 1;
+
+-- name: AddAttachment :exec
+INSERT INTO attachments (organization_id, session_id, run_number, name, size, sealed_content) VALUES ($1, $2, $3, $4, $5, $6);
+
+-- name: MeasureAttachments :many
+SELECT name, size FROM attachments WHERE organization_id = $1 AND session_id = $2 ORDER BY run_number, name;
+
+-- name: ListAttachments :many
+SELECT name, sealed_content FROM attachments WHERE organization_id = $1 AND session_id = $2 AND run_number <= @through ORDER BY run_number, name;
 
 -- name: AppendEvents :exec
 WITH counter AS (

@@ -44,7 +44,11 @@ type Session struct {
 	Usage      *Usage                 `protobuf:"bytes,11,opt,name=usage,proto3" json:"usage,omitempty"`
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Set once its pull requests are all merged or closed.
-	EndTime       *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	EndTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
+	// What it waits for, while its state is PAUSED.
+	Pause *Pause `protobuf:"bytes,14,opt,name=pause,proto3" json:"pause,omitempty"`
+	// The names that agents know its attachments by.
+	Attachments   []string `protobuf:"bytes,15,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +174,129 @@ func (x *Session) GetEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Session) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+func (x *Session) GetAttachments() []string {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+// Attachment is a file for the agents to read, such as a log or a screenshot. A Session takes at
+// most 50, and 20 MiB of them.
+type Attachment struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A file's name, with no folder. It is made plain, and unique in the Session.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Content       []byte `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_devboxes_v1_session_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_session_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Attachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attachment) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+// Base is a branch to start from and to merge into, in place of the Project's.
+type Base struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The repository's name. Default: each one that no other Base names.
+	Repository    string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	Branch        string `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Base) Reset() {
+	*x = Base{}
+	mi := &file_devboxes_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Base) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Base) ProtoMessage() {}
+
+func (x *Base) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Base.ProtoReflect.Descriptor instead.
+func (*Base) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Base) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Base) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
 type CreateSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -178,14 +305,19 @@ type CreateSessionRequest struct {
 	// Default: the Project's.
 	Blueprint string `protobuf:"bytes,3,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
 	// Default: the start of the task.
-	Title         string `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
+	Title       string        `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
+	Attachments []*Attachment `protobuf:"bytes,5,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Bases       []*Base       `protobuf:"bytes,6,rep,name=bases,proto3" json:"bases,omitempty"`
+	// If a Session of the Project was created with this key, it is returned as it is, whatever the
+	// rest of this request says.
+	DedupeKey     string `protobuf:"bytes,7,opt,name=dedupe_key,json=dedupeKey,proto3" json:"dedupe_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateSessionRequest) Reset() {
 	*x = CreateSessionRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[1]
+	mi := &file_devboxes_v1_session_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -197,7 +329,7 @@ func (x *CreateSessionRequest) String() string {
 func (*CreateSessionRequest) ProtoMessage() {}
 
 func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[1]
+	mi := &file_devboxes_v1_session_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -210,7 +342,7 @@ func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionRequest.ProtoReflect.Descriptor instead.
 func (*CreateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateSessionRequest) GetTask() string {
@@ -241,16 +373,39 @@ func (x *CreateSessionRequest) GetTitle() string {
 	return ""
 }
 
+func (x *CreateSessionRequest) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+func (x *CreateSessionRequest) GetBases() []*Base {
+	if x != nil {
+		return x.Bases
+	}
+	return nil
+}
+
+func (x *CreateSessionRequest) GetDedupeKey() string {
+	if x != nil {
+		return x.DedupeKey
+	}
+	return ""
+}
+
 type CreateSessionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// An earlier call with the same dedupe_key created it.
+	Existed       bool `protobuf:"varint,2,opt,name=existed,proto3" json:"existed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateSessionResponse) Reset() {
 	*x = CreateSessionResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[2]
+	mi := &file_devboxes_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +417,7 @@ func (x *CreateSessionResponse) String() string {
 func (*CreateSessionResponse) ProtoMessage() {}
 
 func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[2]
+	mi := &file_devboxes_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +430,7 @@ func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CreateSessionResponse) GetSession() *Session {
@@ -283,6 +438,13 @@ func (x *CreateSessionResponse) GetSession() *Session {
 		return x.Session
 	}
 	return nil
+}
+
+func (x *CreateSessionResponse) GetExisted() bool {
+	if x != nil {
+		return x.Existed
+	}
+	return false
 }
 
 type GetSessionRequest struct {
@@ -296,7 +458,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[3]
+	mi := &file_devboxes_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +470,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[3]
+	mi := &file_devboxes_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +483,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetSessionRequest) GetKey() string {
@@ -347,7 +509,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[4]
+	mi := &file_devboxes_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +521,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[4]
+	mi := &file_devboxes_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +534,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
@@ -396,7 +558,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[5]
+	mi := &file_devboxes_v1_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +570,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[5]
+	mi := &file_devboxes_v1_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +583,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListSessionsRequest) GetProject() string {
@@ -456,7 +618,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[6]
+	mi := &file_devboxes_v1_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +630,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[6]
+	mi := &file_devboxes_v1_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +643,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -502,13 +664,14 @@ type SendMessageRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Attachments   []*Attachment          `protobuf:"bytes,3,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SendMessageRequest) Reset() {
 	*x = SendMessageRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[7]
+	mi := &file_devboxes_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +683,7 @@ func (x *SendMessageRequest) String() string {
 func (*SendMessageRequest) ProtoMessage() {}
 
 func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[7]
+	mi := &file_devboxes_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +696,7 @@ func (x *SendMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageRequest.ProtoReflect.Descriptor instead.
 func (*SendMessageRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SendMessageRequest) GetKey() string {
@@ -550,18 +713,27 @@ func (x *SendMessageRequest) GetText() string {
 	return ""
 }
 
+func (x *SendMessageRequest) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
 type SendMessageResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Session *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
 	// The number of the Run that will do this work.
-	Run           int32 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	Run int32 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	// The question that the text answered, if it did.
+	Answered      *Pause `protobuf:"bytes,3,opt,name=answered,proto3" json:"answered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SendMessageResponse) Reset() {
 	*x = SendMessageResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[8]
+	mi := &file_devboxes_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +745,7 @@ func (x *SendMessageResponse) String() string {
 func (*SendMessageResponse) ProtoMessage() {}
 
 func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[8]
+	mi := &file_devboxes_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +758,7 @@ func (x *SendMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendMessageResponse.ProtoReflect.Descriptor instead.
 func (*SendMessageResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SendMessageResponse) GetSession() *Session {
@@ -603,6 +775,270 @@ func (x *SendMessageResponse) GetRun() int32 {
 	return 0
 }
 
+func (x *SendMessageResponse) GetAnswered() *Pause {
+	if x != nil {
+		return x.Answered
+	}
+	return nil
+}
+
+type ApproveSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// For the agents.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The id of the Pause that was read. If given, no other Pause is decided.
+	Pause string `protobuf:"bytes,3,opt,name=pause,proto3" json:"pause,omitempty"`
+	// Lets the work be published although the Gate fails. Only for PAUSE_KIND_GATE.
+	Waive         bool `protobuf:"varint,4,opt,name=waive,proto3" json:"waive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveSessionRequest) Reset() {
+	*x = ApproveSessionRequest{}
+	mi := &file_devboxes_v1_session_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveSessionRequest) ProtoMessage() {}
+
+func (x *ApproveSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_session_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveSessionRequest.ProtoReflect.Descriptor instead.
+func (*ApproveSessionRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ApproveSessionRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ApproveSessionRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ApproveSessionRequest) GetPause() string {
+	if x != nil {
+		return x.Pause
+	}
+	return ""
+}
+
+func (x *ApproveSessionRequest) GetWaive() bool {
+	if x != nil {
+		return x.Waive
+	}
+	return false
+}
+
+type ApproveSessionResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The number of the Run that goes on.
+	Run int32 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	// What was approved.
+	Pause         *Pause `protobuf:"bytes,3,opt,name=pause,proto3" json:"pause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveSessionResponse) Reset() {
+	*x = ApproveSessionResponse{}
+	mi := &file_devboxes_v1_session_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveSessionResponse) ProtoMessage() {}
+
+func (x *ApproveSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_session_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveSessionResponse.ProtoReflect.Descriptor instead.
+func (*ApproveSessionResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ApproveSessionResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *ApproveSessionResponse) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *ApproveSessionResponse) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+type RejectSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The reason, for the agents.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The id of the Pause that was read. If given, no other Pause is decided.
+	Pause         string `protobuf:"bytes,3,opt,name=pause,proto3" json:"pause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectSessionRequest) Reset() {
+	*x = RejectSessionRequest{}
+	mi := &file_devboxes_v1_session_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectSessionRequest) ProtoMessage() {}
+
+func (x *RejectSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_session_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectSessionRequest.ProtoReflect.Descriptor instead.
+func (*RejectSessionRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RejectSessionRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *RejectSessionRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *RejectSessionRequest) GetPause() string {
+	if x != nil {
+		return x.Pause
+	}
+	return ""
+}
+
+type RejectSessionResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Session *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The number of the Run that goes on.
+	Run int32 `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	// What was rejected.
+	Pause         *Pause `protobuf:"bytes,3,opt,name=pause,proto3" json:"pause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectSessionResponse) Reset() {
+	*x = RejectSessionResponse{}
+	mi := &file_devboxes_v1_session_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectSessionResponse) ProtoMessage() {}
+
+func (x *RejectSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_session_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectSessionResponse.ProtoReflect.Descriptor instead.
+func (*RejectSessionResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RejectSessionResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *RejectSessionResponse) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *RejectSessionResponse) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
 type CancelSessionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -612,7 +1048,7 @@ type CancelSessionRequest struct {
 
 func (x *CancelSessionRequest) Reset() {
 	*x = CancelSessionRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[9]
+	mi := &file_devboxes_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +1060,7 @@ func (x *CancelSessionRequest) String() string {
 func (*CancelSessionRequest) ProtoMessage() {}
 
 func (x *CancelSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[9]
+	mi := &file_devboxes_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +1073,7 @@ func (x *CancelSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelSessionRequest.ProtoReflect.Descriptor instead.
 func (*CancelSessionRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelSessionRequest) GetKey() string {
@@ -657,7 +1093,7 @@ type CancelSessionResponse struct {
 
 func (x *CancelSessionResponse) Reset() {
 	*x = CancelSessionResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[10]
+	mi := &file_devboxes_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +1105,7 @@ func (x *CancelSessionResponse) String() string {
 func (*CancelSessionResponse) ProtoMessage() {}
 
 func (x *CancelSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[10]
+	mi := &file_devboxes_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +1118,7 @@ func (x *CancelSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelSessionResponse.ProtoReflect.Descriptor instead.
 func (*CancelSessionResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelSessionResponse) GetSession() *Session {
@@ -701,7 +1137,7 @@ type GetDiffRequest struct {
 
 func (x *GetDiffRequest) Reset() {
 	*x = GetDiffRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[11]
+	mi := &file_devboxes_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +1149,7 @@ func (x *GetDiffRequest) String() string {
 func (*GetDiffRequest) ProtoMessage() {}
 
 func (x *GetDiffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[11]
+	mi := &file_devboxes_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +1162,7 @@ func (x *GetDiffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDiffRequest.ProtoReflect.Descriptor instead.
 func (*GetDiffRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetDiffRequest) GetKey() string {
@@ -746,7 +1182,7 @@ type GetDiffResponse struct {
 
 func (x *GetDiffResponse) Reset() {
 	*x = GetDiffResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[12]
+	mi := &file_devboxes_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +1194,7 @@ func (x *GetDiffResponse) String() string {
 func (*GetDiffResponse) ProtoMessage() {}
 
 func (x *GetDiffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[12]
+	mi := &file_devboxes_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +1207,7 @@ func (x *GetDiffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDiffResponse.ProtoReflect.Descriptor instead.
 func (*GetDiffResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetDiffResponse) GetDiffs() []*Diff {
@@ -795,7 +1231,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[13]
+	mi := &file_devboxes_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +1243,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[13]
+	mi := &file_devboxes_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +1256,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Diff) GetRepository() string {
@@ -857,7 +1293,7 @@ type StreamEventsRequest struct {
 
 func (x *StreamEventsRequest) Reset() {
 	*x = StreamEventsRequest{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[14]
+	mi := &file_devboxes_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1305,7 @@ func (x *StreamEventsRequest) String() string {
 func (*StreamEventsRequest) ProtoMessage() {}
 
 func (x *StreamEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[14]
+	mi := &file_devboxes_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1318,7 @@ func (x *StreamEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamEventsRequest.ProtoReflect.Descriptor instead.
 func (*StreamEventsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StreamEventsRequest) GetKey() string {
@@ -916,7 +1352,7 @@ type StreamEventsResponse struct {
 
 func (x *StreamEventsResponse) Reset() {
 	*x = StreamEventsResponse{}
-	mi := &file_devboxes_v1_session_proto_msgTypes[15]
+	mi := &file_devboxes_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1364,7 @@ func (x *StreamEventsResponse) String() string {
 func (*StreamEventsResponse) ProtoMessage() {}
 
 func (x *StreamEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_session_proto_msgTypes[15]
+	mi := &file_devboxes_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1377,7 @@ func (x *StreamEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamEventsResponse.ProtoReflect.Descriptor instead.
 func (*StreamEventsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_devboxes_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StreamEventsResponse) GetEvents() []*Event {
@@ -955,7 +1391,7 @@ var File_devboxes_v1_session_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x19devboxes/v1/session.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17devboxes/v1/event.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\x03\n" +
+	"\x19devboxes/v1/session.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17devboxes/v1/event.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
 	"\aSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -971,14 +1407,30 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\x05usage\x18\v \x01(\v2\x12.devboxes.v1.UsageR\x05usage\x12;\n" +
 	"\vcreate_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x125\n" +
-	"\bend_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"\xa2\x01\n" +
+	"\bend_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12(\n" +
+	"\x05pause\x18\x0e \x01(\v2\x12.devboxes.v1.PauseR\x05pause\x12 \n" +
+	"\vattachments\x18\x0f \x03(\tR\vattachments\"G\n" +
+	"\n" +
+	"Attachment\x12\x1f\n" +
+	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x04name\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"T\n" +
+	"\x04Base\x12'\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\n" +
+	"repository\x12#\n" +
+	"\x06branch\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x06branch\"\xc4\x02\n" +
 	"\x14CreateSessionRequest\x12 \n" +
 	"\x04task\x18\x01 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04(\xa0\x8d\x06R\x04task\x12!\n" +
 	"\aproject\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12%\n" +
 	"\tblueprint\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\tblueprint\x12\x1e\n" +
-	"\x05title\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05title\"G\n" +
+	"\x05title\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05title\x12C\n" +
+	"\vattachments\x18\x05 \x03(\v2\x17.devboxes.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x102R\vattachments\x122\n" +
+	"\x05bases\x18\x06 \x03(\v2\x11.devboxes.v1.BaseB\t\xbaH\x06\x92\x01\x03\x10\xc8\x01R\x05bases\x12'\n" +
+	"\n" +
+	"dedupe_key\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03R\tdedupeKey\"a\n" +
 	"\x15CreateSessionResponse\x12.\n" +
-	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\"n\n" +
+	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\x12\x18\n" +
+	"\aexisted\x18\x02 \x01(\bR\aexisted\"n\n" +
 	"\x11GetSessionRequest\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12;\n" +
@@ -993,14 +1445,35 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\tpageToken\"p\n" +
 	"\x14ListSessionsResponse\x120\n" +
 	"\bsessions\x18\x01 \x03(\v2\x14.devboxes.v1.SessionR\bsessions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"T\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x99\x01\n" +
 	"\x12SendMessageRequest\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12 \n" +
-	"\x04text\x18\x02 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04(\xa0\x8d\x06R\x04text\"W\n" +
+	"\x04text\x18\x02 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04(\xa0\x8d\x06R\x04text\x12C\n" +
+	"\vattachments\x18\x03 \x03(\v2\x17.devboxes.v1.AttachmentB\b\xbaH\x05\x92\x01\x02\x102R\vattachments\"\x87\x01\n" +
 	"\x13SendMessageResponse\x12.\n" +
 	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\x12\x10\n" +
-	"\x03run\x18\x02 \x01(\x05R\x03run\"4\n" +
+	"\x03run\x18\x02 \x01(\x05R\x03run\x12.\n" +
+	"\banswered\x18\x03 \x01(\v2\x12.devboxes.v1.PauseR\banswered\"\x89\x01\n" +
+	"\x15ApproveSessionRequest\x12\x1c\n" +
+	"\x03key\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12\x1d\n" +
+	"\x04text\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\xa0\x8d\x06R\x04text\x12\x1d\n" +
+	"\x05pause\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\x05pause\x12\x14\n" +
+	"\x05waive\x18\x04 \x01(\bR\x05waive\"\x84\x01\n" +
+	"\x16ApproveSessionResponse\x12.\n" +
+	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x05R\x03run\x12(\n" +
+	"\x05pause\x18\x03 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"r\n" +
+	"\x14RejectSessionRequest\x12\x1c\n" +
+	"\x03key\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12\x1d\n" +
+	"\x04text\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\xa0\x8d\x06R\x04text\x12\x1d\n" +
+	"\x05pause\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\x05pause\"\x83\x01\n" +
+	"\x15RejectSessionResponse\x12.\n" +
+	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x05R\x03run\x12(\n" +
+	"\x05pause\x18\x03 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"4\n" +
 	"\x14CancelSessionRequest\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\"G\n" +
@@ -1023,7 +1496,7 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x05after\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\"B\n" +
 	"\x14StreamEventsResponse\x12*\n" +
-	"\x06events\x18\x01 \x03(\v2\x12.devboxes.v1.EventR\x06events2\xfc\x05\n" +
+	"\x06events\x18\x01 \x03(\v2\x12.devboxes.v1.EventR\x06events2\xe0\a\n" +
 	"\x0eSessionService\x12n\n" +
 	"\rCreateSession\x12!.devboxes.v1.CreateSessionRequest\x1a\".devboxes.v1.CreateSessionResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0esession.create\x10\x02\x12e\n" +
@@ -1033,7 +1506,11 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\fListSessions\x12 .devboxes.v1.ListSessionsRequest\x1a!.devboxes.v1.ListSessionsResponse\"\x17\xc2\xf3\x18\x10\n" +
 	"\fsession.list\x10\x01\x90\x02\x01\x12f\n" +
 	"\vSendMessage\x12\x1f.devboxes.v1.SendMessageRequest\x1a .devboxes.v1.SendMessageResponse\"\x14\xc2\xf3\x18\x10\n" +
-	"\fsession.send\x10\x02\x12n\n" +
+	"\fsession.send\x10\x02\x12r\n" +
+	"\x0eApproveSession\x12\".devboxes.v1.ApproveSessionRequest\x1a#.devboxes.v1.ApproveSessionResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\x0fsession.approve\x10\x02\x12n\n" +
+	"\rRejectSession\x12!.devboxes.v1.RejectSessionRequest\x1a\".devboxes.v1.RejectSessionResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0esession.reject\x10\x02\x12n\n" +
 	"\rCancelSession\x12!.devboxes.v1.CancelSessionRequest\x1a\".devboxes.v1.CancelSessionResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0esession.cancel\x10\x02\x12]\n" +
 	"\aGetDiff\x12\x1b.devboxes.v1.GetDiffRequest\x1a\x1c.devboxes.v1.GetDiffResponse\"\x17\xc2\xf3\x18\x10\n" +
@@ -1053,66 +1530,86 @@ func file_devboxes_v1_session_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_session_proto_rawDescData
 }
 
-var file_devboxes_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_devboxes_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_devboxes_v1_session_proto_goTypes = []any{
-	(*Session)(nil),               // 0: devboxes.v1.Session
-	(*CreateSessionRequest)(nil),  // 1: devboxes.v1.CreateSessionRequest
-	(*CreateSessionResponse)(nil), // 2: devboxes.v1.CreateSessionResponse
-	(*GetSessionRequest)(nil),     // 3: devboxes.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),    // 4: devboxes.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),   // 5: devboxes.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),  // 6: devboxes.v1.ListSessionsResponse
-	(*SendMessageRequest)(nil),    // 7: devboxes.v1.SendMessageRequest
-	(*SendMessageResponse)(nil),   // 8: devboxes.v1.SendMessageResponse
-	(*CancelSessionRequest)(nil),  // 9: devboxes.v1.CancelSessionRequest
-	(*CancelSessionResponse)(nil), // 10: devboxes.v1.CancelSessionResponse
-	(*GetDiffRequest)(nil),        // 11: devboxes.v1.GetDiffRequest
-	(*GetDiffResponse)(nil),       // 12: devboxes.v1.GetDiffResponse
-	(*Diff)(nil),                  // 13: devboxes.v1.Diff
-	(*StreamEventsRequest)(nil),   // 14: devboxes.v1.StreamEventsRequest
-	(*StreamEventsResponse)(nil),  // 15: devboxes.v1.StreamEventsResponse
-	(RunState)(0),                 // 16: devboxes.v1.RunState
-	(*Run)(nil),                   // 17: devboxes.v1.Run
-	(*PullRequest)(nil),           // 18: devboxes.v1.PullRequest
-	(*Usage)(nil),                 // 19: devboxes.v1.Usage
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
-	(*Event)(nil),                 // 22: devboxes.v1.Event
+	(*Session)(nil),                // 0: devboxes.v1.Session
+	(*Attachment)(nil),             // 1: devboxes.v1.Attachment
+	(*Base)(nil),                   // 2: devboxes.v1.Base
+	(*CreateSessionRequest)(nil),   // 3: devboxes.v1.CreateSessionRequest
+	(*CreateSessionResponse)(nil),  // 4: devboxes.v1.CreateSessionResponse
+	(*GetSessionRequest)(nil),      // 5: devboxes.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),     // 6: devboxes.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),    // 7: devboxes.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),   // 8: devboxes.v1.ListSessionsResponse
+	(*SendMessageRequest)(nil),     // 9: devboxes.v1.SendMessageRequest
+	(*SendMessageResponse)(nil),    // 10: devboxes.v1.SendMessageResponse
+	(*ApproveSessionRequest)(nil),  // 11: devboxes.v1.ApproveSessionRequest
+	(*ApproveSessionResponse)(nil), // 12: devboxes.v1.ApproveSessionResponse
+	(*RejectSessionRequest)(nil),   // 13: devboxes.v1.RejectSessionRequest
+	(*RejectSessionResponse)(nil),  // 14: devboxes.v1.RejectSessionResponse
+	(*CancelSessionRequest)(nil),   // 15: devboxes.v1.CancelSessionRequest
+	(*CancelSessionResponse)(nil),  // 16: devboxes.v1.CancelSessionResponse
+	(*GetDiffRequest)(nil),         // 17: devboxes.v1.GetDiffRequest
+	(*GetDiffResponse)(nil),        // 18: devboxes.v1.GetDiffResponse
+	(*Diff)(nil),                   // 19: devboxes.v1.Diff
+	(*StreamEventsRequest)(nil),    // 20: devboxes.v1.StreamEventsRequest
+	(*StreamEventsResponse)(nil),   // 21: devboxes.v1.StreamEventsResponse
+	(RunState)(0),                  // 22: devboxes.v1.RunState
+	(*Run)(nil),                    // 23: devboxes.v1.Run
+	(*PullRequest)(nil),            // 24: devboxes.v1.PullRequest
+	(*Usage)(nil),                  // 25: devboxes.v1.Usage
+	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
+	(*Pause)(nil),                  // 27: devboxes.v1.Pause
+	(*durationpb.Duration)(nil),    // 28: google.protobuf.Duration
+	(*Event)(nil),                  // 29: devboxes.v1.Event
 }
 var file_devboxes_v1_session_proto_depIdxs = []int32{
-	16, // 0: devboxes.v1.Session.state:type_name -> devboxes.v1.RunState
-	17, // 1: devboxes.v1.Session.runs:type_name -> devboxes.v1.Run
-	18, // 2: devboxes.v1.Session.pull_requests:type_name -> devboxes.v1.PullRequest
-	19, // 3: devboxes.v1.Session.usage:type_name -> devboxes.v1.Usage
-	20, // 4: devboxes.v1.Session.create_time:type_name -> google.protobuf.Timestamp
-	20, // 5: devboxes.v1.Session.end_time:type_name -> google.protobuf.Timestamp
-	0,  // 6: devboxes.v1.CreateSessionResponse.session:type_name -> devboxes.v1.Session
-	21, // 7: devboxes.v1.GetSessionRequest.wait:type_name -> google.protobuf.Duration
-	0,  // 8: devboxes.v1.GetSessionResponse.session:type_name -> devboxes.v1.Session
-	0,  // 9: devboxes.v1.ListSessionsResponse.sessions:type_name -> devboxes.v1.Session
-	0,  // 10: devboxes.v1.SendMessageResponse.session:type_name -> devboxes.v1.Session
-	0,  // 11: devboxes.v1.CancelSessionResponse.session:type_name -> devboxes.v1.Session
-	13, // 12: devboxes.v1.GetDiffResponse.diffs:type_name -> devboxes.v1.Diff
-	22, // 13: devboxes.v1.StreamEventsResponse.events:type_name -> devboxes.v1.Event
-	1,  // 14: devboxes.v1.SessionService.CreateSession:input_type -> devboxes.v1.CreateSessionRequest
-	3,  // 15: devboxes.v1.SessionService.GetSession:input_type -> devboxes.v1.GetSessionRequest
-	5,  // 16: devboxes.v1.SessionService.ListSessions:input_type -> devboxes.v1.ListSessionsRequest
-	7,  // 17: devboxes.v1.SessionService.SendMessage:input_type -> devboxes.v1.SendMessageRequest
-	9,  // 18: devboxes.v1.SessionService.CancelSession:input_type -> devboxes.v1.CancelSessionRequest
-	11, // 19: devboxes.v1.SessionService.GetDiff:input_type -> devboxes.v1.GetDiffRequest
-	14, // 20: devboxes.v1.SessionService.StreamEvents:input_type -> devboxes.v1.StreamEventsRequest
-	2,  // 21: devboxes.v1.SessionService.CreateSession:output_type -> devboxes.v1.CreateSessionResponse
-	4,  // 22: devboxes.v1.SessionService.GetSession:output_type -> devboxes.v1.GetSessionResponse
-	6,  // 23: devboxes.v1.SessionService.ListSessions:output_type -> devboxes.v1.ListSessionsResponse
-	8,  // 24: devboxes.v1.SessionService.SendMessage:output_type -> devboxes.v1.SendMessageResponse
-	10, // 25: devboxes.v1.SessionService.CancelSession:output_type -> devboxes.v1.CancelSessionResponse
-	12, // 26: devboxes.v1.SessionService.GetDiff:output_type -> devboxes.v1.GetDiffResponse
-	15, // 27: devboxes.v1.SessionService.StreamEvents:output_type -> devboxes.v1.StreamEventsResponse
-	21, // [21:28] is the sub-list for method output_type
-	14, // [14:21] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	22, // 0: devboxes.v1.Session.state:type_name -> devboxes.v1.RunState
+	23, // 1: devboxes.v1.Session.runs:type_name -> devboxes.v1.Run
+	24, // 2: devboxes.v1.Session.pull_requests:type_name -> devboxes.v1.PullRequest
+	25, // 3: devboxes.v1.Session.usage:type_name -> devboxes.v1.Usage
+	26, // 4: devboxes.v1.Session.create_time:type_name -> google.protobuf.Timestamp
+	26, // 5: devboxes.v1.Session.end_time:type_name -> google.protobuf.Timestamp
+	27, // 6: devboxes.v1.Session.pause:type_name -> devboxes.v1.Pause
+	1,  // 7: devboxes.v1.CreateSessionRequest.attachments:type_name -> devboxes.v1.Attachment
+	2,  // 8: devboxes.v1.CreateSessionRequest.bases:type_name -> devboxes.v1.Base
+	0,  // 9: devboxes.v1.CreateSessionResponse.session:type_name -> devboxes.v1.Session
+	28, // 10: devboxes.v1.GetSessionRequest.wait:type_name -> google.protobuf.Duration
+	0,  // 11: devboxes.v1.GetSessionResponse.session:type_name -> devboxes.v1.Session
+	0,  // 12: devboxes.v1.ListSessionsResponse.sessions:type_name -> devboxes.v1.Session
+	1,  // 13: devboxes.v1.SendMessageRequest.attachments:type_name -> devboxes.v1.Attachment
+	0,  // 14: devboxes.v1.SendMessageResponse.session:type_name -> devboxes.v1.Session
+	27, // 15: devboxes.v1.SendMessageResponse.answered:type_name -> devboxes.v1.Pause
+	0,  // 16: devboxes.v1.ApproveSessionResponse.session:type_name -> devboxes.v1.Session
+	27, // 17: devboxes.v1.ApproveSessionResponse.pause:type_name -> devboxes.v1.Pause
+	0,  // 18: devboxes.v1.RejectSessionResponse.session:type_name -> devboxes.v1.Session
+	27, // 19: devboxes.v1.RejectSessionResponse.pause:type_name -> devboxes.v1.Pause
+	0,  // 20: devboxes.v1.CancelSessionResponse.session:type_name -> devboxes.v1.Session
+	19, // 21: devboxes.v1.GetDiffResponse.diffs:type_name -> devboxes.v1.Diff
+	29, // 22: devboxes.v1.StreamEventsResponse.events:type_name -> devboxes.v1.Event
+	3,  // 23: devboxes.v1.SessionService.CreateSession:input_type -> devboxes.v1.CreateSessionRequest
+	5,  // 24: devboxes.v1.SessionService.GetSession:input_type -> devboxes.v1.GetSessionRequest
+	7,  // 25: devboxes.v1.SessionService.ListSessions:input_type -> devboxes.v1.ListSessionsRequest
+	9,  // 26: devboxes.v1.SessionService.SendMessage:input_type -> devboxes.v1.SendMessageRequest
+	11, // 27: devboxes.v1.SessionService.ApproveSession:input_type -> devboxes.v1.ApproveSessionRequest
+	13, // 28: devboxes.v1.SessionService.RejectSession:input_type -> devboxes.v1.RejectSessionRequest
+	15, // 29: devboxes.v1.SessionService.CancelSession:input_type -> devboxes.v1.CancelSessionRequest
+	17, // 30: devboxes.v1.SessionService.GetDiff:input_type -> devboxes.v1.GetDiffRequest
+	20, // 31: devboxes.v1.SessionService.StreamEvents:input_type -> devboxes.v1.StreamEventsRequest
+	4,  // 32: devboxes.v1.SessionService.CreateSession:output_type -> devboxes.v1.CreateSessionResponse
+	6,  // 33: devboxes.v1.SessionService.GetSession:output_type -> devboxes.v1.GetSessionResponse
+	8,  // 34: devboxes.v1.SessionService.ListSessions:output_type -> devboxes.v1.ListSessionsResponse
+	10, // 35: devboxes.v1.SessionService.SendMessage:output_type -> devboxes.v1.SendMessageResponse
+	12, // 36: devboxes.v1.SessionService.ApproveSession:output_type -> devboxes.v1.ApproveSessionResponse
+	14, // 37: devboxes.v1.SessionService.RejectSession:output_type -> devboxes.v1.RejectSessionResponse
+	16, // 38: devboxes.v1.SessionService.CancelSession:output_type -> devboxes.v1.CancelSessionResponse
+	18, // 39: devboxes.v1.SessionService.GetDiff:output_type -> devboxes.v1.GetDiffResponse
+	21, // 40: devboxes.v1.SessionService.StreamEvents:output_type -> devboxes.v1.StreamEventsResponse
+	32, // [32:41] is the sub-list for method output_type
+	23, // [23:32] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_session_proto_init() }
@@ -1129,7 +1626,7 @@ func file_devboxes_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_session_proto_rawDesc), len(file_devboxes_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -45,6 +45,12 @@ const (
 	// SessionServiceSendMessageProcedure is the fully-qualified name of the SessionService's
 	// SendMessage RPC.
 	SessionServiceSendMessageProcedure = "/devboxes.v1.SessionService/SendMessage"
+	// SessionServiceApproveSessionProcedure is the fully-qualified name of the SessionService's
+	// ApproveSession RPC.
+	SessionServiceApproveSessionProcedure = "/devboxes.v1.SessionService/ApproveSession"
+	// SessionServiceRejectSessionProcedure is the fully-qualified name of the SessionService's
+	// RejectSession RPC.
+	SessionServiceRejectSessionProcedure = "/devboxes.v1.SessionService/RejectSession"
 	// SessionServiceCancelSessionProcedure is the fully-qualified name of the SessionService's
 	// CancelSession RPC.
 	SessionServiceCancelSessionProcedure = "/devboxes.v1.SessionService/CancelSession"
@@ -63,8 +69,13 @@ type SessionServiceClient interface {
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
 	// Returns Sessions, newest first, without their tasks and Runs.
 	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
-	// Asks for more work on the same branch. It waits its turn behind a Run in progress.
+	// Asks for more work on the same branch. It waits its turn behind a Run in progress. If that
+	// Run is paused with a question, it is the answer instead.
 	SendMessage(context.Context, *v1.SendMessageRequest) (*v1.SendMessageResponse, error)
+	// Says yes to what a paused Run asks, and queues it again.
+	ApproveSession(context.Context, *v1.ApproveSessionRequest) (*v1.ApproveSessionResponse, error)
+	// Says no to what a paused Run asks, and queues it again. Its Blueprint says what follows.
+	RejectSession(context.Context, *v1.RejectSessionRequest) (*v1.RejectSessionResponse, error)
 	// Stops every unfinished Run. The work so far is kept, and a follow-up continues from it.
 	CancelSession(context.Context, *v1.CancelSessionRequest) (*v1.CancelSessionResponse, error)
 	// Returns the change as of the last checkpoint, published or not.
@@ -110,6 +121,18 @@ func NewSessionServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sessionServiceMethods.ByName("SendMessage")),
 			connect.WithClientOptions(opts...),
 		),
+		approveSession: connect.NewClient[v1.ApproveSessionRequest, v1.ApproveSessionResponse](
+			httpClient,
+			baseURL+SessionServiceApproveSessionProcedure,
+			connect.WithSchema(sessionServiceMethods.ByName("ApproveSession")),
+			connect.WithClientOptions(opts...),
+		),
+		rejectSession: connect.NewClient[v1.RejectSessionRequest, v1.RejectSessionResponse](
+			httpClient,
+			baseURL+SessionServiceRejectSessionProcedure,
+			connect.WithSchema(sessionServiceMethods.ByName("RejectSession")),
+			connect.WithClientOptions(opts...),
+		),
 		cancelSession: connect.NewClient[v1.CancelSessionRequest, v1.CancelSessionResponse](
 			httpClient,
 			baseURL+SessionServiceCancelSessionProcedure,
@@ -135,13 +158,15 @@ func NewSessionServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 
 // sessionServiceClient implements SessionServiceClient.
 type sessionServiceClient struct {
-	createSession *connect.Client[v1.CreateSessionRequest, v1.CreateSessionResponse]
-	getSession    *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
-	listSessions  *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
-	sendMessage   *connect.Client[v1.SendMessageRequest, v1.SendMessageResponse]
-	cancelSession *connect.Client[v1.CancelSessionRequest, v1.CancelSessionResponse]
-	getDiff       *connect.Client[v1.GetDiffRequest, v1.GetDiffResponse]
-	streamEvents  *connect.Client[v1.StreamEventsRequest, v1.StreamEventsResponse]
+	createSession  *connect.Client[v1.CreateSessionRequest, v1.CreateSessionResponse]
+	getSession     *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
+	listSessions   *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
+	sendMessage    *connect.Client[v1.SendMessageRequest, v1.SendMessageResponse]
+	approveSession *connect.Client[v1.ApproveSessionRequest, v1.ApproveSessionResponse]
+	rejectSession  *connect.Client[v1.RejectSessionRequest, v1.RejectSessionResponse]
+	cancelSession  *connect.Client[v1.CancelSessionRequest, v1.CancelSessionResponse]
+	getDiff        *connect.Client[v1.GetDiffRequest, v1.GetDiffResponse]
+	streamEvents   *connect.Client[v1.StreamEventsRequest, v1.StreamEventsResponse]
 }
 
 // CreateSession calls devboxes.v1.SessionService.CreateSession.
@@ -180,6 +205,24 @@ func (c *sessionServiceClient) SendMessage(ctx context.Context, req *v1.SendMess
 	return nil, err
 }
 
+// ApproveSession calls devboxes.v1.SessionService.ApproveSession.
+func (c *sessionServiceClient) ApproveSession(ctx context.Context, req *v1.ApproveSessionRequest) (*v1.ApproveSessionResponse, error) {
+	response, err := c.approveSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RejectSession calls devboxes.v1.SessionService.RejectSession.
+func (c *sessionServiceClient) RejectSession(ctx context.Context, req *v1.RejectSessionRequest) (*v1.RejectSessionResponse, error) {
+	response, err := c.rejectSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // CancelSession calls devboxes.v1.SessionService.CancelSession.
 func (c *sessionServiceClient) CancelSession(ctx context.Context, req *v1.CancelSessionRequest) (*v1.CancelSessionResponse, error) {
 	response, err := c.cancelSession.CallUnary(ctx, connect.NewRequest(req))
@@ -211,8 +254,13 @@ type SessionServiceHandler interface {
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
 	// Returns Sessions, newest first, without their tasks and Runs.
 	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
-	// Asks for more work on the same branch. It waits its turn behind a Run in progress.
+	// Asks for more work on the same branch. It waits its turn behind a Run in progress. If that
+	// Run is paused with a question, it is the answer instead.
 	SendMessage(context.Context, *v1.SendMessageRequest) (*v1.SendMessageResponse, error)
+	// Says yes to what a paused Run asks, and queues it again.
+	ApproveSession(context.Context, *v1.ApproveSessionRequest) (*v1.ApproveSessionResponse, error)
+	// Says no to what a paused Run asks, and queues it again. Its Blueprint says what follows.
+	RejectSession(context.Context, *v1.RejectSessionRequest) (*v1.RejectSessionResponse, error)
 	// Stops every unfinished Run. The work so far is kept, and a follow-up continues from it.
 	CancelSession(context.Context, *v1.CancelSessionRequest) (*v1.CancelSessionResponse, error)
 	// Returns the change as of the last checkpoint, published or not.
@@ -254,6 +302,18 @@ func NewSessionServiceHandler(svc SessionServiceHandler, opts ...connect.Handler
 		connect.WithSchema(sessionServiceMethods.ByName("SendMessage")),
 		connect.WithHandlerOptions(opts...),
 	)
+	sessionServiceApproveSessionHandler := connect.NewUnaryHandlerSimple(
+		SessionServiceApproveSessionProcedure,
+		svc.ApproveSession,
+		connect.WithSchema(sessionServiceMethods.ByName("ApproveSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	sessionServiceRejectSessionHandler := connect.NewUnaryHandlerSimple(
+		SessionServiceRejectSessionProcedure,
+		svc.RejectSession,
+		connect.WithSchema(sessionServiceMethods.ByName("RejectSession")),
+		connect.WithHandlerOptions(opts...),
+	)
 	sessionServiceCancelSessionHandler := connect.NewUnaryHandlerSimple(
 		SessionServiceCancelSessionProcedure,
 		svc.CancelSession,
@@ -284,6 +344,10 @@ func NewSessionServiceHandler(svc SessionServiceHandler, opts ...connect.Handler
 			sessionServiceListSessionsHandler.ServeHTTP(w, r)
 		case SessionServiceSendMessageProcedure:
 			sessionServiceSendMessageHandler.ServeHTTP(w, r)
+		case SessionServiceApproveSessionProcedure:
+			sessionServiceApproveSessionHandler.ServeHTTP(w, r)
+		case SessionServiceRejectSessionProcedure:
+			sessionServiceRejectSessionHandler.ServeHTTP(w, r)
 		case SessionServiceCancelSessionProcedure:
 			sessionServiceCancelSessionHandler.ServeHTTP(w, r)
 		case SessionServiceGetDiffProcedure:
@@ -313,6 +377,14 @@ func (UnimplementedSessionServiceHandler) ListSessions(context.Context, *v1.List
 
 func (UnimplementedSessionServiceHandler) SendMessage(context.Context, *v1.SendMessageRequest) (*v1.SendMessageResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SessionService.SendMessage is not implemented"))
+}
+
+func (UnimplementedSessionServiceHandler) ApproveSession(context.Context, *v1.ApproveSessionRequest) (*v1.ApproveSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SessionService.ApproveSession is not implemented"))
+}
+
+func (UnimplementedSessionServiceHandler) RejectSession(context.Context, *v1.RejectSessionRequest) (*v1.RejectSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SessionService.RejectSession is not implemented"))
 }
 
 func (UnimplementedSessionServiceHandler) CancelSession(context.Context, *v1.CancelSessionRequest) (*v1.CancelSessionResponse, error) {
