@@ -58,7 +58,7 @@ func (o *outbox) put(ctx context.Context, event *v1.Event) {
 }
 
 func joinable(last, next *v1.Event) bool {
-	return last.GetOutput() != nil && next.GetOutput() != nil && last.GetStep() == next.GetStep() &&
+	return last.GetOutput() != nil && next.GetOutput() != nil && last.GetStep() == next.GetStep() && last.GetItem() == next.GetItem() &&
 		len(last.GetOutput().GetText()) < maxJoined
 }
 

@@ -54,12 +54,15 @@ func (v *visit) agent(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
+	if brief.Attachments, err = v.attach(ctx, box); err != nil {
+		return result{}, err
+	}
 	work := v.builtIn
 	if v.step.Agent.Harness != "" {
 		work = v.harness
 	}
 	report, err := work(ctx, v.model(), box, brief)
-	v.notes = nil
+	v.broken = ""
 	if err != nil {
 		return v.agentFailure(ctx, err)
 	}
@@ -72,7 +75,7 @@ func (v *visit) builtIn(ctx context.Context, m *runnerv1.Model, box *sandbox.San
 		return agent.Report{}, err
 	}
 	config := v.agentConfig(m)
-	config.Client, config.Sandbox = client, agentSandbox{run: v.run, box: box}
+	config.Client, config.Sandbox, config.Act = client, agentSandbox{visit: v, box: box}, v.act
 
 	var snapshot func() agent.State
 	saved := time.Now()
@@ -93,15 +96,10 @@ func (v *visit) endpoint(m *runnerv1.Model) model.Endpoint {
 
 // agentConfig is what the built-in agent and a harness have in common.
 func (v *visit) agentConfig(m *runnerv1.Model) agent.Config {
-	budget := v.lease.GetBudget()
 	config := agent.Config{
 		Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
 		CacheKey: v.lease.GetLease().GetRunId(), Mask: v.log.masker.String,
-		Budget: agent.Budget{Turns: int(budget.GetTurns() - v.spent.GetTurns()), Tokens: budget.GetTokens() - v.spent.Tokens()},
-		Hooks:  v.agentHooks(m), Collect: v.collect,
-	}
-	if budget.GetCostMicros() > 0 {
-		config.Budget.Money = new(usage.Money(budget.GetCostMicros() - v.spent.GetCostMicros()))
+		Budget: v.left(), Left: v.left, Hooks: v.agentHooks(m), Collect: v.collect,
 	}
 	if p := m.GetPrice(); p != nil {
 		config.Price = &usage.Price{
@@ -112,6 +110,27 @@ func (v *visit) agentConfig(m *runnerv1.Model) agent.Config {
 	return config
 }
 
+// left is what the Run's agents have still to spend, between them.
+func (r *run) left() agent.Budget {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	budget := r.lease.GetBudget()
+	left := agent.Budget{Turns: int(budget.GetTurns() - r.spent.GetTurns()), Tokens: budget.GetTokens() - r.spent.Tokens()}
+	if budget.GetCostMicros() > 0 {
+		left.Money = new(usage.Money(budget.GetCostMicros() - r.spent.GetCostMicros()))
+	}
+	return left
+}
+
+func (v *visit) spend(used *v1.Usage) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.spent.Add(used)
+	if v.usage.Add(used); v.whole != nil {
+		v.whole.usage.Add(used)
+	}
+}
+
 func (v *visit) agentHooks(m *runnerv1.Model) agent.Hooks {
 	return agent.Hooks{
 		OnReply: func(reply agent.Reply) {
@@ -119,8 +138,7 @@ func (v *visit) agentHooks(m *runnerv1.Model) agent.Hooks {
 				Turns: 1, InputTokens: reply.Tokens.Input, OutputTokens: reply.Tokens.Output,
 				CacheReadTokens: reply.Tokens.CacheRead, CacheWriteTokens: reply.Tokens.CacheWrite, CostMicros: (*int64)(reply.Cost),
 			}
-			v.usage.Add(used)
-			v.spent.Add(used)
+			v.spend(used)
 			v.log.add(&v1.Event{Kind: &v1.Event_AgentTurn{AgentTurn: &v1.AgentTurn{Model: modelName(m), Text: reply.Text, Reasoning: reply.Reasoning, Usage: used}}})
 		},
 		OnCall: func(call agent.Call) {
@@ -149,12 +167,12 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 	case errors.Is(err, agent.ErrMoneyBudget):
 		return result{}, v.overBudget("cost", usage.Money(budget.GetCostMicros()).String())
 	case errors.Is(err, sandbox.ErrOutOfMemory):
-		v.discard(v.box)
+		v.clear(v.desk)
 		return failed("%v, and work since the last checkpoint is lost%s", err, v.raise(sandbox.LimitMemory)), nil
-	case hasQuit, errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
+	case hasQuit, errors.Is(err, errDismissed), errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
 		objection, fatal := v.collect(ctx)
 		if objection != nil {
-			v.discard(v.box)
+			v.clear(v.desk)
 			err = fmt.Errorf("%w; its work since the last checkpoint was dropped", err)
 		}
 		return failed("%v", err), fatal
@@ -162,22 +180,36 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 	return result{}, err
 }
 
-// accept takes an agent's report. Its words become the pull request's only if there is work to
-// describe, so that the answer to a question does not replace a description.
+// accept takes an agent's report.
 func (v *visit) accept(report agent.Report) result {
-	if report.Outcome != blueprint.Failed && slices.ContainsFunc(v.repos, repository.unpublished) {
-		was := v.state.GetDescription()
-		v.state.Description = &runnerv1.Description{
-			Title:         cmp.Or(v.log.clean(report.Title, maxTitle), was.GetTitle()),
-			Summary:       cmp.Or(v.log.clean(report.Summary, maxSummary), was.GetSummary()),
-			CommitMessage: cmp.Or(v.log.clean(report.CommitMessage, maxSummary), was.GetCommitMessage()),
-		}
+	v.takeAnswers(report.Answers)
+	res := result{outcome: report.Outcome, summary: report.Summary, findings: v.findingsOf(report)}
+	if v.whole != nil { // it commits its own work, and the step describes all of it
+		res.commitMessage, report.CommitMessage, report.Summary = v.log.clean(report.CommitMessage, maxSummary), "", ""
 	}
-	res := result{outcome: report.Outcome, summary: report.Summary}
+	if report.Outcome != blueprint.Failed && slices.ContainsFunc(v.keeps, repository.unpublished) {
+		v.describeChange(report)
+	}
 	for _, value := range report.Results {
 		res.values = append(res.values, &v1.Result{Name: value.Name, Text: value.Text, List: value.List})
 	}
 	return res
+}
+
+// describeChange makes an agent's words the pull request's. It is only for work that there is to
+// describe, so that neither the answer to a question nor a note in one folder replaces a description.
+func (v *visit) describeChange(report agent.Report) {
+	if v.step.Agent.Only != "" && v.state.GetDescription().GetSummary() != "" {
+		report.Title, report.Summary = "", ""
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	was := v.state.GetDescription()
+	v.state.Description = &runnerv1.Description{
+		Title:         cmp.Or(v.log.clean(report.Title, maxTitle), was.GetTitle()),
+		Summary:       cmp.Or(v.log.clean(report.Summary, maxSummary), was.GetSummary()),
+		CommitMessage: cmp.Or(v.log.clean(report.CommitMessage, maxSummary), was.GetCommitMessage()),
+	}
 }
 
 // saveMidway stores a checkpoint if the last is old, with whatever keep adds once the work is
@@ -198,17 +230,36 @@ func (v *visit) saveMidway(ctx context.Context, last *time.Time, keep func()) {
 }
 
 func (v *visit) keepTranscript(m *runnerv1.Model, state agent.State) {
-	progress := v.state.GetProgress()
-	progress.Transcript = nil
-	if raw, err := json.Marshal(state); err == nil && len(raw) <= maxTranscript {
-		progress.Transcript = &runnerv1.Transcript{Model: modelName(m), State: raw}
+	raw, err := json.Marshal(state)
+	// The items of a step share the room.
+	if err != nil || len(raw) > maxTranscript/max(1, min(len(v.state.GetProgress().GetItems()), maxAtOnce)) {
+		v.setTranscript(nil)
+		return
+	}
+	v.setTranscript(&runnerv1.Transcript{Model: modelName(m), State: raw})
+}
+
+func (v *visit) transcript() *runnerv1.Transcript {
+	if v.whole != nil {
+		return v.saved.GetTranscript()
+	}
+	return v.state.GetProgress().GetTranscript()
+}
+
+func (v *visit) setTranscript(transcript *runnerv1.Transcript) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.whole != nil {
+		v.saved.Transcript = transcript
+	} else {
+		v.state.Progress.Transcript = transcript
 	}
 }
 
 // resumable returns the conversation that an earlier attempt left, if this model can carry it on.
 func (v *visit) resumable(m *runnerv1.Model) *agent.State {
 	var state agent.State
-	transcript := v.state.GetProgress().GetTranscript()
+	transcript := v.transcript()
 	if transcript.GetModel() != modelName(m) || json.Unmarshal(transcript.GetState(), &state) != nil {
 		return nil
 	}

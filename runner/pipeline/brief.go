@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -16,15 +17,23 @@ import (
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
+// attachmentFolder is outside every repository.
+const attachmentFolder = "/tmp/devboxes-attachments/"
+
 // brief gathers what an agent is told.
 func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
+	v.work.RLock()
+	defer v.work.RUnlock()
 	step, messages := v.step.Agent, v.lease.GetMessages()
 	brief := agent.Brief{
-		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results,
-		WorkDir: v.workDir(), TestCommand: describeCommand(&blueprint.Command{Workspace: blueprint.WorkspaceTest}, v.repos), Task: messages[0].GetText(),
-		Title: v.state.GetDescription().GetTitle(), Description: v.state.GetDescription().GetSummary(),
-		Hosts: v.reachable(), Notes: slices.Concat(v.workspaceNotes(), v.notes), EarlierSteps: v.earlierSteps(),
+		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results, Actions: v.actions(),
+		Item: v.item.Name, ItemInstructions: v.item.Instructions, ReadOnly: len(v.keeps) == 0, Only: step.Only, Review: step.Review,
+		WorkDir: v.agentDir(), Task: messages[0].GetText(), Hosts: v.reachable(), Notes: slices.Concat(v.workspaceNotes(), v.notes),
 	}
+	if !v.choosing {
+		brief.TestCommand = describeCommand(&blueprint.Command{Workspace: blueprint.WorkspaceTest}, v.inScope())
+	}
+	v.recall(&brief)
 	for _, m := range messages[1:] {
 		switch {
 		case v.inHand(m):
@@ -44,7 +53,12 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 			return brief, err
 		}
 		s := repository.State()
-		described := agent.Repository{Name: repository.name, Path: repository.Dir(), BaseBranch: s.BaseBranch, BaseCommit: s.Base, NestedInstructions: nested}
+		described := agent.Repository{
+			Name: repository.name, Path: repository.Dir(), BaseBranch: s.BaseBranch, BaseCommit: s.Base,
+			NestedInstructions: nested, Knowledge: repository.Knowledge(), Changed: repository.changed(),
+			Elsewhere: len(v.keeps) > 0 && len(v.scope) > 0 && repository.name != v.item.Name,
+		}
+		brief.Notes = append(brief.Notes, repository.Notices()...)
 		for _, file := range root {
 			described.Instructions = append(described.Instructions, agent.File{Path: file.Path, Content: []byte(file.Text)})
 		}
@@ -54,31 +68,71 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 			return brief, err
 		} else if len(conflicts) > 0 {
 			brief.Notes = append(brief.Notes, fmt.Sprintf(
-				"Work that was not yet published conflicts with what people pushed. These files in %s hold conflict markers, and nothing can be published until you resolve them, keeping the intent of both sides: %s",
+				"This work conflicts with what people pushed, to its branch or its base. These files in %s hold conflict markers, and nothing can be published until you resolve them, keeping the intent of both sides: %s",
 				repository.Dir(), strings.Join(conflicts, ", ")))
 		}
 	}
 	return brief, nil
 }
 
+// recall adds what earlier steps have left.
+func (v *visit) recall(brief *agent.Brief) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	brief.Title, brief.Description = v.state.GetDescription().GetTitle(), v.state.GetDescription().GetSummary()
+	brief.EarlierSteps, brief.Owed = v.earlierSteps(), v.owed()
+	if brief.Review {
+		brief.Settled = v.settled()
+	}
+	for _, record := range v.state.GetRecords() {
+		brief.Records = append(brief.Records, agent.Record{Kind: record.GetKind(), Text: record.GetText()})
+	}
+}
+
+// attach puts the messages' files in a sandbox, and returns their paths.
+func (r *run) attach(ctx context.Context, box *sandbox.Sandbox) (paths []string, err error) {
+	for _, file := range r.lease.GetAttachments() {
+		at := attachmentFolder + path.Base("/"+file.GetName())
+		if err := box.WriteFile(ctx, at, strings.NewReader(r.log.masker.String(string(file.GetContent())))); err != nil {
+			return nil, err
+		}
+		paths = append(paths, at)
+	}
+	return paths, nil
+}
+
+// inScope returns an item's own repository, or else all.
+func (v *visit) inScope() []repository {
+	if len(v.scope) > 0 {
+		return v.scope
+	}
+	return v.repos
+}
+
 // workspaceNotes tell an agent what it would otherwise spend turns on finding out.
-func (r *run) workspaceNotes() (notes []string) {
-	for _, in := range r.repos {
-		if in.plan != r.plans[0] {
+func (v *visit) workspaceNotes() (notes []string) {
+	if v.choosing {
+		return []string{"Nothing is installed or running in this sandbox. The repositories that you choose are set up for the steps after yours."}
+	}
+	for _, in := range v.inScope() {
+		if in.plan != v.home {
 			notes = append(notes, fmt.Sprintf("%s is built and tested in another image (%s), so its tools may be missing here.", in.name, in.plan.GetImage()))
 		} else if command := in.workspace.GetSetupCommand(); command != "" {
 			notes = append(notes, fmt.Sprintf("The dependencies of %s are installed already, by: %s", in.name, command))
 		}
 	}
-	for _, service := range r.plans[0].GetServices() {
+	for _, service := range v.home.GetServices() {
 		note := fmt.Sprintf("The service %s (%s) is running on localhost", service.GetName(), cmp.Or(service.GetImage(), service.GetCommand()))
 		if service.GetPort() != 0 {
 			note += fmt.Sprint(":", service.GetPort())
 		}
 		notes = append(notes, note+". Each sandbox gets a new one, so a test cannot rely on what you put in it.")
 	}
-	if names := slices.Sorted(maps.Keys(r.plans[0].GetVariables())); len(names) > 0 {
+	if names := slices.Sorted(maps.Keys(v.home.GetVariables())); len(names) > 0 {
 		notes = append(notes, "The Workspace sets these variables: "+strings.Join(names, ", "))
+	}
+	if v.broken != "" {
+		notes = append(notes, v.broken)
 	}
 	return notes
 }
@@ -98,22 +152,24 @@ func (r *run) earlierSteps() []agent.EarlierStep {
 	return steps
 }
 
-// workDir is where an agent's commands start.
-func (r *run) workDir() string {
-	if len(r.repos) == 1 {
-		return r.repos[0].Dir()
+// agentDir is where an agent's commands start.
+func (v *visit) agentDir() string { return dirOf(v.inScope()) }
+
+func dirOf(repositories []repository) string {
+	if len(repositories) == 1 {
+		return repositories[0].Dir()
 	}
 	return sandbox.Workspace
 }
 
 // agentSandbox is a sandbox as an agent's tools use it.
 type agentSandbox struct {
-	run *run
-	box *sandbox.Sandbox
+	visit *visit
+	box   *sandbox.Sandbox
 }
 
 func (s agentSandbox) Shell(ctx context.Context, command string, timeout time.Duration, output io.Writer) (agent.Exit, error) {
-	exit, err := s.run.shell(ctx, s.box, sandbox.Command{Args: []string{"sh", "-c", command}, Dir: s.run.workDir(), Timeout: timeout, Stdout: output})
+	exit, err := s.visit.shell(ctx, s.box, sandbox.Command{Args: []string{"sh", "-c", command}, Dir: s.visit.agentDir(), Timeout: timeout, Stdout: output})
 	if exit.Limit != sandbox.LimitNone {
 		return agent.Exit{Code: exit.Code, Limit: "The command " + exit.String()}, err
 	}

@@ -17,19 +17,39 @@ import (
 // maxSubject is the most characters in a commit message that is made from a person's words.
 const maxSubject = 72
 
-// capture reads the work out of the Run's sandbox.
+// capture reads the work out of the visit's sandbox.
 func (v *visit) capture(ctx context.Context) error {
-	if v.box == nil {
+	if v.box == nil || v.box.Closed() || len(v.keeps) == 0 {
 		return nil
 	}
-	for _, repository := range v.repos {
+	v.work.Lock()
+	defer v.work.Unlock()
+	for _, repository := range v.keeps {
+		before := repository.State()
 		notices, err := repository.Capture(ctx, v.box)
 		if err != nil {
+			return err
+		}
+		if err := v.checkBounds(ctx, repository, before); err != nil {
+			repository.Undo(before)
 			return err
 		}
 		v.log.warnAll(notices)
 	}
 	return nil
+}
+
+// checkBounds objects to changes outside the one folder that a step may change.
+func (v *visit) checkBounds(ctx context.Context, in repository, before repo.State) error {
+	if v.step.Agent == nil || v.step.Agent.Only == "" {
+		return nil
+	}
+	changed, err := in.ChangedSince(ctx, before.Work)
+	outside := slices.DeleteFunc(changed, func(path string) bool { return under(v.step.Agent.Only, path) })
+	if err == nil && len(outside) > 0 {
+		err = fmt.Errorf("this step may change only %s/, so undo the changes in %s to %q", v.step.Agent.Only, in.Dir(), outside[:min(len(outside), maxNamed)])
+	}
+	return err
 }
 
 // collect captures a step's finished work. An objection is about the work itself, such as its
@@ -44,34 +64,45 @@ func (v *visit) collect(ctx context.Context) (objection, err error) {
 
 // commit commits what the steps so far have left changed.
 func (v *visit) commit(ctx context.Context) error {
-	if v.box == nil && slices.ContainsFunc(v.repos, func(r repository) bool { return r.State().Work != r.State().Head }) {
+	description := v.state.GetDescription()
+	err := v.commitAs(ctx, description.GetCommitMessage())
+	if err == nil && description != nil {
+		description.CommitMessage = ""
+	}
+	return err
+}
+
+func (v *visit) commitAs(ctx context.Context, message string) error {
+	if v.box == nil || v.box.Closed() {
+		if v.clear(v.desk); !slices.ContainsFunc(v.keeps, func(r repository) bool { return r.State().Work != r.State().Head }) {
+			return nil
+		}
 		if _, err := v.sandbox(ctx); err != nil {
 			return err
 		}
-	}
-	if v.box == nil {
-		return nil
 	}
 	subject := v.lease.GetTitle()
 	if !v.atStart() {
 		subject, _, _ = strings.Cut(v.message(), "\n")
 	}
-	message := cmp.Or(v.state.GetDescription().GetCommitMessage(), v.log.clean(subject, maxSubject))
-	for _, repository := range v.repos {
-		notices, err := repository.Commit(ctx, v.box, message)
+	v.work.Lock()
+	defer v.work.Unlock()
+	for _, repository := range v.keeps {
+		notices, err := repository.Commit(ctx, v.box, cmp.Or(message, v.log.clean(subject, maxSubject)), repo.Apart{Folder: knowledgeFolder, Message: knowledgeMessage})
 		if err != nil {
 			return err
 		}
 		v.log.warnAll(notices)
-	}
-	if description := v.state.GetDescription(); description != nil {
-		description.CommitMessage = ""
 	}
 	return nil
 }
 
 // save stores the work as last captured, the Run's position and the events, all or none.
 func (r *run) save(events ...*v1.Event) error {
+	r.work.RLock()
+	defer r.work.RUnlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	var diffs []*v1.Diff
 	r.state.Repositories = nil
 	for _, repository := range r.repos {

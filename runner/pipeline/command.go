@@ -2,12 +2,9 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/devboxes/devboxes/internal/blueprint"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -31,50 +28,17 @@ func (v *visit) command(ctx context.Context) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		res, err := v.runCommand(ctx, command, box, targets)
+		res, _, err := v.runCommand(ctx, command, box, targets)
 		if err != nil {
 			return res, err
 		}
 		objection, err := v.collect(ctx)
 		if objection != nil {
-			v.discard(box)
+			v.clear(v.desk)
 			return failed("what the command changed was dropped: %v", objection), nil
 		}
 		return res, err
 	})
-}
-
-// gate runs a command on the Session's commits alone, in a sandbox that no agent has touched, so
-// neither an ignored file nor a doctored environment can pass it.
-func (v *visit) gate(ctx context.Context, step *blueprint.Step) (result, error) {
-	delete(v.state.GetPassedGates(), step.Name)
-	res, err := v.eachPlan(step.Command, func(plan *workspace.Plan, targets []repository) (result, error) {
-		box, err := v.freshSandbox(ctx, plan)
-		if broken, ok := errors.AsType[*breakage](err); ok && broken.byWork {
-			return failedBy(broken)
-		} else if err != nil {
-			return result{}, err
-		}
-		defer v.discard(box)
-		return v.runCommand(ctx, step.Command, box, targets)
-	})
-	if err == nil && res.outcome == blueprint.Passed {
-		if v.state.PassedGates == nil {
-			v.state.PassedGates = map[string]string{}
-		}
-		v.state.PassedGates[step.Name] = v.gateDigest(step)
-	}
-	return res, err
-}
-
-// gateDigest names what a Gate would judge now: its command, the Workspace and the commits.
-func (r *run) gateDigest(step *blueprint.Step) string {
-	parts := []string{step.Command.Run}
-	for _, repository := range r.repos {
-		settings, _ := proto.MarshalOptions{Deterministic: true}.Marshal(repository.workspace) // it came off the wire
-		parts = append(parts, string(settings), repository.State().Head)
-	}
-	return workspace.Key(parts...)
 }
 
 // commandText comes from the Blueprint or the Project, never from the repository.
@@ -88,12 +52,15 @@ func commandText(command *blueprint.Command, w *v1.Workspace) string {
 	return command.Run
 }
 
-// targets are the repositories that have changed, or all if none has.
-func (r *run) targets() []repository {
-	if !slices.ContainsFunc(r.repos, repository.changed) {
-		return r.repos
+// targets are an item's own repository, or else those that have changed, or all if none has.
+func (v *visit) targets() []repository {
+	if len(v.scope) > 0 {
+		return v.scope
 	}
-	return slices.DeleteFunc(slices.Clone(r.repos), func(in repository) bool { return !in.changed() })
+	if !slices.ContainsFunc(v.repos, repository.changed) {
+		return v.repos
+	}
+	return slices.DeleteFunc(slices.Clone(v.repos), func(in repository) bool { return !in.changed() })
 }
 
 // describeCommand is a command's text, or each repository's where they differ.
@@ -138,42 +105,47 @@ func (v *visit) eachPlan(command *blueprint.Command, run func(*workspace.Plan, [
 	return res, err
 }
 
-func (v *visit) runCommand(ctx context.Context, command *blueprint.Command, box *sandbox.Sandbox, targets []repository) (result, error) {
-	for _, repository := range targets {
+// runCommand also returns the repository in which the command failed, if it did.
+func (v *visit) runCommand(ctx context.Context, command *blueprint.Command, box *sandbox.Sandbox, targets []repository) (result, repository, error) {
+	for _, in := range targets {
 		where := ""
 		if len(v.repos) > 1 {
-			where = " in " + repository.name
-			v.log.note("In %s", repository.Dir())
+			where = " in " + in.name
+			v.log.note("In %s", in.Dir())
 		}
-		exit, output, err := v.runIn(ctx, command, box, repository)
+		changed, err := in.Changed(ctx)
 		if err != nil {
-			return result{}, err
+			return result{}, in, err
+		}
+		shell, err := v.commandIn(ctx, command, box, in, changed)
+		if err != nil {
+			return result{}, in, err
+		}
+		exit, output, err := v.show(ctx, v.log, box, v.gateway, shell)
+		if err != nil {
+			return result{}, in, err
 		}
 		if exit.Code != 0 {
-			return failedBy(&breakage{summary: fmt.Sprintf("the command%s %s%s", where, exit, v.advise(exit, output)), output: output})
+			return result{outcome: blueprint.Failed, summary: fmt.Sprintf("the command%s %s%s", where, exit, v.advise(exit, output)), output: output}, in, nil
 		}
 		if exit.Limit != sandbox.LimitNone {
 			v.log.warn("The command%s %s", where, exit)
 		}
 	}
-	return result{outcome: blueprint.Passed}, nil
+	return result{outcome: blueprint.Passed}, repository{}, nil
 }
 
-func (v *visit) runIn(ctx context.Context, command *blueprint.Command, box *sandbox.Sandbox, in repository) (sandbox.Exit, string, error) {
-	changed, err := in.Changed(ctx)
-	if err != nil {
-		return sandbox.Exit{}, "", err
-	}
+// commandIn readies a sandbox for a Blueprint's command in one repository.
+func (v *visit) commandIn(ctx context.Context, command *blueprint.Command, box *sandbox.Sandbox, in repository, changed []string) (sandbox.Command, error) {
 	var list strings.Builder
 	for _, path := range changed {
 		list.WriteString(path + "\n")
 	}
 	listFile := "/tmp/devboxes-changed-" + in.name
-	if err := box.WriteFile(ctx, listFile, strings.NewReader(list.String())); err != nil {
-		return sandbox.Exit{}, "", err
+	env := append(v.env(in.workspace), "DEVBOXES_MESSAGE="+v.message(), "DEVBOXES_BASE="+in.State().Base, "DEVBOXES_CHANGED="+listFile)
+	if v.whole != nil {
+		env = append(env, "DEVBOXES_ITEM="+v.item.Name)
 	}
-	return v.show(ctx, v.log, box, v.gateway, sandbox.Command{
-		Args: []string{"sh", "-c", commandText(command, in.workspace)}, Dir: in.Dir(), Timeout: command.Timeout,
-		Env: append(v.env(in.workspace), "DEVBOXES_MESSAGE="+v.message(), "DEVBOXES_BASE="+in.State().Base, "DEVBOXES_CHANGED="+listFile),
-	})
+	return sandbox.Command{Args: []string{"sh", "-c", commandText(command, in.workspace)}, Dir: in.Dir(), Timeout: command.Timeout, Env: env},
+		box.WriteFile(ctx, listFile, strings.NewReader(list.String()))
 }

@@ -17,17 +17,16 @@ const restartedNote = "This step was interrupted, and you are starting it again 
 // harness has another maker's program do an agent step.
 func (v *visit) harness(ctx context.Context, m *runnerv1.Model, box *sandbox.Sandbox, brief agent.Brief) (agent.Report, error) {
 	// The program's conversation is not kept. An empty transcript marks the files as half done.
-	progress := v.state.GetProgress()
-	if progress.GetTranscript() != nil {
+	if v.transcript() != nil {
 		v.log.note("The harness starts again on the files of its last checkpoint, in a new sandbox")
 		brief.Notes = append(brief.Notes, restartedNote)
 	}
-	progress.Transcript = &runnerv1.Transcript{Model: modelName(m)}
+	v.setTranscript(&runnerv1.Transcript{Model: modelName(m)})
 
 	saved := time.Now()
 	return harness.Run(ctx, harness.Config{
 		Harness: v.step.Agent.Harness, Agent: v.agentConfig(m), Endpoint: v.endpoint(m),
-		Sandbox: harnessSandbox{Sandbox: box, run: v.run}, Mount: v.gateway.Mount, Cache: v.host.Harnesses,
+		Sandbox: harnessSandbox{Sandbox: box, visit: v}, Mount: v.gateway.Mount, Cache: v.host.Harnesses,
 		Checkpoint: func() { v.saveMidway(ctx, &saved, func() {}) },
 	}, brief)
 }
@@ -35,15 +34,15 @@ func (v *visit) harness(ctx context.Context, m *runnerv1.Model, box *sandbox.San
 // harnessSandbox runs a harness with the Project's variables and secrets.
 type harnessSandbox struct {
 	*sandbox.Sandbox
-	run *run
+	visit *visit
 }
 
 func (s harnessSandbox) Exec(ctx context.Context, command sandbox.Command) (sandbox.Exit, error) {
 	if command.Stderr == nil {
-		return s.run.shell(ctx, s.Sandbox, command)
+		return s.visit.shell(ctx, s.Sandbox, command)
 	}
-	stderr := s.run.inside.Writer(command.Stderr)
+	stderr := s.visit.inside.Writer(command.Stderr)
 	command.Stderr = stderr
-	exit, err := s.run.shell(ctx, s.Sandbox, command)
+	exit, err := s.visit.shell(ctx, s.Sandbox, command)
 	return exit, errors.Join(err, stderr.Close())
 }

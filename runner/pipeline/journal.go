@@ -22,7 +22,8 @@ const maxText = 100_000
 type journal struct {
 	lease  *lease.Lease
 	masker *mask.Masker
-	step   string
+	// step and item say where its events happen.
+	step, item string
 }
 
 // in returns the journal of a step.
@@ -63,7 +64,7 @@ func (j journal) event(event *v1.Event) *v1.Event {
 		}
 		return nil
 	})
-	event.Step, event.Time = j.step, timestamppb.Now()
+	event.Step, event.Item, event.Time = j.step, j.item, timestamppb.Now()
 	return event
 }
 

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/devboxes/devboxes/internal/blueprint"
@@ -55,21 +57,31 @@ type run struct {
 	// It holds back whatever could begin one, which would confirm guesses at any other, a byte at a time.
 	inside *mask.Masker
 
-	// state is the next checkpoint, less its repositories, which repos hold.
-	state *runnerv1.Checkpoint
+	// gateway is the way out of all the Run's sandboxes but those of setup.
+	gateway *gateway.Gateway
+	// fresh means that no attempt at this Run has saved a checkpoint.
+	fresh bool
+
+	// These change only between steps.
 	repos []repository
 	plans []*workspace.Plan
-	// box, a sandbox of plan, is where the work goes on. It is nil before it is needed, and after it has died.
-	box  *sandbox.Sandbox
-	plan *workspace.Plan
+	// choosing means that every repository is open, for a step that picks among them. tried means
+	// that each Plan has been seen to work.
+	choosing, tried bool
+	// notes are for the next agents, up to one that may change the code.
+	notes []string
+
+	// work keeps the items of a step from reading every repository while one captures its own.
+	work sync.RWMutex
+	// mu guards the rest while a step's items run. It is taken after work.
+	mu sync.Mutex
+	// state is the next checkpoint, less its repositories, which repos hold.
+	state *runnerv1.Checkpoint
+	main  desk
+	spent *v1.Usage
 	// releases let go of the snapshots that the Run has used.
 	releases       []func()
 	toldOfPackages atomic.Bool
-	spent          *v1.Usage
-	// gateway is the way out of all the Run's sandboxes but those of setup.
-	gateway *gateway.Gateway
-	// notes are for the next agent.
-	notes []string
 }
 
 // Execute does a Run's work and says how the attempt ended. Its sandboxes are gone when it returns.
@@ -92,7 +104,10 @@ func Execute(l *lease.Lease, host Host) (ending *runnerv1.FinishRequest) {
 
 func (r *run) ending(err error) *runnerv1.FinishRequest {
 	state, reason := v1.RunState_RUN_STATE_FAILED, fmt.Sprint(err)
+	pause, paused := errors.AsType[pauseError](err)
 	switch {
+	case paused:
+		state = v1.RunState_RUN_STATE_PAUSED
 	case err == nil:
 		state, reason = v1.RunState_RUN_STATE_SUCCEEDED, r.conclusion()
 	case errors.Is(err, lease.ErrCancelled):
@@ -102,7 +117,7 @@ func (r *run) ending(err error) *runnerv1.FinishRequest {
 	case isFault(err):
 		state = v1.RunState_RUN_STATE_QUEUED
 	}
-	return &runnerv1.FinishRequest{State: state, Reason: r.log.clean(reason, maxReason), Fault: isFault(err)}
+	return &runnerv1.FinishRequest{State: state, Reason: r.log.clean(reason, maxReason), Fault: isFault(err), Pause: pause.Pause}
 }
 
 var errUnfit = errors.New("the Runner's host is unfit")
@@ -115,48 +130,85 @@ func (r *run) walk(ctx context.Context) (err error) {
 	if r.graph, err = blueprint.Parse([]byte(r.lease.GetBlueprint())); err != nil {
 		return fmt.Errorf("this Runner cannot read the Blueprint, and may need an upgrade: %w", err)
 	}
+	for name, stage := range r.lease.GetStages() {
+		r.graph.Override(name, stage.GetModel(), stage.GetEffort())
+	}
+	if r.gateway, err = r.sessionGateway(); err != nil {
+		return err
+	}
 	if r.state, err = r.lease.Load(ctx); err != nil {
 		return causeOr(ctx, err)
 	}
-	fresh := r.state.GetProgress().GetRun() != r.lease.GetRun()
-	if fresh {
-		r.state.Progress = &runnerv1.Progress{Run: r.lease.GetRun(), FirstRun: r.firstRun(), Step: r.graph.FollowUp}
-		if r.atStart() {
-			r.state.Progress.Step = r.graph.Start
-		}
+	if r.fresh = r.state.GetProgress().GetRun() != r.lease.GetRun(); r.fresh {
+		r.begin()
 	}
 	progress := r.state.GetProgress()
-	if progress.GetStep() != blueprint.End {
-		if err := r.prepare(ctx, fresh); err != nil {
+	for ; progress.GetStep() != blueprint.End; r.fresh = false {
+		step := r.graph.Step(progress.GetStep())
+		if err := r.prepare(ctx, step); err != nil {
 			return causeOr(ctx, err)
 		}
-	}
-	for progress.GetStep() != blueprint.End {
-		if err := r.visit(ctx, r.graph.Step(progress.GetStep())); err != nil {
+		if err := r.visit(ctx, step); err != nil {
 			return err
 		}
 	}
 	if progress.GetFailure() != "" {
 		return errors.New(progress.GetFailure())
 	}
-	return nil
+	return r.sendAnswers(ctx)
 }
 
-// conclusion is what a Run that went well has to tell: what it published, and else the agent's answer.
+// begin points a new Run at its first step.
+func (r *run) begin() {
+	progress := &runnerv1.Progress{Run: r.lease.GetRun(), FirstRun: r.firstRun(), Step: r.graph.Restart}
+	r.state.Progress = progress
+	if r.atStart() {
+		progress.Step = r.graph.Start
+	} else if slices.ContainsFunc(r.state.GetRepositories(), func(s *runnerv1.RepositoryState) bool { return holdsWork(r.savedState(s.GetName())) }) {
+		progress.Step = r.graph.FollowUp
+	}
+	if message := r.message(); len(r.lease.GetModels()) > 0 && r.log.masker.String(message) != message {
+		r.log.warn("The request contains the value of a secret, which agents will see as %s.", mask.Replacement)
+	}
+}
+
+// conclusion is what a Run that went well has to tell: what it published and what its Review found,
+// and else the agent's answer.
 func (r *run) conclusion() string {
-	var answer, published string
+	var answer, publication, review string
+	published := false
 	for _, result := range r.state.GetResults() {
-		switch step := r.graph.Step(result.GetStep()); {
+		switch step, outcome := r.graph.Step(result.GetStep()), blueprint.Outcome(result.GetOutcome()); {
 		case result.GetRun() != r.lease.GetRun():
-		case step.Agent != nil:
-			answer = result.GetSummary()
-		case step.Publish != nil && result.GetOutcome() == string(blueprint.Published):
-			return result.GetSummary()
 		case step.Publish != nil:
-			published = result.GetSummary()
+			publication, published, review = result.GetSummary(), outcome == blueprint.Published, ""
+		case step.Agent == nil || step.Agent.Only != "":
+		case !step.Agent.Review || publication == "" && answer == "":
+			answer = result.GetSummary()
+		case outcome == blueprint.Approved:
+			review = "The Review approved it."
+		case outcome == blueprint.Changes:
+			review = "The Review has findings that are still open."
 		}
 	}
-	return paragraphs(published, answer)
+	if published {
+		return paragraphs(publication, review)
+	}
+	return paragraphs(publication, answer)
+}
+
+func (r *run) close() {
+	r.clear(&r.main)
+	if r.gateway != nil {
+		r.gateway.Close()
+	}
+	// A snapshot goes before the one that it was made from, which is then the later used.
+	for _, release := range slices.Backward(r.releases) {
+		release()
+	}
+	for _, repository := range r.repos {
+		repository.close()
+	}
 }
 
 // overBudget is the error of a Run that has used up one of its budgets. flag completes --max-.

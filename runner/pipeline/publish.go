@@ -30,8 +30,11 @@ const (
 // ends it `failed`, with the work kept, so that an edge or a follow-up can mend it.
 func (v *visit) publish(ctx context.Context) (result, error) {
 	res, err := v.tryPublish(ctx)
-	if err != nil && ctx.Err() == nil && !isFault(err) {
+	if err != nil && ctx.Err() == nil && !isFault(err) && !isPause(err) && !errors.Is(err, errStopped) {
 		return failed("%v", err), nil
+	}
+	if err == nil && res.outcome != blueprint.Failed {
+		err = v.sendAnswers(ctx)
 	}
 	return res, err
 }
@@ -73,6 +76,9 @@ func (v *visit) deliver(ctx context.Context, news bool) (result, error) {
 	if res, err := v.passGates(ctx); err != nil || res.outcome == blueprint.Failed {
 		return res, err
 	}
+	if err := v.approveCI(ctx, changed); err != nil {
+		return result{}, err
+	}
 	if err := v.push(ctx, changed); err != nil {
 		return result{}, err
 	}
@@ -102,25 +108,6 @@ func (v *visit) catchUp(ctx context.Context) (changed []repository, err error) {
 		changed = append(changed, repository)
 	}
 	return changed, nil
-}
-
-// passGates runs each Gate that has not passed on the commits as they now are.
-func (v *visit) passGates(ctx context.Context) (result, error) {
-	for _, step := range v.gates() {
-		if v.state.GetPassedGates()[step.Name] == v.gateDigest(step) {
-			continue
-		}
-		v.log.note("Running the Gate %q, which has not passed on this commit", step.Name)
-		if res, err := v.gate(ctx, step); err != nil || res.outcome != blueprint.Passed {
-			res.summary = fmt.Sprintf("nothing was pushed, as the Gate %q failed: %s", step.Name, res.summary)
-			return res, err
-		}
-	}
-	return result{outcome: blueprint.Passed}, nil
-}
-
-func (r *run) gates() []*blueprint.Step {
-	return slices.DeleteFunc(slices.Clone(r.graph.Steps), func(step *blueprint.Step) bool { return step.Command == nil || !step.Command.Gate })
 }
 
 func (v *visit) push(ctx context.Context, changed []repository) error {
@@ -166,6 +153,9 @@ func (v *visit) proposeAll(ctx context.Context, changed []repository, news bool)
 
 func (v *visit) propose(ctx context.Context, in repository) error {
 	req := v.proposal(in)
+	if err := v.flagFiles(ctx, in, req); err != nil {
+		return err
+	}
 	for deadline := time.Now().Add(forgePatience); ; {
 		res, err := v.lease.Propose(ctx, req)
 		switch pr := res.GetPullRequest(); {
@@ -192,9 +182,8 @@ func (v *visit) proposal(in repository) *runnerv1.ProposeRequest {
 		Title:   v.log.clean(cmp.Or(description.GetTitle(), v.lease.GetTitle()), maxTitle),
 		Summary: v.log.clean(description.GetSummary(), maxSummary),
 	}
-	for _, step := range v.gates() {
-		req.Checks = append(req.Checks, &runnerv1.Check{Step: step.Name, Command: v.log.clean(commandText(step.Command, in.workspace), maxCommand)})
-	}
+	req.Checks = v.checks(in)
+	v.tellOfFindings(req)
 	messages := v.lease.GetMessages()
 	for i, m := range messages {
 		if i == 0 || i >= len(messages)-maxFollowUpsQuoted {

@@ -13,47 +13,22 @@ import (
 	"github.com/devboxes/devboxes/runner/workspace"
 )
 
-// sandbox returns the sandbox for work on every repository.
-func (r *run) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
-	return r.workIn(ctx, r.plans[0])
-}
+// contents says how much of the Session's work a new sandbox holds.
+type contents int
 
-// workIn returns the Run's own sandbox, replacing one that has died or is of another Plan. The work
-// in that one must have been captured.
-func (r *run) workIn(ctx context.Context, plan *workspace.Plan) (_ *sandbox.Sandbox, err error) {
-	if r.box != nil && r.plan == plan {
-		return r.box, nil
-	}
-	r.discard(r.box)
+const (
+	withWork contents = iota
+	committed
+	baseOnly
+)
+
+// freshSandbox returns a sandbox that no desk has.
+func (r *run) freshSandbox(ctx context.Context, plan *workspace.Plan, holds contents) (*sandbox.Sandbox, error) {
 	box, err := r.startSandbox(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
-	return box, r.moveInto(ctx, box, plan)
-}
-
-// moveInto makes a new sandbox the Run's own. What the work so far has broken is left for an agent to mend.
-func (r *run) moveInto(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan) error {
-	err := r.furnish(ctx, box, plan, true)
-	if broken, ok := errors.AsType[*breakage](err); ok && broken.byWork {
-		r.log.warn("The work so far has broken the Workspace: %s", broken.summary)
-		r.notes, err = append(r.notes, "The work so far has broken the Workspace: "+paragraphs(broken.summary, broken.output)), nil
-	}
-	if err != nil {
-		r.discard(box)
-		return err
-	}
-	r.box, r.plan = box, plan
-	return nil
-}
-
-// freshSandbox returns a sandbox that holds the Session's commits, and nothing else of its work.
-func (r *run) freshSandbox(ctx context.Context, plan *workspace.Plan) (*sandbox.Sandbox, error) {
-	box, err := r.startSandbox(ctx, plan)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.furnish(ctx, box, plan, false); err != nil {
+	if err := r.furnish(ctx, box, plan, holds); err != nil {
 		r.discard(box)
 		return nil, err
 	}
@@ -75,18 +50,20 @@ func (r *run) startSandbox(ctx context.Context, plan *workspace.Plan) (_ *sandbo
 }
 
 // furnish gives a new sandbox the repositories, their dependencies and the services.
-func (r *run) furnish(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, withWork bool) error {
+func (r *run) furnish(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, holds contents) error {
 	// Neither stops the other, as a sandbox whose setup has failed may still be worked in.
 	var services errgroup.Group
 	services.Go(func() error { return r.serveBeside(ctx, box, plan) })
 	var err error
 	for _, repository := range r.repos {
-		if err == nil {
-			err = repository.Checkout(ctx, box, withWork)
+		if err == nil && holds == baseOnly {
+			err = repository.CheckoutBase(ctx, box)
+		} else if err == nil {
+			err = repository.Checkout(ctx, box, holds == withWork)
 		}
 	}
-	if err == nil {
-		err = r.setUpAgain(ctx, box, plan, withWork)
+	if err == nil && holds != baseOnly {
+		err = r.setUpAgain(ctx, box, plan, holds)
 	}
 	if err == nil {
 		err = r.serveInside(ctx, box, plan)
@@ -138,9 +115,6 @@ func (r *run) explainStart(ctx context.Context, err error) error {
 func (r *run) discard(box *sandbox.Sandbox) {
 	if box == nil {
 		return
-	}
-	if box == r.box {
-		r.box = nil
 	}
 	if err := box.Close(); err != nil {
 		r.log.warn("A sandbox could not be removed; the Runner sweeps it when it next starts: %v", err)

@@ -46,7 +46,7 @@ func (r *run) serveInside(ctx context.Context, box *sandbox.Sandbox, plan *works
 func (r *run) serve(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, s *v1.Service) error {
 	started, output := time.Now(), &serviceOutput{kept: agent.NewOutput(maxFailureOutput)}
 	service := sandbox.Service{
-		Command: s.GetCommand(), Env: workspace.Env(s.GetVariables()), Dir: r.workDir(),
+		Command: s.GetCommand(), Env: workspace.Env(s.GetVariables()), Dir: dirOf(r.repos),
 		Port: uint16(s.GetPort()), Ready: s.GetReadyCommand(), Output: output,
 		Stopped: func(why error) {
 			r.log.warn("%s", paragraphs(fmt.Sprintf("The service %s has stopped: %v", s.GetName(), why), lastLines(output.String())))

@@ -30,6 +30,7 @@ func (v *visit) setUp(ctx context.Context) (result, error) {
 		summary: fmt.Sprintf("setup was killed: its time limit of %s%s", v.step.Command.Timeout, v.raise(sandbox.LimitTime)),
 	})
 	defer cancel()
+	v.clear(&v.main) // it is from the snapshot before
 	res := result{outcome: blueprint.Passed, summary: "the Workspace has no packages and no setup command"}
 	for _, plan := range v.plans {
 		key, err := setup{run: v.run, log: v.log, plan: plan, afresh: true}.snapshot(ctx)
@@ -108,6 +109,8 @@ func (s setup) use(ctx context.Context, spec sandbox.Spec, inputs []string, buil
 			return err
 		},
 	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.releases = append(s.releases, release)
 	return key, err
 }
@@ -159,11 +162,11 @@ func (s setup) runCommands(ctx context.Context, spec sandbox.Spec, way *gateway.
 }
 
 // setUpAgain runs setup where the work has changed its inputs. That is under the allowlist, and is not kept.
-func (r *run) setUpAgain(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, withWork bool) error {
+func (r *run) setUpAgain(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, holds contents) error {
 	for _, own := range plan.WithSetup() {
 		in := r.repository(own.GetName())
 		commit := in.State().Head
-		if withWork {
+		if holds == withWork {
 			commit = in.State().Work
 		}
 		before, err := in.inputs(ctx, own.GetWorkspace(), in.State().Base)
@@ -201,12 +204,12 @@ func (r *run) runSetup(ctx context.Context, log journal, box *sandbox.Sandbox, w
 
 // inputs is a digest of the files in a commit that setup depends on.
 func (r repository) inputs(ctx context.Context, w *v1.Workspace, commit string) (string, error) {
-	if r.fingerprints[commit] == "" {
-		digest, err := r.Fingerprint(ctx, commit, workspace.Inputs(w))
-		if err != nil {
-			return "", err
-		}
-		r.fingerprints[commit] = digest
+	if digest, known := r.fingerprints.Load(commit); known {
+		return digest.(string), nil
 	}
-	return r.fingerprints[commit], nil
+	digest, err := r.Fingerprint(ctx, commit, workspace.Inputs(w))
+	if err == nil {
+		r.fingerprints.Store(commit, digest)
+	}
+	return digest, err
 }

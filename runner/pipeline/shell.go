@@ -19,9 +19,13 @@ import (
 const maxFailureOutput = 16 << 10
 
 // shell runs an agent's command, with the Workspace's variables and the Project's secrets.
-func (r *run) shell(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) (sandbox.Exit, error) {
-	command.Env = slices.Concat(r.env(r.plans[0].Workspace), command.Env)
-	return r.exec(ctx, box, r.gateway, command)
+func (v *visit) shell(ctx context.Context, box *sandbox.Sandbox, command sandbox.Command) (sandbox.Exit, error) {
+	settings := v.home.Workspace
+	if len(v.scope) > 0 {
+		settings = v.scope[0].workspace
+	}
+	command.Env = slices.Concat(v.env(settings), command.Env)
+	return v.exec(ctx, box, v.gateway, command)
 }
 
 // exec masks secrets in what a command prints, and adds what the gateway refused it.

@@ -157,6 +157,13 @@ func (s *Sandbox) Close() error {
 	return removals.Wait()
 }
 
+// Closed reports whether Close has been called.
+func (s *Sandbox) Closed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closed
+}
+
 // explain replaces a call's error with its deeper cause: the end of ctx or of the sandbox.
 func (s *Sandbox) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {

@@ -20,13 +20,16 @@ type Plan struct {
 	Repositories []*v1.Repository
 }
 
-// Plans sorts a Run's repositories by image. The first Plan is the one for work on all of them: that of the
-// Project's own image if any repository has it.
-func Plans(a *runnerv1.Assignment) []*Plan {
+// Plans sorts a Run's repositories, or those that are named, by image. The first Plan is the one for
+// work on all of them: that of the Project's own image if any repository has it.
+func Plans(a *runnerv1.Assignment, names ...string) []*Plan {
 	var plans []*Plan
 	project := a.GetWorkspace()
 	for _, remote := range a.GetRemotes() {
 		r := remote.GetRepository()
+		if len(names) > 0 && !slices.Contains(names, r.GetName()) {
+			continue
+		}
 		own := overlay(project, r.GetWorkspace())
 		i := slices.IndexFunc(plans, func(p *Plan) bool { return p.GetImage() == own.GetImage() })
 		if i < 0 {
@@ -41,6 +44,15 @@ func Plans(a *runnerv1.Assignment) []*Plan {
 		return []*Plan{{Workspace: overlay(project, nil)}}
 	}
 	return plans
+}
+
+// Bare returns a Plan for reading code: like another, but with nothing of any repository's.
+func Bare(project *v1.Workspace, like *Plan) *Plan {
+	bare := overlay(project, &v1.Workspace{Image: like.GetImage()})
+	if bare.Services = nil; slices.Contains(like.GetPackages(), "git") {
+		bare.Packages = union(bare.GetPackages(), []string{"git"})
+	}
+	return &Plan{Workspace: bare}
 }
 
 // Find returns a repository's Plan and its whole Workspace.

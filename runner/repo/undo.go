@@ -1,0 +1,4 @@
+package repo
+
+// Undo returns to the State that the Repo had just before a Capture. The sandbox is left as it is.
+func (r *Repo) Undo(before State) { r.state, r.captured = before, snapshot{} }
