@@ -18,6 +18,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/controlplane/publish"
+	"github.com/devboxes/devboxes/controlplane/relay"
 	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
@@ -67,7 +68,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 		blueprints:    &blueprints.Service{Store: store},
 		providers:     &provider.Service{Store: store, Key: key},
 		secrets:       &secret.Service{Store: store, Key: key},
-		forges:        &publish.Forges{Store: store, Key: key, Hub: hub, HTTP: config.Egress.HTTPClient()},
+		forges:        &publish.Forges{Store: store, Key: key, HTTP: config.Egress.HTTPClient(), Relay: &relay.Relay{Store: store, Key: key, Hub: hub}},
 		runners:       &dispatch.Runners{Store: store, Signer: signer},
 	}
 	checkpoints := session.Checkpoints{Key: key}

@@ -9,7 +9,84 @@ import (
 	"context"
 
 	"github.com/google/uuid"
+	"time"
 )
+
+const answerForgeCall = `-- name: AnswerForgeCall :execrows
+UPDATE forge_calls SET sealed_answer = coalesce(sealed_answer, $1)
+WHERE id = $2 AND organization_id = $3 AND runner_id = $4 AND sent
+`
+
+type AnswerForgeCallParams struct {
+	SealedAnswer   []byte
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	RunnerID       uuid.UUID
+}
+
+// The first answer stands.
+func (q *Queries) AnswerForgeCall(ctx context.Context, arg AnswerForgeCallParams) (int64, error) {
+	result, err := q.db.Exec(ctx, answerForgeCall,
+		arg.SealedAnswer,
+		arg.ID,
+		arg.OrganizationID,
+		arg.RunnerID,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const chooseRelay = `-- name: ChooseRelay :one
+SELECT n.id, n.name FROM runners n
+WHERE n.organization_id = $1 AND n.deleted_at IS NULL AND n.online_until > now()
+  AND ARRAY[n.name, ''] && $2::text[] AND (n.allow_local OR NOT $3::boolean)
+ORDER BY n.name = ANY($2::text[]) DESC, random() LIMIT 1
+`
+
+type ChooseRelayRow struct {
+	ID   uuid.UUID
+	Name string
+}
+
+// An online Runner of one of those names, where an empty name means any other.
+func (q *Queries) ChooseRelay(ctx context.Context, organizationID uuid.UUID, names []string, local bool) (ChooseRelayRow, error) {
+	row := q.db.QueryRow(ctx, chooseRelay, organizationID, names, local)
+	var i ChooseRelayRow
+	err := row.Scan(&i.ID, &i.Name)
+	return i, err
+}
+
+const createForgeCall = `-- name: CreateForgeCall :execrows
+INSERT INTO forge_calls (id, organization_id, runner_id, sealed_call, expires_at)
+SELECT $1, $2, $3, $4, now() + $5::interval
+WHERE (SELECT count(*) FROM forge_calls c WHERE c.organization_id = $2 AND c.runner_id = $3 AND c.expires_at > now()) < $6::integer
+`
+
+type CreateForgeCallParams struct {
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	RunnerID       uuid.UUID
+	SealedCall     []byte
+	Timeout        time.Duration
+	Most           int32
+}
+
+func (q *Queries) CreateForgeCall(ctx context.Context, arg CreateForgeCallParams) (int64, error) {
+	result, err := q.db.Exec(ctx, createForgeCall,
+		arg.ID,
+		arg.OrganizationID,
+		arg.RunnerID,
+		arg.SealedCall,
+		arg.Timeout,
+		arg.Most,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
 
 const deleteForge = `-- name: DeleteForge :execrows
 DELETE FROM forges WHERE organization_id = $1 AND url = $2
@@ -23,8 +100,28 @@ func (q *Queries) DeleteForge(ctx context.Context, organizationID uuid.UUID, uRL
 	return result.RowsAffected(), nil
 }
 
+const deleteForgeCall = `-- name: DeleteForgeCall :exec
+DELETE FROM forge_calls WHERE id = $1
+`
+
+func (q *Queries) DeleteForgeCall(ctx context.Context, id uuid.UUID) error {
+	_, err := q.db.Exec(ctx, deleteForgeCall, id)
+	return err
+}
+
+const getForgeAnswer = `-- name: GetForgeAnswer :one
+SELECT sealed_answer FROM forge_calls WHERE id = $1 AND sealed_answer IS NOT NULL
+`
+
+func (q *Queries) GetForgeAnswer(ctx context.Context, id uuid.UUID) ([]byte, error) {
+	row := q.db.QueryRow(ctx, getForgeAnswer, id)
+	var sealed_answer []byte
+	err := row.Scan(&sealed_answer)
+	return sealed_answer, err
+}
+
 const listForges = `-- name: ListForges :many
-SELECT organization_id, url, kind, username, sealed_token FROM forges WHERE organization_id = $1 ORDER BY url
+SELECT organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner, author_name, author_email, signing_fingerprint, sealed_signing_key FROM forges WHERE organization_id = $1 ORDER BY url
 `
 
 func (q *Queries) ListForges(ctx context.Context, organizationID uuid.UUID) ([]Forge, error) {
@@ -42,6 +139,14 @@ func (q *Queries) ListForges(ctx context.Context, organizationID uuid.UUID) ([]F
 			&i.Kind,
 			&i.Username,
 			&i.SealedToken,
+			&i.AppID,
+			&i.AppSlug,
+			&i.ThroughRunner,
+			&i.Runner,
+			&i.AuthorName,
+			&i.AuthorEmail,
+			&i.SigningFingerprint,
+			&i.SealedSigningKey,
 		); err != nil {
 			return nil, err
 		}
@@ -53,18 +158,71 @@ func (q *Queries) ListForges(ctx context.Context, organizationID uuid.UUID) ([]F
 	return items, nil
 }
 
+const listRepositoryRunners = `-- name: ListRepositoryRunners :many
+SELECT DISTINCT coalesce(p.settings ->> 'runner', '')::text AS runner
+FROM projects p
+WHERE p.organization_id = $1 AND EXISTS (
+    SELECT FROM jsonb_array_elements(p.settings -> 'repositories') AS r (repository)
+    WHERE lower(repository ->> 'url') IN (lower($2::text), lower($2::text) || '.git'))
+ORDER BY 1
+`
+
+// The Runners that a repository's Projects name. An empty name is a Project that names none.
+func (q *Queries) ListRepositoryRunners(ctx context.Context, organizationID uuid.UUID, uRL string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listRepositoryRunners, organizationID, uRL)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var runner string
+		if err := rows.Scan(&runner); err != nil {
+			return nil, err
+		}
+		items = append(items, runner)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockRelay = `-- name: LockRelay :exec
+SELECT FROM runners WHERE id = $1 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockRelay(ctx context.Context, id uuid.UUID) error {
+	_, err := q.db.Exec(ctx, lockRelay, id)
+	return err
+}
+
 const setForge = `-- name: SetForge :exec
-INSERT INTO forges (organization_id, url, kind, username, sealed_token) VALUES ($1, $2, $3, $4, $5)
+INSERT INTO forges (
+    organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner,
+    author_name, author_email, signing_fingerprint, sealed_signing_key)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 ON CONFLICT (organization_id, url) DO UPDATE
-SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token
+SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token,
+    app_id = excluded.app_id, app_slug = excluded.app_slug, through_runner = excluded.through_runner, runner = excluded.runner,
+    author_name = excluded.author_name, author_email = excluded.author_email,
+    signing_fingerprint = excluded.signing_fingerprint, sealed_signing_key = excluded.sealed_signing_key
 `
 
 type SetForgeParams struct {
-	OrganizationID uuid.UUID
-	URL            string
-	Kind           int32
-	Username       string
-	SealedToken    []byte
+	OrganizationID     uuid.UUID
+	URL                string
+	Kind               int32
+	Username           string
+	SealedToken        []byte
+	AppID              int64
+	AppSlug            string
+	ThroughRunner      bool
+	Runner             string
+	AuthorName         string
+	AuthorEmail        string
+	SigningFingerprint string
+	SealedSigningKey   []byte
 }
 
 func (q *Queries) SetForge(ctx context.Context, arg SetForgeParams) error {
@@ -74,6 +232,53 @@ func (q *Queries) SetForge(ctx context.Context, arg SetForgeParams) error {
 		arg.Kind,
 		arg.Username,
 		arg.SealedToken,
+		arg.AppID,
+		arg.AppSlug,
+		arg.ThroughRunner,
+		arg.Runner,
+		arg.AuthorName,
+		arg.AuthorEmail,
+		arg.SigningFingerprint,
+		arg.SealedSigningKey,
 	)
 	return err
+}
+
+const takeForgeCalls = `-- name: TakeForgeCalls :many
+WITH expired AS (
+    DELETE FROM forge_calls WHERE id IN (
+        SELECT e.id FROM forge_calls e WHERE e.organization_id = $1 AND e.expires_at <= now() FOR UPDATE SKIP LOCKED)
+)
+UPDATE forge_calls c SET sent = true
+FROM runners n
+WHERE c.organization_id = $1 AND c.runner_id = $2 AND NOT c.sent AND c.expires_at > now()
+  AND n.id = c.runner_id AND n.listener_id = $3::uuid
+RETURNING c.id, c.sealed_call, (c.expires_at - now())::interval AS timeout
+`
+
+type TakeForgeCallsRow struct {
+	ID         uuid.UUID
+	SealedCall []byte
+	Timeout    time.Duration
+}
+
+// A stream that has been replaced takes none. It also removes what a replica that died left behind.
+func (q *Queries) TakeForgeCalls(ctx context.Context, organizationID uuid.UUID, runnerID uuid.UUID, listenerID uuid.UUID) ([]TakeForgeCallsRow, error) {
+	rows, err := q.db.Query(ctx, takeForgeCalls, organizationID, runnerID, listenerID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TakeForgeCallsRow
+	for rows.Next() {
+		var i TakeForgeCallsRow
+		if err := rows.Scan(&i.ID, &i.SealedCall, &i.Timeout); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

@@ -50,6 +50,15 @@ func (s *Service) Listen(ctx context.Context, req *runnerv1.ListenRequest, strea
 		if err := stream.Send(&runnerv1.ListenResponse{Work: news.Work || first, Cancelled: news.Cancelled}); err != nil {
 			return err
 		}
+		calls, err := s.Forges.Relay.Take(ctx, caller.Organization, runner, listener)
+		if err != nil {
+			return err
+		}
+		for _, call := range calls {
+			if err := stream.Send(&runnerv1.ListenResponse{Cancelled: news.Cancelled, Call: call}); err != nil {
+				return err
+			}
+		}
 		if err := changes.Wait(ctx); err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func (f *Forges) Files(ctx context.Context, q *db.Queries, organization uuid.UUI
 		return nil, err
 	}
 	if home.Forge == nil {
-		return nil, refuse.NotReady("the files of %s can be read only through a forge's API; add its forge with `devboxes forge add github|gitea`, or set the Workspace yourself", address)
+		return nil, refuse.NotReady("the files of %s can be read only through a forge's API; add its forge with `devboxes forge add github|gitlab|gitea`, or set the Workspace yourself", address)
 	}
 	return refusing(home.Forge.Files(ctx, home.Repository, repository.GetBaseBranch()))
 }

@@ -24,8 +24,11 @@ type Topic string
 // Work is an Organization's queue gaining a Run that can be claimed.
 func Work(organization uuid.UUID) Topic { return Topic("work " + organization.String()) }
 
-// Runner is a change to a Runner or to a Run that it holds.
+// Runner is a change to a Runner, to a Run that it holds, or to the calls that it is to relay.
 func Runner(id uuid.UUID) Topic { return Topic("runner " + id.String()) }
+
+// Answer is a Runner answering the call to a forge with that id.
+func Answer(call uuid.UUID) Topic { return Topic("answer " + call.String()) }
 
 // Log is a Session's log growing.
 func Log(session uuid.UUID) Topic { return Topic("log " + session.String()) }

@@ -32,6 +32,8 @@ const (
 	ForgeKind_FORGE_KIND_GITEA ForgeKind = 2
 	// Any git host over HTTP. The branch is pushed and no pull request is opened.
 	ForgeKind_FORGE_KIND_GIT ForgeKind = 3
+	// GitLab.com or a GitLab of your own.
+	ForgeKind_FORGE_KIND_GITLAB ForgeKind = 4
 )
 
 // Enum value maps for ForgeKind.
@@ -41,12 +43,14 @@ var (
 		1: "FORGE_KIND_GITHUB",
 		2: "FORGE_KIND_GITEA",
 		3: "FORGE_KIND_GIT",
+		4: "FORGE_KIND_GITLAB",
 	}
 	ForgeKind_value = map[string]int32{
 		"FORGE_KIND_UNSPECIFIED": 0,
 		"FORGE_KIND_GITHUB":      1,
 		"FORGE_KIND_GITEA":       2,
 		"FORGE_KIND_GIT":         3,
+		"FORGE_KIND_GITLAB":      4,
 	}
 )
 
@@ -81,12 +85,24 @@ func (ForgeKind) EnumDescriptor() ([]byte, []int) {
 type Forge struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  ForgeKind              `protobuf:"varint,1,opt,name=kind,proto3,enum=devboxes.v1.ForgeKind" json:"kind,omitempty"`
-	// The address of its web pages. Default, for GitHub: https://github.com.
+	// The address of its web pages. Default, for GitHub and GitLab: https://github.com and https://gitlab.com.
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
-	// The user name that git sends with the token. Default: x-access-token.
-	Username      string `protobuf:"bytes,3,opt,name=username,proto3" json:"username,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The user name that git sends with the token. The default suits the kind.
+	Username string `protobuf:"bytes,3,opt,name=username,proto3" json:"username,omitempty"`
+	// The GitHub App whose private key stands in place of a token.
+	AppId int64 `protobuf:"varint,4,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	// Output only. The App's name in addresses: it acts as SLUG[bot].
+	AppSlug string `protobuf:"bytes,5,opt,name=app_slug,json=appSlug,proto3" json:"app_slug,omitempty"`
+	// A Runner calls its API for the control plane.
+	ThroughRunner bool `protobuf:"varint,6,opt,name=through_runner,json=throughRunner,proto3" json:"through_runner,omitempty"`
+	// The name of that Runner. Default: one that may take the repository's Runs.
+	Runner string `protobuf:"bytes,7,opt,name=runner,proto3" json:"runner,omitempty"`
+	// Whom commits are by, as "Name <email>". Default: the App, or else devboxes.
+	Author string `protobuf:"bytes,8,opt,name=author,proto3" json:"author,omitempty"`
+	// Output only. Of the key that signs commits, as ssh-keygen -l shows it.
+	SigningFingerprint string `protobuf:"bytes,9,opt,name=signing_fingerprint,json=signingFingerprint,proto3" json:"signing_fingerprint,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Forge) Reset() {
@@ -140,10 +156,57 @@ func (x *Forge) GetUsername() string {
 	return ""
 }
 
+func (x *Forge) GetAppId() int64 {
+	if x != nil {
+		return x.AppId
+	}
+	return 0
+}
+
+func (x *Forge) GetAppSlug() string {
+	if x != nil {
+		return x.AppSlug
+	}
+	return ""
+}
+
+func (x *Forge) GetThroughRunner() bool {
+	if x != nil {
+		return x.ThroughRunner
+	}
+	return false
+}
+
+func (x *Forge) GetRunner() string {
+	if x != nil {
+		return x.Runner
+	}
+	return ""
+}
+
+func (x *Forge) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *Forge) GetSigningFingerprint() string {
+	if x != nil {
+		return x.SigningFingerprint
+	}
+	return ""
+}
+
 type AddForgeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Forge         *Forge                 `protobuf:"bytes,1,opt,name=forge,proto3" json:"forge,omitempty"`
-	Token         string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Forge *Forge                 `protobuf:"bytes,1,opt,name=forge,proto3" json:"forge,omitempty"`
+	// Needed unless the forge has an app_id.
+	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// The GitHub App's private key, in PEM. The forge is called to check it.
+	AppKey string `protobuf:"bytes,3,opt,name=app_key,json=appKey,proto3" json:"app_key,omitempty"`
+	// An OpenSSH private key with no passphrase, to sign commits. It needs the forge's author.
+	SigningKey    string `protobuf:"bytes,4,opt,name=signing_key,json=signingKey,proto3" json:"signing_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,6 +251,20 @@ func (x *AddForgeRequest) GetForge() *Forge {
 func (x *AddForgeRequest) GetToken() string {
 	if x != nil {
 		return x.Token
+	}
+	return ""
+}
+
+func (x *AddForgeRequest) GetAppKey() string {
+	if x != nil {
+		return x.AppKey
+	}
+	return ""
+}
+
+func (x *AddForgeRequest) GetSigningKey() string {
+	if x != nil {
+		return x.SigningKey
 	}
 	return ""
 }
@@ -400,14 +477,23 @@ var File_devboxes_v1_forge_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_forge_proto_rawDesc = "" +
 	"\n" +
-	"\x17devboxes/v1/forge.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\"\x81\x01\n" +
+	"\x17devboxes/v1/forge.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\"\xd7\x02\n" +
 	"\x05Forge\x127\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.devboxes.v1.ForgeKindB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\x04kind\x12\x1a\n" +
 	"\x03url\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\x12#\n" +
-	"\busername\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\busername\"i\n" +
+	"\busername\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\busername\x12\x1e\n" +
+	"\x06app_id\x18\x04 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x05appId\x12\x19\n" +
+	"\bapp_slug\x18\x05 \x01(\tR\aappSlug\x12%\n" +
+	"\x0ethrough_runner\x18\x06 \x01(\bR\rthroughRunner\x12\x1f\n" +
+	"\x06runner\x18\a \x01(\tB\a\xbaH\x04r\x02\x18dR\x06runner\x12 \n" +
+	"\x06author\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\xac\x02R\x06author\x12/\n" +
+	"\x13signing_fingerprint\x18\t \x01(\tR\x12signingFingerprint\"\xbc\x01\n" +
 	"\x0fAddForgeRequest\x120\n" +
-	"\x05forge\x18\x01 \x01(\v2\x12.devboxes.v1.ForgeB\x06\xbaH\x03\xc8\x01\x01R\x05forge\x12$\n" +
-	"\x05token\x18\x02 \x01(\tB\x0e\xbaH\b\xc8\x01\x01r\x03(\x80 \x80\x01\x01R\x05token\"<\n" +
+	"\x05forge\x18\x01 \x01(\v2\x12.devboxes.v1.ForgeB\x06\xbaH\x03\xc8\x01\x01R\x05forge\x12!\n" +
+	"\x05token\x18\x02 \x01(\tB\v\xbaH\x05r\x03(\x80 \x80\x01\x01R\x05token\x12%\n" +
+	"\aapp_key\x18\x03 \x01(\tB\f\xbaH\x06r\x04(\x80\x80\x01\x80\x01\x01R\x06appKey\x12-\n" +
+	"\vsigning_key\x18\x04 \x01(\tB\f\xbaH\x06r\x04(\x80\x80\x01\x80\x01\x01R\n" +
+	"signingKey\"<\n" +
 	"\x10AddForgeResponse\x12(\n" +
 	"\x05forge\x18\x01 \x01(\v2\x12.devboxes.v1.ForgeR\x05forge\"\x13\n" +
 	"\x11ListForgesRequest\"@\n" +
@@ -415,12 +501,13 @@ const file_devboxes_v1_forge_proto_rawDesc = "" +
 	"\x06forges\x18\x01 \x03(\v2\x12.devboxes.v1.ForgeR\x06forges\"3\n" +
 	"\x12DeleteForgeRequest\x12\x1d\n" +
 	"\x03url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x03url\"\x15\n" +
-	"\x13DeleteForgeResponse*h\n" +
+	"\x13DeleteForgeResponse*\x7f\n" +
 	"\tForgeKind\x12\x1a\n" +
 	"\x16FORGE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11FORGE_KIND_GITHUB\x10\x01\x12\x14\n" +
 	"\x10FORGE_KIND_GITEA\x10\x02\x12\x12\n" +
-	"\x0eFORGE_KIND_GIT\x10\x032\xb8\x02\n" +
+	"\x0eFORGE_KIND_GIT\x10\x03\x12\x15\n" +
+	"\x11FORGE_KIND_GITLAB\x10\x042\xb8\x02\n" +
 	"\fForgeService\x12Z\n" +
 	"\bAddForge\x12\x1c.devboxes.v1.AddForgeRequest\x1a\x1d.devboxes.v1.AddForgeResponse\"\x11\xc2\xf3\x18\r\n" +
 	"\tforge.add\x10\x03\x12d\n" +

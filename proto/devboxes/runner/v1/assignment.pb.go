@@ -473,10 +473,17 @@ func (x *Attachment) GetContent() []byte {
 
 // Remote is a repository and the credential for it, if the Organization has one.
 type Remote struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Repository    *v1.Repository         `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
-	Username      string                 `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
-	Token         string                 `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Repository *v1.Repository         `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	Username   string                 `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
+	Token      string                 `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	// It has no lasting token: IssueToken gives short-lived ones.
+	IssuesTokens bool `protobuf:"varint,4,opt,name=issues_tokens,json=issuesTokens,proto3" json:"issues_tokens,omitempty"`
+	// Whom commits are by, if not the default.
+	AuthorName  string `protobuf:"bytes,5,opt,name=author_name,json=authorName,proto3" json:"author_name,omitempty"`
+	AuthorEmail string `protobuf:"bytes,6,opt,name=author_email,json=authorEmail,proto3" json:"author_email,omitempty"`
+	// An OpenSSH private key, in PEM, if commits are signed.
+	SigningKey    string `protobuf:"bytes,7,opt,name=signing_key,json=signingKey,proto3" json:"signing_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +535,34 @@ func (x *Remote) GetUsername() string {
 func (x *Remote) GetToken() string {
 	if x != nil {
 		return x.Token
+	}
+	return ""
+}
+
+func (x *Remote) GetIssuesTokens() bool {
+	if x != nil {
+		return x.IssuesTokens
+	}
+	return false
+}
+
+func (x *Remote) GetAuthorName() string {
+	if x != nil {
+		return x.AuthorName
+	}
+	return ""
+}
+
+func (x *Remote) GetAuthorEmail() string {
+	if x != nil {
+		return x.AuthorEmail
+	}
+	return ""
+}
+
+func (x *Remote) GetSigningKey() string {
+	if x != nil {
+		return x.SigningKey
 	}
 	return ""
 }
@@ -723,9 +758,11 @@ type ForgeAccess struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// The rest is unset where it may read nothing.
-	Username      string   `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
-	Token         string   `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
-	Repositories  []string `protobuf:"bytes,4,rep,name=repositories,proto3" json:"repositories,omitempty"`
+	Username     string   `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
+	Token        string   `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	Repositories []string `protobuf:"bytes,4,rep,name=repositories,proto3" json:"repositories,omitempty"`
+	// As in Remote.
+	IssuesTokens  bool `protobuf:"varint,5,opt,name=issues_tokens,json=issuesTokens,proto3" json:"issues_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -786,6 +823,13 @@ func (x *ForgeAccess) GetRepositories() []string {
 		return x.Repositories
 	}
 	return nil
+}
+
+func (x *ForgeAccess) GetIssuesTokens() bool {
+	if x != nil {
+		return x.IssuesTokens
+	}
+	return false
 }
 
 // RegistryLogin is for pulling images.
@@ -906,13 +950,19 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\n" +
 	"Attachment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\fR\acontent\"x\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"\x87\x02\n" +
 	"\x06Remote\x127\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x17.devboxes.v1.RepositoryR\n" +
 	"repository\x12\x1a\n" +
 	"\busername\x18\x02 \x01(\tR\busername\x12\x19\n" +
-	"\x05token\x18\x03 \x01(\tB\x03\x80\x01\x01R\x05token\"\x8b\x01\n" +
+	"\x05token\x18\x03 \x01(\tB\x03\x80\x01\x01R\x05token\x12#\n" +
+	"\rissues_tokens\x18\x04 \x01(\bR\fissuesTokens\x12\x1f\n" +
+	"\vauthor_name\x18\x05 \x01(\tR\n" +
+	"authorName\x12!\n" +
+	"\fauthor_email\x18\x06 \x01(\tR\vauthorEmail\x12$\n" +
+	"\vsigning_key\x18\a \x01(\tB\x03\x80\x01\x01R\n" +
+	"signingKey\"\x8b\x01\n" +
 	"\x05Model\x121\n" +
 	"\bprovider\x18\x01 \x01(\v2\x15.devboxes.v1.ProviderR\bprovider\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x15\n" +
@@ -925,12 +975,13 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"Credential\x122\n" +
 	"\x06secret\x18\x01 \x01(\v2\x1a.devboxes.runner.v1.SecretR\x06secret\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x16\n" +
-	"\x06writes\x18\x03 \x01(\bR\x06writes\"z\n" +
+	"\x06writes\x18\x03 \x01(\bR\x06writes\"\x9f\x01\n" +
 	"\vForgeAccess\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1a\n" +
 	"\busername\x18\x02 \x01(\tR\busername\x12\x19\n" +
 	"\x05token\x18\x03 \x01(\tB\x03\x80\x01\x01R\x05token\x12\"\n" +
-	"\frepositories\x18\x04 \x03(\tR\frepositories\"h\n" +
+	"\frepositories\x18\x04 \x03(\tR\frepositories\x12#\n" +
+	"\rissues_tokens\x18\x05 \x01(\bR\fissuesTokens\"h\n" +
 	"\rRegistryLogin\x12\x1a\n" +
 	"\bregistry\x18\x01 \x01(\tR\bregistry\x12\x1a\n" +
 	"\busername\x18\x02 \x01(\tR\busername\x12\x1f\n" +

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -98,7 +99,9 @@ type ListenResponse struct {
 	// There may be a Run to claim. The first message always says so.
 	Work bool `protobuf:"varint,1,opt,name=work,proto3" json:"work,omitempty"`
 	// The ids of held Runs that someone has cancelled.
-	Cancelled     []string `protobuf:"bytes,2,rep,name=cancelled,proto3" json:"cancelled,omitempty"`
+	Cancelled []string `protobuf:"bytes,2,rep,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// It is sent only once, to one Runner, and needs a RelayAnswer.
+	Call          *ForgeCall `protobuf:"bytes,3,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +150,429 @@ func (x *ListenResponse) GetCancelled() []string {
 	return nil
 }
 
+func (x *ListenResponse) GetCall() *ForgeCall {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+// ForgeCall is a request to the API of a forge that the control plane cannot reach.
+type ForgeCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The address of the forge's web pages.
+	Forge   string            `protobuf:"bytes,2,opt,name=forge,proto3" json:"forge,omitempty"`
+	Method  string            `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
+	Url     string            `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	Headers map[string]string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Body    []byte            `protobuf:"bytes,6,opt,name=body,proto3" json:"body,omitempty"`
+	// How much longer its answer is awaited.
+	Timeout       *durationpb.Duration `protobuf:"bytes,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgeCall) Reset() {
+	*x = ForgeCall{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgeCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgeCall) ProtoMessage() {}
+
+func (x *ForgeCall) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgeCall.ProtoReflect.Descriptor instead.
+func (*ForgeCall) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ForgeCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ForgeCall) GetForge() string {
+	if x != nil {
+		return x.Forge
+	}
+	return ""
+}
+
+func (x *ForgeCall) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *ForgeCall) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *ForgeCall) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *ForgeCall) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *ForgeCall) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+type RelayAnswerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ForgeCall's.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to Outcome:
+	//
+	//	*RelayAnswerRequest_Answer
+	//	*RelayAnswerRequest_Failure
+	//	*RelayAnswerRequest_Refusal
+	Outcome       isRelayAnswerRequest_Outcome `protobuf_oneof:"outcome"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayAnswerRequest) Reset() {
+	*x = RelayAnswerRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayAnswerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayAnswerRequest) ProtoMessage() {}
+
+func (x *RelayAnswerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayAnswerRequest.ProtoReflect.Descriptor instead.
+func (*RelayAnswerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RelayAnswerRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RelayAnswerRequest) GetOutcome() isRelayAnswerRequest_Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+func (x *RelayAnswerRequest) GetAnswer() *ForgeAnswer {
+	if x != nil {
+		if x, ok := x.Outcome.(*RelayAnswerRequest_Answer); ok {
+			return x.Answer
+		}
+	}
+	return nil
+}
+
+func (x *RelayAnswerRequest) GetFailure() string {
+	if x != nil {
+		if x, ok := x.Outcome.(*RelayAnswerRequest_Failure); ok {
+			return x.Failure
+		}
+	}
+	return ""
+}
+
+func (x *RelayAnswerRequest) GetRefusal() string {
+	if x != nil {
+		if x, ok := x.Outcome.(*RelayAnswerRequest_Refusal); ok {
+			return x.Refusal
+		}
+	}
+	return ""
+}
+
+type isRelayAnswerRequest_Outcome interface {
+	isRelayAnswerRequest_Outcome()
+}
+
+type RelayAnswerRequest_Answer struct {
+	Answer *ForgeAnswer `protobuf:"bytes,2,opt,name=answer,proto3,oneof"`
+}
+
+type RelayAnswerRequest_Failure struct {
+	// Why the forge gave no answer.
+	Failure string `protobuf:"bytes,3,opt,name=failure,proto3,oneof"`
+}
+
+type RelayAnswerRequest_Refusal struct {
+	// Why the Runner's own rules forbid the call or its answer. Asking again cannot help.
+	Refusal string `protobuf:"bytes,4,opt,name=refusal,proto3,oneof"`
+}
+
+func (*RelayAnswerRequest_Answer) isRelayAnswerRequest_Outcome() {}
+
+func (*RelayAnswerRequest_Failure) isRelayAnswerRequest_Outcome() {}
+
+func (*RelayAnswerRequest_Refusal) isRelayAnswerRequest_Outcome() {}
+
+// ForgeAnswer is a forge's response. A redirect is not followed.
+type ForgeAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Status        int32                  `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	Headers       map[string]string      `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Body          []byte                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgeAnswer) Reset() {
+	*x = ForgeAnswer{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgeAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgeAnswer) ProtoMessage() {}
+
+func (x *ForgeAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgeAnswer.ProtoReflect.Descriptor instead.
+func (*ForgeAnswer) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ForgeAnswer) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *ForgeAnswer) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *ForgeAnswer) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+type RelayAnswerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayAnswerResponse) Reset() {
+	*x = RelayAnswerResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayAnswerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayAnswerResponse) ProtoMessage() {}
+
+func (x *RelayAnswerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayAnswerResponse.ProtoReflect.Descriptor instead.
+func (*RelayAnswerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{5}
+}
+
+type IssueTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lease *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The address of one of the Run's repositories, or of one that it may read.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// It is to push with, which only the Run's own repositories allow.
+	Write         bool `protobuf:"varint,3,opt,name=write,proto3" json:"write,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueTokenRequest) Reset() {
+	*x = IssueTokenRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueTokenRequest) ProtoMessage() {}
+
+func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
+func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *IssueTokenRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *IssueTokenRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *IssueTokenRequest) GetWrite() bool {
+	if x != nil {
+		return x.Write
+	}
+	return false
+}
+
+type IssueTokenResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Token string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// How long it lasts from now.
+	Lifetime      *durationpb.Duration `protobuf:"bytes,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueTokenResponse) Reset() {
+	*x = IssueTokenResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueTokenResponse) ProtoMessage() {}
+
+func (x *IssueTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueTokenResponse.ProtoReflect.Descriptor instead.
+func (*IssueTokenResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *IssueTokenResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *IssueTokenResponse) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
 type ClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the host can take no Run now. It is shown to people, and nothing is claimed.
@@ -157,7 +583,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[2]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -169,7 +595,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[2]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -182,7 +608,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClaimRequest) GetProblem() string {
@@ -201,7 +627,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -213,7 +639,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -226,7 +652,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClaimResponse) GetAssignment() *Assignment {
@@ -245,7 +671,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +683,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +696,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RenewRequest) GetLease() *Lease {
@@ -289,7 +715,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +727,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +740,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RenewResponse) GetCancelled() bool {
@@ -336,7 +762,7 @@ type AppendEventsRequest struct {
 
 func (x *AppendEventsRequest) Reset() {
 	*x = AppendEventsRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +774,7 @@ func (x *AppendEventsRequest) String() string {
 func (*AppendEventsRequest) ProtoMessage() {}
 
 func (x *AppendEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +787,7 @@ func (x *AppendEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendEventsRequest.ProtoReflect.Descriptor instead.
 func (*AppendEventsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AppendEventsRequest) GetLease() *Lease {
@@ -393,7 +819,7 @@ type AppendEventsResponse struct {
 
 func (x *AppendEventsResponse) Reset() {
 	*x = AppendEventsResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +831,7 @@ func (x *AppendEventsResponse) String() string {
 func (*AppendEventsResponse) ProtoMessage() {}
 
 func (x *AppendEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +844,7 @@ func (x *AppendEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendEventsResponse.ProtoReflect.Descriptor instead.
 func (*AppendEventsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{13}
 }
 
 type LoadCheckpointRequest struct {
@@ -430,7 +856,7 @@ type LoadCheckpointRequest struct {
 
 func (x *LoadCheckpointRequest) Reset() {
 	*x = LoadCheckpointRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +868,7 @@ func (x *LoadCheckpointRequest) String() string {
 func (*LoadCheckpointRequest) ProtoMessage() {}
 
 func (x *LoadCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +881,7 @@ func (x *LoadCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*LoadCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LoadCheckpointRequest) GetLease() *Lease {
@@ -474,7 +900,7 @@ type LoadCheckpointResponse struct {
 
 func (x *LoadCheckpointResponse) Reset() {
 	*x = LoadCheckpointResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +912,7 @@ func (x *LoadCheckpointResponse) String() string {
 func (*LoadCheckpointResponse) ProtoMessage() {}
 
 func (x *LoadCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +925,7 @@ func (x *LoadCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*LoadCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LoadCheckpointResponse) GetCheckpoint() *Checkpoint {
@@ -526,7 +952,7 @@ type SaveCheckpointRequest struct {
 
 func (x *SaveCheckpointRequest) Reset() {
 	*x = SaveCheckpointRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +964,7 @@ func (x *SaveCheckpointRequest) String() string {
 func (*SaveCheckpointRequest) ProtoMessage() {}
 
 func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +977,7 @@ func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{10}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SaveCheckpointRequest) GetLease() *Lease {
@@ -604,7 +1030,7 @@ type SaveCheckpointResponse struct {
 
 func (x *SaveCheckpointResponse) Reset() {
 	*x = SaveCheckpointResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +1042,7 @@ func (x *SaveCheckpointResponse) String() string {
 func (*SaveCheckpointResponse) ProtoMessage() {}
 
 func (x *SaveCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +1055,7 @@ func (x *SaveCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{11}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
 }
 
 type CheckForgeRequest struct {
@@ -642,7 +1068,7 @@ type CheckForgeRequest struct {
 
 func (x *CheckForgeRequest) Reset() {
 	*x = CheckForgeRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +1080,7 @@ func (x *CheckForgeRequest) String() string {
 func (*CheckForgeRequest) ProtoMessage() {}
 
 func (x *CheckForgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +1093,7 @@ func (x *CheckForgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckForgeRequest.ProtoReflect.Descriptor instead.
 func (*CheckForgeRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CheckForgeRequest) GetLease() *Lease {
@@ -692,7 +1118,7 @@ type CheckForgeResponse struct {
 
 func (x *CheckForgeResponse) Reset() {
 	*x = CheckForgeResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +1130,7 @@ func (x *CheckForgeResponse) String() string {
 func (*CheckForgeResponse) ProtoMessage() {}
 
 func (x *CheckForgeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +1143,7 @@ func (x *CheckForgeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckForgeResponse.ProtoReflect.Descriptor instead.
 func (*CheckForgeResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
 }
 
 type BeginPushRequest struct {
@@ -733,7 +1159,7 @@ type BeginPushRequest struct {
 
 func (x *BeginPushRequest) Reset() {
 	*x = BeginPushRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +1171,7 @@ func (x *BeginPushRequest) String() string {
 func (*BeginPushRequest) ProtoMessage() {}
 
 func (x *BeginPushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +1184,7 @@ func (x *BeginPushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginPushRequest.ProtoReflect.Descriptor instead.
 func (*BeginPushRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{14}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BeginPushRequest) GetLease() *Lease {
@@ -797,7 +1223,7 @@ type BeginPushResponse struct {
 
 func (x *BeginPushResponse) Reset() {
 	*x = BeginPushResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +1235,7 @@ func (x *BeginPushResponse) String() string {
 func (*BeginPushResponse) ProtoMessage() {}
 
 func (x *BeginPushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +1248,7 @@ func (x *BeginPushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginPushResponse.ProtoReflect.Descriptor instead.
 func (*BeginPushResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{15}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{21}
 }
 
 type ProposeRequest struct {
@@ -853,7 +1279,7 @@ type ProposeRequest struct {
 
 func (x *ProposeRequest) Reset() {
 	*x = ProposeRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +1291,7 @@ func (x *ProposeRequest) String() string {
 func (*ProposeRequest) ProtoMessage() {}
 
 func (x *ProposeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +1304,7 @@ func (x *ProposeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeRequest.ProtoReflect.Descriptor instead.
 func (*ProposeRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{16}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ProposeRequest) GetLease() *Lease {
@@ -983,7 +1409,7 @@ type Declined struct {
 
 func (x *Declined) Reset() {
 	*x = Declined{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1421,7 @@ func (x *Declined) String() string {
 func (*Declined) ProtoMessage() {}
 
 func (x *Declined) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1434,7 @@ func (x *Declined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declined.ProtoReflect.Descriptor instead.
 func (*Declined) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Declined) GetFinding() *v1.Finding {
@@ -1039,7 +1465,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1477,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1490,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Check) GetStep() string {
@@ -1102,7 +1528,7 @@ type ProposeResponse struct {
 
 func (x *ProposeResponse) Reset() {
 	*x = ProposeResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1540,7 @@ func (x *ProposeResponse) String() string {
 func (*ProposeResponse) ProtoMessage() {}
 
 func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1553,7 @@ func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeResponse.ProtoReflect.Descriptor instead.
 func (*ProposeResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ProposeResponse) GetPending() bool {
@@ -1171,7 +1597,7 @@ type SubmitReviewRequest struct {
 
 func (x *SubmitReviewRequest) Reset() {
 	*x = SubmitReviewRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1609,7 @@ func (x *SubmitReviewRequest) String() string {
 func (*SubmitReviewRequest) ProtoMessage() {}
 
 func (x *SubmitReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1622,7 @@ func (x *SubmitReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitReviewRequest.ProtoReflect.Descriptor instead.
 func (*SubmitReviewRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SubmitReviewRequest) GetLease() *Lease {
@@ -1256,7 +1682,7 @@ type SubmitReviewResponse struct {
 
 func (x *SubmitReviewResponse) Reset() {
 	*x = SubmitReviewResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1694,7 @@ func (x *SubmitReviewResponse) String() string {
 func (*SubmitReviewResponse) ProtoMessage() {}
 
 func (x *SubmitReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1707,7 @@ func (x *SubmitReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitReviewResponse.ProtoReflect.Descriptor instead.
 func (*SubmitReviewResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{21}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{27}
 }
 
 type SubmitAnswersRequest struct {
@@ -1295,7 +1721,7 @@ type SubmitAnswersRequest struct {
 
 func (x *SubmitAnswersRequest) Reset() {
 	*x = SubmitAnswersRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1733,7 @@ func (x *SubmitAnswersRequest) String() string {
 func (*SubmitAnswersRequest) ProtoMessage() {}
 
 func (x *SubmitAnswersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1746,7 @@ func (x *SubmitAnswersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitAnswersRequest.ProtoReflect.Descriptor instead.
 func (*SubmitAnswersRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{22}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SubmitAnswersRequest) GetLease() *Lease {
@@ -1345,7 +1771,7 @@ type SubmitAnswersResponse struct {
 
 func (x *SubmitAnswersResponse) Reset() {
 	*x = SubmitAnswersResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1783,7 @@ func (x *SubmitAnswersResponse) String() string {
 func (*SubmitAnswersResponse) ProtoMessage() {}
 
 func (x *SubmitAnswersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1796,7 @@ func (x *SubmitAnswersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitAnswersResponse.ProtoReflect.Descriptor instead.
 func (*SubmitAnswersResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{23}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{29}
 }
 
 type SubmitCommentRequest struct {
@@ -1386,7 +1812,7 @@ type SubmitCommentRequest struct {
 
 func (x *SubmitCommentRequest) Reset() {
 	*x = SubmitCommentRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1824,7 @@ func (x *SubmitCommentRequest) String() string {
 func (*SubmitCommentRequest) ProtoMessage() {}
 
 func (x *SubmitCommentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1837,7 @@ func (x *SubmitCommentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitCommentRequest.ProtoReflect.Descriptor instead.
 func (*SubmitCommentRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{24}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SubmitCommentRequest) GetLease() *Lease {
@@ -1443,7 +1869,7 @@ type SubmitCommentResponse struct {
 
 func (x *SubmitCommentResponse) Reset() {
 	*x = SubmitCommentResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1881,7 @@ func (x *SubmitCommentResponse) String() string {
 func (*SubmitCommentResponse) ProtoMessage() {}
 
 func (x *SubmitCommentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1894,7 @@ func (x *SubmitCommentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitCommentResponse.ProtoReflect.Descriptor instead.
 func (*SubmitCommentResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{25}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{31}
 }
 
 type FinishRequest struct {
@@ -1487,7 +1913,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1925,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1938,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{26}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *FinishRequest) GetLease() *Lease {
@@ -1558,7 +1984,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1996,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,23 +2009,56 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{27}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{33}
 }
 
 var File_devboxes_runner_v1_dispatch_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\n" +
-	"!devboxes/runner/v1/dispatch.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a#devboxes/runner/v1/assignment.proto\x1a#devboxes/runner/v1/checkpoint.proto\x1a\x17devboxes/v1/event.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x19devboxes/v1/session.proto\"\x95\x01\n" +
+	"!devboxes/runner/v1/dispatch.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a#devboxes/runner/v1/assignment.proto\x1a#devboxes/runner/v1/checkpoint.proto\x1a\x17devboxes/v1/event.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x19devboxes/v1/session.proto\x1a\x1egoogle/protobuf/duration.proto\"\x95\x01\n" +
 	"\rListenRequest\x12!\n" +
 	"\aversion\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aversion\x12!\n" +
 	"\asandbox\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\asandbox\x12\x1d\n" +
 	"\x05slots\x18\x03 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\x05slots\x12\x1f\n" +
 	"\vallow_local\x18\x04 \x01(\bR\n" +
-	"allowLocal\"B\n" +
+	"allowLocal\"u\n" +
 	"\x0eListenResponse\x12\x12\n" +
 	"\x04work\x18\x01 \x01(\bR\x04work\x12\x1c\n" +
-	"\tcancelled\x18\x02 \x03(\tR\tcancelled\"2\n" +
+	"\tcancelled\x18\x02 \x03(\tR\tcancelled\x121\n" +
+	"\x04call\x18\x03 \x01(\v2\x1d.devboxes.runner.v1.ForgeCallR\x04call\"\xab\x02\n" +
+	"\tForgeCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05forge\x18\x02 \x01(\tR\x05forge\x12\x16\n" +
+	"\x06method\x18\x03 \x01(\tR\x06method\x12\x10\n" +
+	"\x03url\x18\x04 \x01(\tR\x03url\x12I\n" +
+	"\aheaders\x18\x05 \x03(\v2*.devboxes.runner.v1.ForgeCall.HeadersEntryB\x03\x80\x01\x01R\aheaders\x12\x12\n" +
+	"\x04body\x18\x06 \x01(\fR\x04body\x123\n" +
+	"\atimeout\x18\a \x01(\v2\x19.google.protobuf.DurationR\atimeout\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x01\n" +
+	"\x12RelayAnswerRequest\x12\x18\n" +
+	"\x02id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x02id\x129\n" +
+	"\x06answer\x18\x02 \x01(\v2\x1f.devboxes.runner.v1.ForgeAnswerH\x00R\x06answer\x12$\n" +
+	"\afailure\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aH\x00R\afailure\x12$\n" +
+	"\arefusal\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aH\x00R\arefusalB\x10\n" +
+	"\aoutcome\x12\x05\xbaH\x02\b\x01\"\xf1\x01\n" +
+	"\vForgeAnswer\x12#\n" +
+	"\x06status\x18\x01 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xd7\x04(\xc8\x01R\x06status\x12^\n" +
+	"\aheaders\x18\x02 \x03(\v2,.devboxes.runner.v1.ForgeAnswer.HeadersEntryB\x16\xbaH\x13\x9a\x01\x10\x102\"\x04r\x02\x18d*\x06r\x04\x18\x80\x80\x01R\aheaders\x12!\n" +
+	"\x04body\x18\x03 \x01(\fB\r\xbaH\az\x05\x18\x80\x80\x80\b\x80\x01\x01R\x04body\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x15\n" +
+	"\x13RelayAnswerResponse\"\x81\x01\n" +
+	"\x11IssueTokenRequest\x127\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12\x1d\n" +
+	"\x03url\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x03url\x12\x14\n" +
+	"\x05write\x18\x03 \x01(\bR\x05write\"f\n" +
+	"\x12IssueTokenResponse\x12\x19\n" +
+	"\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x125\n" +
+	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"2\n" +
 	"\fClaimRequest\x12\"\n" +
 	"\aproblem\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\aproblem\"O\n" +
 	"\rClaimResponse\x12>\n" +
@@ -1711,7 +2170,7 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\x06reason\x12\x14\n" +
 	"\x05fault\x18\x04 \x01(\bR\x05fault\x12(\n" +
 	"\x05pause\x18\x05 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"\x10\n" +
-	"\x0eFinishResponse2\xfe\v\n" +
+	"\x0eFinishResponse2\xeb\r\n" +
 	"\x0fDispatchService\x12j\n" +
 	"\x06Listen\x12!.devboxes.runner.v1.ListenRequest\x1a\".devboxes.runner.v1.ListenResponse\"\x17\xc2\xf3\x18\x13\n" +
 	"\x0fdispatch.listen\x18\x010\x01\x12d\n" +
@@ -1725,6 +2184,11 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\rdispatch.load\x18\x01\x12~\n" +
 	"\x0eSaveCheckpoint\x12).devboxes.runner.v1.SaveCheckpointRequest\x1a*.devboxes.runner.v1.SaveCheckpointResponse\"\x15\xc2\xf3\x18\x11\n" +
 	"\rdispatch.save\x18\x01\x12s\n" +
+	"\n" +
+	"IssueToken\x12%.devboxes.runner.v1.IssueTokenRequest\x1a&.devboxes.runner.v1.IssueTokenResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0edispatch.token\x18\x01\x12v\n" +
+	"\vRelayAnswer\x12&.devboxes.runner.v1.RelayAnswerRequest\x1a'.devboxes.runner.v1.RelayAnswerResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0edispatch.relay\x18\x01\x12s\n" +
 	"\n" +
 	"CheckForge\x12%.devboxes.runner.v1.CheckForgeRequest\x1a&.devboxes.runner.v1.CheckForgeResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0edispatch.check\x18\x01\x12o\n" +
@@ -1753,104 +2217,124 @@ func file_devboxes_runner_v1_dispatch_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_dispatch_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_devboxes_runner_v1_dispatch_proto_goTypes = []any{
 	(*ListenRequest)(nil),          // 0: devboxes.runner.v1.ListenRequest
 	(*ListenResponse)(nil),         // 1: devboxes.runner.v1.ListenResponse
-	(*ClaimRequest)(nil),           // 2: devboxes.runner.v1.ClaimRequest
-	(*ClaimResponse)(nil),          // 3: devboxes.runner.v1.ClaimResponse
-	(*RenewRequest)(nil),           // 4: devboxes.runner.v1.RenewRequest
-	(*RenewResponse)(nil),          // 5: devboxes.runner.v1.RenewResponse
-	(*AppendEventsRequest)(nil),    // 6: devboxes.runner.v1.AppendEventsRequest
-	(*AppendEventsResponse)(nil),   // 7: devboxes.runner.v1.AppendEventsResponse
-	(*LoadCheckpointRequest)(nil),  // 8: devboxes.runner.v1.LoadCheckpointRequest
-	(*LoadCheckpointResponse)(nil), // 9: devboxes.runner.v1.LoadCheckpointResponse
-	(*SaveCheckpointRequest)(nil),  // 10: devboxes.runner.v1.SaveCheckpointRequest
-	(*SaveCheckpointResponse)(nil), // 11: devboxes.runner.v1.SaveCheckpointResponse
-	(*CheckForgeRequest)(nil),      // 12: devboxes.runner.v1.CheckForgeRequest
-	(*CheckForgeResponse)(nil),     // 13: devboxes.runner.v1.CheckForgeResponse
-	(*BeginPushRequest)(nil),       // 14: devboxes.runner.v1.BeginPushRequest
-	(*BeginPushResponse)(nil),      // 15: devboxes.runner.v1.BeginPushResponse
-	(*ProposeRequest)(nil),         // 16: devboxes.runner.v1.ProposeRequest
-	(*Declined)(nil),               // 17: devboxes.runner.v1.Declined
-	(*Check)(nil),                  // 18: devboxes.runner.v1.Check
-	(*ProposeResponse)(nil),        // 19: devboxes.runner.v1.ProposeResponse
-	(*SubmitReviewRequest)(nil),    // 20: devboxes.runner.v1.SubmitReviewRequest
-	(*SubmitReviewResponse)(nil),   // 21: devboxes.runner.v1.SubmitReviewResponse
-	(*SubmitAnswersRequest)(nil),   // 22: devboxes.runner.v1.SubmitAnswersRequest
-	(*SubmitAnswersResponse)(nil),  // 23: devboxes.runner.v1.SubmitAnswersResponse
-	(*SubmitCommentRequest)(nil),   // 24: devboxes.runner.v1.SubmitCommentRequest
-	(*SubmitCommentResponse)(nil),  // 25: devboxes.runner.v1.SubmitCommentResponse
-	(*FinishRequest)(nil),          // 26: devboxes.runner.v1.FinishRequest
-	(*FinishResponse)(nil),         // 27: devboxes.runner.v1.FinishResponse
-	(*Assignment)(nil),             // 28: devboxes.runner.v1.Assignment
-	(*Lease)(nil),                  // 29: devboxes.runner.v1.Lease
-	(*v1.Event)(nil),               // 30: devboxes.v1.Event
-	(*Checkpoint)(nil),             // 31: devboxes.runner.v1.Checkpoint
-	(*v1.Diff)(nil),                // 32: devboxes.v1.Diff
-	(*v1.Finding)(nil),             // 33: devboxes.v1.Finding
-	(*v1.PullRequest)(nil),         // 34: devboxes.v1.PullRequest
-	(*v1.Answer)(nil),              // 35: devboxes.v1.Answer
-	(v1.RunState)(0),               // 36: devboxes.v1.RunState
-	(*v1.Pause)(nil),               // 37: devboxes.v1.Pause
+	(*ForgeCall)(nil),              // 2: devboxes.runner.v1.ForgeCall
+	(*RelayAnswerRequest)(nil),     // 3: devboxes.runner.v1.RelayAnswerRequest
+	(*ForgeAnswer)(nil),            // 4: devboxes.runner.v1.ForgeAnswer
+	(*RelayAnswerResponse)(nil),    // 5: devboxes.runner.v1.RelayAnswerResponse
+	(*IssueTokenRequest)(nil),      // 6: devboxes.runner.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),     // 7: devboxes.runner.v1.IssueTokenResponse
+	(*ClaimRequest)(nil),           // 8: devboxes.runner.v1.ClaimRequest
+	(*ClaimResponse)(nil),          // 9: devboxes.runner.v1.ClaimResponse
+	(*RenewRequest)(nil),           // 10: devboxes.runner.v1.RenewRequest
+	(*RenewResponse)(nil),          // 11: devboxes.runner.v1.RenewResponse
+	(*AppendEventsRequest)(nil),    // 12: devboxes.runner.v1.AppendEventsRequest
+	(*AppendEventsResponse)(nil),   // 13: devboxes.runner.v1.AppendEventsResponse
+	(*LoadCheckpointRequest)(nil),  // 14: devboxes.runner.v1.LoadCheckpointRequest
+	(*LoadCheckpointResponse)(nil), // 15: devboxes.runner.v1.LoadCheckpointResponse
+	(*SaveCheckpointRequest)(nil),  // 16: devboxes.runner.v1.SaveCheckpointRequest
+	(*SaveCheckpointResponse)(nil), // 17: devboxes.runner.v1.SaveCheckpointResponse
+	(*CheckForgeRequest)(nil),      // 18: devboxes.runner.v1.CheckForgeRequest
+	(*CheckForgeResponse)(nil),     // 19: devboxes.runner.v1.CheckForgeResponse
+	(*BeginPushRequest)(nil),       // 20: devboxes.runner.v1.BeginPushRequest
+	(*BeginPushResponse)(nil),      // 21: devboxes.runner.v1.BeginPushResponse
+	(*ProposeRequest)(nil),         // 22: devboxes.runner.v1.ProposeRequest
+	(*Declined)(nil),               // 23: devboxes.runner.v1.Declined
+	(*Check)(nil),                  // 24: devboxes.runner.v1.Check
+	(*ProposeResponse)(nil),        // 25: devboxes.runner.v1.ProposeResponse
+	(*SubmitReviewRequest)(nil),    // 26: devboxes.runner.v1.SubmitReviewRequest
+	(*SubmitReviewResponse)(nil),   // 27: devboxes.runner.v1.SubmitReviewResponse
+	(*SubmitAnswersRequest)(nil),   // 28: devboxes.runner.v1.SubmitAnswersRequest
+	(*SubmitAnswersResponse)(nil),  // 29: devboxes.runner.v1.SubmitAnswersResponse
+	(*SubmitCommentRequest)(nil),   // 30: devboxes.runner.v1.SubmitCommentRequest
+	(*SubmitCommentResponse)(nil),  // 31: devboxes.runner.v1.SubmitCommentResponse
+	(*FinishRequest)(nil),          // 32: devboxes.runner.v1.FinishRequest
+	(*FinishResponse)(nil),         // 33: devboxes.runner.v1.FinishResponse
+	nil,                            // 34: devboxes.runner.v1.ForgeCall.HeadersEntry
+	nil,                            // 35: devboxes.runner.v1.ForgeAnswer.HeadersEntry
+	(*durationpb.Duration)(nil),    // 36: google.protobuf.Duration
+	(*Lease)(nil),                  // 37: devboxes.runner.v1.Lease
+	(*Assignment)(nil),             // 38: devboxes.runner.v1.Assignment
+	(*v1.Event)(nil),               // 39: devboxes.v1.Event
+	(*Checkpoint)(nil),             // 40: devboxes.runner.v1.Checkpoint
+	(*v1.Diff)(nil),                // 41: devboxes.v1.Diff
+	(*v1.Finding)(nil),             // 42: devboxes.v1.Finding
+	(*v1.PullRequest)(nil),         // 43: devboxes.v1.PullRequest
+	(*v1.Answer)(nil),              // 44: devboxes.v1.Answer
+	(v1.RunState)(0),               // 45: devboxes.v1.RunState
+	(*v1.Pause)(nil),               // 46: devboxes.v1.Pause
 }
 var file_devboxes_runner_v1_dispatch_proto_depIdxs = []int32{
-	28, // 0: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
-	29, // 1: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
-	29, // 2: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
-	30, // 3: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
-	29, // 4: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	31, // 5: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	29, // 6: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	31, // 7: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	32, // 8: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
-	30, // 9: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
-	29, // 10: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	29, // 11: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
-	29, // 12: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	18, // 13: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
-	17, // 14: devboxes.runner.v1.ProposeRequest.declined:type_name -> devboxes.runner.v1.Declined
-	33, // 15: devboxes.runner.v1.Declined.finding:type_name -> devboxes.v1.Finding
-	34, // 16: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
-	29, // 17: devboxes.runner.v1.SubmitReviewRequest.lease:type_name -> devboxes.runner.v1.Lease
-	33, // 18: devboxes.runner.v1.SubmitReviewRequest.findings:type_name -> devboxes.v1.Finding
-	29, // 19: devboxes.runner.v1.SubmitAnswersRequest.lease:type_name -> devboxes.runner.v1.Lease
-	35, // 20: devboxes.runner.v1.SubmitAnswersRequest.answers:type_name -> devboxes.v1.Answer
-	29, // 21: devboxes.runner.v1.SubmitCommentRequest.lease:type_name -> devboxes.runner.v1.Lease
-	29, // 22: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
-	36, // 23: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
-	37, // 24: devboxes.runner.v1.FinishRequest.pause:type_name -> devboxes.v1.Pause
-	0,  // 25: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
-	2,  // 26: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
-	4,  // 27: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
-	6,  // 28: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
-	8,  // 29: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
-	10, // 30: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
-	12, // 31: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
-	14, // 32: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
-	16, // 33: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
-	20, // 34: devboxes.runner.v1.DispatchService.SubmitReview:input_type -> devboxes.runner.v1.SubmitReviewRequest
-	22, // 35: devboxes.runner.v1.DispatchService.SubmitAnswers:input_type -> devboxes.runner.v1.SubmitAnswersRequest
-	24, // 36: devboxes.runner.v1.DispatchService.SubmitComment:input_type -> devboxes.runner.v1.SubmitCommentRequest
-	26, // 37: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
-	1,  // 38: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
-	3,  // 39: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
-	5,  // 40: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
-	7,  // 41: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
-	9,  // 42: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
-	11, // 43: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
-	13, // 44: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
-	15, // 45: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
-	19, // 46: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
-	21, // 47: devboxes.runner.v1.DispatchService.SubmitReview:output_type -> devboxes.runner.v1.SubmitReviewResponse
-	23, // 48: devboxes.runner.v1.DispatchService.SubmitAnswers:output_type -> devboxes.runner.v1.SubmitAnswersResponse
-	25, // 49: devboxes.runner.v1.DispatchService.SubmitComment:output_type -> devboxes.runner.v1.SubmitCommentResponse
-	27, // 50: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
-	38, // [38:51] is the sub-list for method output_type
-	25, // [25:38] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	2,  // 0: devboxes.runner.v1.ListenResponse.call:type_name -> devboxes.runner.v1.ForgeCall
+	34, // 1: devboxes.runner.v1.ForgeCall.headers:type_name -> devboxes.runner.v1.ForgeCall.HeadersEntry
+	36, // 2: devboxes.runner.v1.ForgeCall.timeout:type_name -> google.protobuf.Duration
+	4,  // 3: devboxes.runner.v1.RelayAnswerRequest.answer:type_name -> devboxes.runner.v1.ForgeAnswer
+	35, // 4: devboxes.runner.v1.ForgeAnswer.headers:type_name -> devboxes.runner.v1.ForgeAnswer.HeadersEntry
+	37, // 5: devboxes.runner.v1.IssueTokenRequest.lease:type_name -> devboxes.runner.v1.Lease
+	36, // 6: devboxes.runner.v1.IssueTokenResponse.lifetime:type_name -> google.protobuf.Duration
+	38, // 7: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
+	37, // 8: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	37, // 9: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
+	39, // 10: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
+	37, // 11: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	40, // 12: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	37, // 13: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	40, // 14: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	41, // 15: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
+	39, // 16: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
+	37, // 17: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	37, // 18: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
+	37, // 19: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	24, // 20: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
+	23, // 21: devboxes.runner.v1.ProposeRequest.declined:type_name -> devboxes.runner.v1.Declined
+	42, // 22: devboxes.runner.v1.Declined.finding:type_name -> devboxes.v1.Finding
+	43, // 23: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
+	37, // 24: devboxes.runner.v1.SubmitReviewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	42, // 25: devboxes.runner.v1.SubmitReviewRequest.findings:type_name -> devboxes.v1.Finding
+	37, // 26: devboxes.runner.v1.SubmitAnswersRequest.lease:type_name -> devboxes.runner.v1.Lease
+	44, // 27: devboxes.runner.v1.SubmitAnswersRequest.answers:type_name -> devboxes.v1.Answer
+	37, // 28: devboxes.runner.v1.SubmitCommentRequest.lease:type_name -> devboxes.runner.v1.Lease
+	37, // 29: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
+	45, // 30: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
+	46, // 31: devboxes.runner.v1.FinishRequest.pause:type_name -> devboxes.v1.Pause
+	0,  // 32: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
+	8,  // 33: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
+	10, // 34: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
+	12, // 35: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
+	14, // 36: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
+	16, // 37: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
+	6,  // 38: devboxes.runner.v1.DispatchService.IssueToken:input_type -> devboxes.runner.v1.IssueTokenRequest
+	3,  // 39: devboxes.runner.v1.DispatchService.RelayAnswer:input_type -> devboxes.runner.v1.RelayAnswerRequest
+	18, // 40: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
+	20, // 41: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
+	22, // 42: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
+	26, // 43: devboxes.runner.v1.DispatchService.SubmitReview:input_type -> devboxes.runner.v1.SubmitReviewRequest
+	28, // 44: devboxes.runner.v1.DispatchService.SubmitAnswers:input_type -> devboxes.runner.v1.SubmitAnswersRequest
+	30, // 45: devboxes.runner.v1.DispatchService.SubmitComment:input_type -> devboxes.runner.v1.SubmitCommentRequest
+	32, // 46: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
+	1,  // 47: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
+	9,  // 48: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
+	11, // 49: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
+	13, // 50: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
+	15, // 51: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
+	17, // 52: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
+	7,  // 53: devboxes.runner.v1.DispatchService.IssueToken:output_type -> devboxes.runner.v1.IssueTokenResponse
+	5,  // 54: devboxes.runner.v1.DispatchService.RelayAnswer:output_type -> devboxes.runner.v1.RelayAnswerResponse
+	19, // 55: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
+	21, // 56: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
+	25, // 57: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
+	27, // 58: devboxes.runner.v1.DispatchService.SubmitReview:output_type -> devboxes.runner.v1.SubmitReviewResponse
+	29, // 59: devboxes.runner.v1.DispatchService.SubmitAnswers:output_type -> devboxes.runner.v1.SubmitAnswersResponse
+	31, // 60: devboxes.runner.v1.DispatchService.SubmitComment:output_type -> devboxes.runner.v1.SubmitCommentResponse
+	33, // 61: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
+	47, // [47:62] is the sub-list for method output_type
+	32, // [32:47] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_dispatch_proto_init() }
@@ -1860,13 +2344,18 @@ func file_devboxes_runner_v1_dispatch_proto_init() {
 	}
 	file_devboxes_runner_v1_assignment_proto_init()
 	file_devboxes_runner_v1_checkpoint_proto_init()
+	file_devboxes_runner_v1_dispatch_proto_msgTypes[3].OneofWrappers = []any{
+		(*RelayAnswerRequest_Answer)(nil),
+		(*RelayAnswerRequest_Failure)(nil),
+		(*RelayAnswerRequest_Refusal)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_dispatch_proto_rawDesc), len(file_devboxes_runner_v1_dispatch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

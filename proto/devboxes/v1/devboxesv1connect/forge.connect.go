@@ -44,11 +44,11 @@ const (
 
 // ForgeServiceClient is a client for the devboxes.v1.ForgeService service.
 type ForgeServiceClient interface {
-	// Creates or replaces the forge at a URL. Repositories under that URL use its token.
+	// Creates or replaces the forge at a URL. Repositories under that URL use its credential.
 	AddForge(context.Context, *v1.AddForgeRequest) (*v1.AddForgeResponse, error)
-	// Returns every forge, without tokens.
+	// Returns every forge, without tokens or keys.
 	ListForges(context.Context, *v1.ListForgesRequest) (*v1.ListForgesResponse, error)
-	// Deletes a forge and its token.
+	// Deletes a forge and its credentials.
 	DeleteForge(context.Context, *v1.DeleteForgeRequest) (*v1.DeleteForgeResponse, error)
 }
 
@@ -121,11 +121,11 @@ func (c *forgeServiceClient) DeleteForge(ctx context.Context, req *v1.DeleteForg
 
 // ForgeServiceHandler is an implementation of the devboxes.v1.ForgeService service.
 type ForgeServiceHandler interface {
-	// Creates or replaces the forge at a URL. Repositories under that URL use its token.
+	// Creates or replaces the forge at a URL. Repositories under that URL use its credential.
 	AddForge(context.Context, *v1.AddForgeRequest) (*v1.AddForgeResponse, error)
-	// Returns every forge, without tokens.
+	// Returns every forge, without tokens or keys.
 	ListForges(context.Context, *v1.ListForgesRequest) (*v1.ListForgesResponse, error)
-	// Deletes a forge and its token.
+	// Deletes a forge and its credentials.
 	DeleteForge(context.Context, *v1.DeleteForgeRequest) (*v1.DeleteForgeResponse, error)
 }
 

@@ -48,6 +48,12 @@ const (
 	// DispatchServiceSaveCheckpointProcedure is the fully-qualified name of the DispatchService's
 	// SaveCheckpoint RPC.
 	DispatchServiceSaveCheckpointProcedure = "/devboxes.runner.v1.DispatchService/SaveCheckpoint"
+	// DispatchServiceIssueTokenProcedure is the fully-qualified name of the DispatchService's
+	// IssueToken RPC.
+	DispatchServiceIssueTokenProcedure = "/devboxes.runner.v1.DispatchService/IssueToken"
+	// DispatchServiceRelayAnswerProcedure is the fully-qualified name of the DispatchService's
+	// RelayAnswer RPC.
+	DispatchServiceRelayAnswerProcedure = "/devboxes.runner.v1.DispatchService/RelayAnswer"
 	// DispatchServiceCheckForgeProcedure is the fully-qualified name of the DispatchService's
 	// CheckForge RPC.
 	DispatchServiceCheckForgeProcedure = "/devboxes.runner.v1.DispatchService/CheckForge"
@@ -83,6 +89,10 @@ type DispatchServiceClient interface {
 	LoadCheckpoint(context.Context, *v1.LoadCheckpointRequest) (*v1.LoadCheckpointResponse, error)
 	// Replaces the Session's checkpoint.
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
+	// Returns a short-lived token for one repository, whose forge has no lasting one.
+	IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error)
+	// Returns what came of a ForgeCall. NOT_FOUND means that nothing waits for this Runner's answer.
+	RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error)
 	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
 	CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error)
 	// Records a push that is about to happen. FAILED_PRECONDITION forbids it, and says why.
@@ -146,6 +156,18 @@ func NewDispatchServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithSchema(dispatchServiceMethods.ByName("SaveCheckpoint")),
 			connect.WithClientOptions(opts...),
 		),
+		issueToken: connect.NewClient[v1.IssueTokenRequest, v1.IssueTokenResponse](
+			httpClient,
+			baseURL+DispatchServiceIssueTokenProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("IssueToken")),
+			connect.WithClientOptions(opts...),
+		),
+		relayAnswer: connect.NewClient[v1.RelayAnswerRequest, v1.RelayAnswerResponse](
+			httpClient,
+			baseURL+DispatchServiceRelayAnswerProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("RelayAnswer")),
+			connect.WithClientOptions(opts...),
+		),
 		checkForge: connect.NewClient[v1.CheckForgeRequest, v1.CheckForgeResponse](
 			httpClient,
 			baseURL+DispatchServiceCheckForgeProcedure,
@@ -199,6 +221,8 @@ type dispatchServiceClient struct {
 	appendEvents   *connect.Client[v1.AppendEventsRequest, v1.AppendEventsResponse]
 	loadCheckpoint *connect.Client[v1.LoadCheckpointRequest, v1.LoadCheckpointResponse]
 	saveCheckpoint *connect.Client[v1.SaveCheckpointRequest, v1.SaveCheckpointResponse]
+	issueToken     *connect.Client[v1.IssueTokenRequest, v1.IssueTokenResponse]
+	relayAnswer    *connect.Client[v1.RelayAnswerRequest, v1.RelayAnswerResponse]
 	checkForge     *connect.Client[v1.CheckForgeRequest, v1.CheckForgeResponse]
 	beginPush      *connect.Client[v1.BeginPushRequest, v1.BeginPushResponse]
 	propose        *connect.Client[v1.ProposeRequest, v1.ProposeResponse]
@@ -252,6 +276,24 @@ func (c *dispatchServiceClient) LoadCheckpoint(ctx context.Context, req *v1.Load
 // SaveCheckpoint calls devboxes.runner.v1.DispatchService.SaveCheckpoint.
 func (c *dispatchServiceClient) SaveCheckpoint(ctx context.Context, req *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error) {
 	response, err := c.saveCheckpoint.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// IssueToken calls devboxes.runner.v1.DispatchService.IssueToken.
+func (c *dispatchServiceClient) IssueToken(ctx context.Context, req *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error) {
+	response, err := c.issueToken.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RelayAnswer calls devboxes.runner.v1.DispatchService.RelayAnswer.
+func (c *dispatchServiceClient) RelayAnswer(ctx context.Context, req *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error) {
+	response, err := c.relayAnswer.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -335,6 +377,10 @@ type DispatchServiceHandler interface {
 	LoadCheckpoint(context.Context, *v1.LoadCheckpointRequest) (*v1.LoadCheckpointResponse, error)
 	// Replaces the Session's checkpoint.
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
+	// Returns a short-lived token for one repository, whose forge has no lasting one.
+	IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error)
+	// Returns what came of a ForgeCall. NOT_FOUND means that nothing waits for this Runner's answer.
+	RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error)
 	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
 	CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error)
 	// Records a push that is about to happen. FAILED_PRECONDITION forbids it, and says why.
@@ -394,6 +440,18 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 		connect.WithSchema(dispatchServiceMethods.ByName("SaveCheckpoint")),
 		connect.WithHandlerOptions(opts...),
 	)
+	dispatchServiceIssueTokenHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceIssueTokenProcedure,
+		svc.IssueToken,
+		connect.WithSchema(dispatchServiceMethods.ByName("IssueToken")),
+		connect.WithHandlerOptions(opts...),
+	)
+	dispatchServiceRelayAnswerHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceRelayAnswerProcedure,
+		svc.RelayAnswer,
+		connect.WithSchema(dispatchServiceMethods.ByName("RelayAnswer")),
+		connect.WithHandlerOptions(opts...),
+	)
 	dispatchServiceCheckForgeHandler := connect.NewUnaryHandlerSimple(
 		DispatchServiceCheckForgeProcedure,
 		svc.CheckForge,
@@ -450,6 +508,10 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 			dispatchServiceLoadCheckpointHandler.ServeHTTP(w, r)
 		case DispatchServiceSaveCheckpointProcedure:
 			dispatchServiceSaveCheckpointHandler.ServeHTTP(w, r)
+		case DispatchServiceIssueTokenProcedure:
+			dispatchServiceIssueTokenHandler.ServeHTTP(w, r)
+		case DispatchServiceRelayAnswerProcedure:
+			dispatchServiceRelayAnswerHandler.ServeHTTP(w, r)
 		case DispatchServiceCheckForgeProcedure:
 			dispatchServiceCheckForgeHandler.ServeHTTP(w, r)
 		case DispatchServiceBeginPushProcedure:
@@ -495,6 +557,14 @@ func (UnimplementedDispatchServiceHandler) LoadCheckpoint(context.Context, *v1.L
 
 func (UnimplementedDispatchServiceHandler) SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.SaveCheckpoint is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.IssueToken is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.RelayAnswer is not implemented"))
 }
 
 func (UnimplementedDispatchServiceHandler) CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error) {

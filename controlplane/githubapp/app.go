@@ -1,0 +1,144 @@
+// Package githubapp signs in as a GitHub App, and makes tokens that are each good for one
+// repository and one purpose. Every error is a *forge.Error.
+package githubapp
+
+import (
+	"context"
+	"crypto/rsa"
+	"fmt"
+	"net/http"
+	"path"
+	"regexp"
+	"time"
+
+	"github.com/devboxes/devboxes/controlplane/forge"
+)
+
+// App is a GitHub App's own identity.
+type App struct {
+	// Site is the address of the GitHub's web pages.
+	Site string
+	ID   int64
+	// Slug is what Identify returned.
+	Slug string
+	Key  *rsa.PrivateKey
+	HTTP *http.Client
+}
+
+// permissions has "read" or "write" by the name of a permission.
+type permissions map[string]string
+
+// Purpose is what a token is for.
+type Purpose struct {
+	needs permissions
+	// wants are asked for only where the installation grants them, since GitHub refuses to give more.
+	wants permissions
+}
+
+// The purposes of a token.
+var (
+	Read = Purpose{needs: permissions{"contents": "read"}}
+	Push = Purpose{needs: permissions{"contents": "write"}, wants: permissions{"workflows": "write"}}
+	// Collaborate is the control plane's. Marking a draft ready and merging both write contents.
+	Collaborate = Purpose{
+		needs: permissions{"contents": "write", "pull_requests": "write"},
+		wants: permissions{"workflows": "write", "checks": "read", "statuses": "read", "actions": "read", "members": "read"},
+	}
+)
+
+// Token is an installation token.
+type Token struct {
+	Value string
+	// Lifetime is by GitHub's clock, so that it holds however far this machine's is out.
+	Lifetime time.Duration
+}
+
+var (
+	validSlug  = regexp.MustCompile(`^[\w.-]{1,100}$`)
+	validToken = regexp.MustCompile(`^[!-~]+$`)
+)
+
+// Identify checks the ID and the Key, and returns the App's slug.
+func (a App) Identify(ctx context.Context) (string, error) {
+	var app struct{ Slug string }
+	answer, err := a.call(ctx, http.MethodGet, "app", nil, &app)
+	switch {
+	case answer.status == http.StatusNotFound:
+		return "", a.unknown()
+	case err != nil:
+		return "", err
+	case !validSlug.MatchString(app.Slug):
+		return "", a.notGitHub()
+	}
+	return app.Slug, nil
+}
+
+// Token makes a token for the repository "owner/name".
+func (a App) Token(ctx context.Context, repository string, purpose Purpose) (Token, error) {
+	var installation struct {
+		ID          int64
+		Permissions permissions
+	}
+	answer, err := a.call(ctx, http.MethodGet, "repos/"+repository+"/installation", nil, &installation)
+	if answer.status == http.StatusNotFound {
+		return Token{}, permanent("the GitHub App %s is not installed on %s: check that name, or add the repository at %s", a.Slug, repository, a.installPage())
+	} else if err != nil {
+		return Token{}, err
+	}
+	asked, err := a.narrow(repository, purpose, installation.Permissions)
+	if err != nil {
+		return Token{}, err
+	}
+
+	request := struct {
+		Repositories []string    `json:"repositories"`
+		Permissions  permissions `json:"permissions"`
+	}{[]string{path.Base(repository)}, asked}
+	var made struct {
+		Token     string
+		ExpiresAt time.Time `json:"expires_at"`
+	}
+	if answer, err = a.call(ctx, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", installation.ID), request, &made); err != nil {
+		return Token{}, err
+	}
+	if !validToken.MatchString(made.Token) {
+		return Token{}, a.notGitHub()
+	}
+	return Token{made.Token, made.ExpiresAt.Sub(answer.time)}, nil
+}
+
+// narrow returns the permissions to ask for.
+func (a App) narrow(repository string, purpose Purpose, granted permissions) (permissions, error) {
+	has := func(name, level string) bool { return granted[name] == level || granted[name] == "write" }
+	asked := permissions{}
+	for name, level := range purpose.needs {
+		if asked[name] = level; !has(name, level) {
+			return nil, permanent("the GitHub App %s may not %s `%s` on %s: grant that in the App's settings, then accept it at %s", a.Slug, level, name, repository, a.installPage())
+		}
+	}
+	for name, level := range purpose.wants {
+		if has(name, level) {
+			asked[name] = level
+		}
+	}
+	return asked, nil
+}
+
+func (a App) installPage() string {
+	if a.isCloud() {
+		return a.Site + "/apps/" + a.Slug + "/installations/new"
+	}
+	return a.Site + "/github-apps/" + a.Slug + "/installations/new"
+}
+
+func (a App) unknown() error {
+	return permanent("%s does not know the App %d with this private key: check both in the App's settings, and this machine's clock, then run `devboxes forge add github --app-id ID < KEY.pem`", a.Site, a.ID)
+}
+
+func (a App) notGitHub() error {
+	return permanent("%s does not answer as GitHub does: give --url the address of its front page", a.Site)
+}
+
+func permanent(format string, args ...any) error {
+	return &forge.Error{Message: fmt.Sprintf(format, args...), Permanent: true}
+}

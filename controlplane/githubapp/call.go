@@ -1,0 +1,121 @@
+package githubapp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/internal/egress"
+)
+
+const (
+	callLimit = 20 * time.Second
+	// maxAnswerBytes holds a token with the description of its one repository.
+	maxAnswerBytes = 256 << 10
+	// clockSlack is how far the clocks may differ. It is also a sign-in's whole life, which is
+	// short because a Runner that relays the call sees it.
+	clockSlack = 2 * time.Minute
+)
+
+// answer is what GitHub said of a call, beside its body.
+type answer struct {
+	status int
+	time   time.Time
+}
+
+func (a App) isCloud() bool {
+	return a.Site == "https://github.com" || strings.HasSuffix(a.Site, ".ghe.com")
+}
+
+func (a App) request(ctx context.Context, method, route string, in any) (*http.Request, error) {
+	api := a.Site + "/api/v3/"
+	if a.isCloud() {
+		api = strings.Replace(a.Site, "://", "://api.", 1) + "/"
+	}
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, api+route, &body)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	signIn, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
+		Issuer: strconv.FormatInt(a.ID, 10), IssuedAt: jwt.NewNumericDate(now.Add(-clockSlack)), ExpiresAt: jwt.NewNumericDate(now.Add(clockSlack)),
+	}).SignedString(a.Key)
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + signIn}, "User-Agent": {"devboxes"},
+		"Accept": {"application/vnd.github+json"}, "Content-Type": {"application/json"},
+	}
+	return request, err
+}
+
+// call makes one request as the App itself. in and out are for JSON.
+func (a App) call(ctx context.Context, method, route string, in, out any) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	request, err := a.request(ctx, method, route, in)
+	if err != nil {
+		return answer{}, permanent("cannot sign in as the GitHub App %d: %v", a.ID, err)
+	}
+	response, err := a.HTTP.Do(request)
+	if err != nil {
+		return answer{}, a.unanswered(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return answer{}, a.unanswered(err)
+	}
+	got := answer{response.StatusCode, time.Now()}
+	if said, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		got.time = said
+	}
+	if got.status >= http.StatusMultipleChoices {
+		return got, a.refused(response, body)
+	}
+	if json.Unmarshal(body, out) != nil {
+		return got, a.notGitHub()
+	}
+	return got, nil
+}
+
+func (a App) unanswered(err error) error {
+	if worded, ok := errors.AsType[*forge.Error](err); ok {
+		return worded
+	}
+	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
+		return permanent("%v; or add the forge with --through-runner", refused)
+	}
+	return &forge.Error{Message: fmt.Sprintf("no answer from %s (%.300q): check its URL, and that it is up", a.Site, err)}
+}
+
+func (a App) refused(response *http.Response, body []byte) error {
+	var said struct{ Message string }
+	_ = json.Unmarshal(body, &said) // a proxy's page of HTML leaves nothing
+	switch status := response.StatusCode; {
+	case status == http.StatusUnauthorized:
+		return a.unknown()
+	case status == http.StatusTooManyRequests, status == http.StatusForbidden && strings.Contains(said.Message, "rate limit"):
+		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
+		wait := min(max(time.Duration(seconds)*time.Second, time.Minute), time.Hour)
+		return &forge.Error{Message: fmt.Sprintf("%s is limiting the App's requests: try again in %s", a.Site, wait), RetryAfter: wait}
+	case status >= http.StatusInternalServerError:
+		return &forge.Error{Message: fmt.Sprintf("%s failed with status %d: try again later", a.Site, status)}
+	default:
+		return permanent("%s refused the GitHub App %d with status %d (%.200q): check that its installation is not suspended", a.Site, a.ID, status, said.Message)
+	}
+}

@@ -1,0 +1,138 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/google/uuid"
+
+	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/forge/gitea"
+	"github.com/devboxes/devboxes/controlplane/forge/github"
+	"github.com/devboxes/devboxes/controlplane/githubapp"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/relay"
+	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/keyfile"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// Home is where a repository lives. It may have none.
+type Home struct {
+	// Forge is nil where no pull request can be opened. Call it outside transactions, and about
+	// this repository alone: its token may be good for no other.
+	Forge forge.Forge
+	// Repository is its "owner/name" there.
+	Repository string
+}
+
+// Home finds a repository's forge, and does not call it.
+func (f *Forges) Home(ctx context.Context, q *db.Queries, organization uuid.UUID, repository string) (Home, error) {
+	rows, err := q.ListForges(ctx, organization)
+	if err != nil {
+		return Home{}, err
+	}
+	at, err := lodge(rows, repository)
+	if err != nil || at.URL == "" {
+		return Home{}, err
+	}
+	adapter, err := f.adapter(at)
+	return Home{Forge: adapter, Repository: at.name}, err
+}
+
+// withPullRequests is Home for a repository that had a forge when it was pushed to.
+func (f *Forges) withPullRequests(ctx context.Context, organization uuid.UUID, repository string) (Home, error) {
+	home, err := f.Home(ctx, f.Store.Queries, organization, repository)
+	if err == nil && home.Forge == nil {
+		err = refuse.NotReady("the repository's forge was deleted; add it again with `devboxes forge add`")
+	}
+	return home, err
+}
+
+// lodging is a repository and its forge, whose URL is empty if it has none.
+type lodging struct {
+	db.Forge
+	address giturl.URL
+	name    string // "owner/name"
+}
+
+// lodge picks the forge with the longest URL that a repository lies under.
+func lodge(rows []db.Forge, repository string) (best lodging, err error) {
+	if best.address, err = giturl.Parse(repository); err != nil {
+		return best, notReady(err)
+	}
+	for _, row := range rows {
+		if name, ok := best.address.Under(row.URL); ok && len(row.URL) > len(best.URL) {
+			best.Forge, best.name = row, name
+		}
+	}
+	return best, nil
+}
+
+func (f *Forges) adapter(at lodging) (adapter forge.Forge, err error) {
+	client := f.client(at.Forge, "", at.address.String())
+	if at.AppID != 0 {
+		app, err := f.app(at.Forge, client)
+		if err != nil {
+			return nil, err
+		}
+		// A key is sealed afresh whenever it is added, so a forge that was replaced keeps no token.
+		client = f.tokens.Client(string(at.SealedToken), app, at.name)
+		adapter, err = github.New(at.URL, githubapp.Placeholder, client)
+		return adapter, notReady(err)
+	}
+	token, err := f.token(at.Forge)
+	if err != nil {
+		return nil, err
+	}
+	switch v1.ForgeKind(at.Kind) {
+	case v1.ForgeKind_FORGE_KIND_GITHUB:
+		adapter, err = github.New(at.URL, token, client)
+	case v1.ForgeKind_FORGE_KIND_GITEA:
+		adapter, err = gitea.New(at.URL, token, client)
+	}
+	return adapter, notReady(err)
+}
+
+// client reaches a forge's API. runner and repository are as in a relay.Route, unless the forge names its Runner.
+func (f *Forges) client(row db.Forge, runner, repository string) *http.Client {
+	if !row.ThroughRunner {
+		return f.HTTP
+	}
+	base, _ := url.Parse(row.URL) // as forgeURL wrote it
+	return f.Relay.Client(relay.Route{Organization: row.OrganizationID, Forge: base, Runner: cmp.Or(row.Runner, runner), Repository: repository}, f.HTTP)
+}
+
+func (f *Forges) app(row db.Forge, client *http.Client) (githubapp.App, error) {
+	text, err := f.unseal(row, row.SealedToken, appPlace(row))
+	if err != nil {
+		return githubapp.App{}, err
+	}
+	key, err := keyfile.RSA(text)
+	return githubapp.App{Site: row.URL, ID: row.AppID, Slug: row.AppSlug, Key: key, HTTP: client}, err
+}
+
+func (f *Forges) token(row db.Forge) (string, error) {
+	return f.unseal(row, row.SealedToken, place(row.OrganizationID, row.URL))
+}
+
+func (f *Forges) unseal(row db.Forge, sealed []byte, place string) (string, error) {
+	value, err := f.Key.Open(sealed, place)
+	if err != nil {
+		return "", refuse.NotReady("the credential for %s cannot be decrypted; add it again with `devboxes forge add`", row.URL)
+	}
+	return string(value), nil
+}
+
+func place(organization uuid.UUID, url string) string {
+	return fmt.Sprintf("forge %s %s", organization, url)
+}
+
+// appPlace is apart from a token's, so that no mistake, nor an older replica, can hand the key to a Runner as one.
+func appPlace(row db.Forge) string { return "app of " + place(row.OrganizationID, row.URL) }
+
+func signingPlace(row db.Forge) string { return "signer of " + place(row.OrganizationID, row.URL) }

@@ -1,0 +1,4 @@
+package runnerv1
+
+// MaxForgeCalls is the most ForgeCalls that wait for one Runner's answer. Both ends rely on it.
+const MaxForgeCalls = 64
