@@ -38,7 +38,7 @@ type Exit struct {
 	Limit string
 }
 
-// Config is what a step runs with. Client, Model, Sandbox and Budget are required.
+// Config is what a step runs with. Client, Model, Sandbox, and Budget or Left are required.
 type Config struct {
 	Client model.Client
 	Model  string
@@ -67,9 +67,10 @@ type Config struct {
 
 // Action is a call of one of the Brief's Actions. Its texts are masked and bounded.
 type Action struct {
-	Name string
+	Name string `json:"name"`
 	// Text is the question, the comment or what is recorded, and Kind is that of a Record.
-	Text, Kind string
+	Text string `json:"text"`
+	Kind string `json:"kind,omitempty"`
 }
 
 // ActionResult is what the model is told of an Action.
@@ -86,7 +87,7 @@ type Hooks struct {
 	OnResult func(Result)
 	// OnNotice hears a sentence for people about a retry, a compaction or a correction.
 	OnNotice func(text string)
-	// OnTurn is called whenever the transcript is complete and no tool is running: before each
+	// OnTurn is called whenever the State can be resumed and no tool is running: before each
 	// turn, and once more if Run ends with an error. snapshot returns the State as of the latest
 	// such call. It may be kept, and called from any goroutine, even after Run has returned.
 	OnTurn func(snapshot func() State)

@@ -106,10 +106,34 @@ type EarlierStep struct {
 }
 
 func (b Brief) withDefaults() Brief {
-	if len(b.Outcomes) == 0 {
+	// A reviewer says only whether it did the review.
+	if len(b.Outcomes) == 0 || b.Review {
 		b.Outcomes = []blueprint.Outcome{blueprint.Done}
 	}
+	b.ReadOnly, b.Actions = b.ReadOnly || b.Review, offered(b.Actions)
 	return b
+}
+
+func (b Brief) repositoryNames() (names []string) {
+	for _, r := range b.Repositories {
+		names = append(names, r.Name)
+	}
+	return names
+}
+
+// repository returns the index of the one with that name, in any letter case, or -1.
+func (b Brief) repository(name string) int {
+	if i := slices.Index(b.repositoryNames(), name); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(b.Repositories, func(r Repository) bool { return keyword(r.Name) == keyword(name) })
+}
+
+func (b Brief) owedIDs() (ids []string) {
+	for _, point := range b.Owed {
+		ids = append(ids, point.ID)
+	}
+	return ids
 }
 
 // outcomeNames lists what the model may finish with.

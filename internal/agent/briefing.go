@@ -1,23 +1,19 @@
 package agent
 
-import (
-	"cmp"
-	"strings"
-)
+import "strings"
 
-// What a brief holds of each thing, at most. The task, the follow-ups in hand and the step's
-// instructions are never cut.
-const (
-	maxEarlierFollowUps = 20
-	maxNestedFiles      = 50
-)
+const maxEarlierFollowUps = 20
 
-// briefing writes the first message. testdata/brief.md shows one with every part.
+// briefing writes the first message; testdata has one for each kind of step. The task, the
+// follow-ups in hand and the step's instructions are never cut. What sets one item's agent apart
+// from the others comes last, so that a provider can cache the rest.
 func (l *loop) briefing(unread [][]string) string {
 	var p draft
 	l.tellPlace(&p, unread)
 	l.tellTask(&p)
 	l.tellEarlierSteps(&p)
+	l.tellRecords(&p)
+	l.tellSettled(&p)
 	if len(l.brief.Notes) > 0 {
 		p.para("# Notes from devboxes\n")
 		for _, note := range l.brief.Notes {
@@ -31,37 +27,9 @@ func (l *loop) briefing(unread [][]string) string {
 			p.line("%s", quote("follow_up", text))
 		}
 	}
+	l.tellOwed(&p)
 	l.tellStep(&p)
 	return l.prompt(p.String())
-}
-
-func (l *loop) tellPlace(p *draft, unread [][]string) {
-	p.para("# Where you are")
-	p.para("The work directory is %s.", l.brief.WorkDir)
-	if len(l.brief.Repositories) == 0 {
-		p.more("There is no repository, so your summary and results are all that is kept.")
-	}
-	for i, r := range l.brief.Repositories {
-		p.para("The repository %s is at %s, on a branch made for this task from %s.", r.Name, r.Path, r.BaseBranch)
-		p.more("`git diff %s` shows the branch's whole change, except for untracked files.", r.BaseCommit)
-		listed := min(len(r.NestedInstructions), maxNestedFiles)
-		if len(unread[i])+listed > 0 {
-			p.more("These instruction files are not shown in full.")
-			p.more("Each governs its own directory and those below, so before you work there, read it with `git show %s:PATH`:", r.BaseCommit)
-		}
-		for _, path := range append(unread[i], r.NestedInstructions[:listed]...) {
-			p.line("- %q", path)
-		}
-		if more := len(r.NestedInstructions) - listed; more > 0 {
-			p.line("- and %d more, which `git ls-files '*AGENTS.md' '*CLAUDE.md'` lists", more)
-		}
-	}
-	if len(l.brief.Hosts) > 0 {
-		p.para("The sandbox can reach these hosts, with no proxy settings: %s", l.short(strings.Join(l.brief.Hosts, ", ")))
-	}
-	if l.brief.TestCommand != "" {
-		p.para("The Project's tests are run, in a repository's root, with:\n%s", quote("test_command", l.brief.TestCommand))
-	}
 }
 
 func (l *loop) tellTask(p *draft) {
@@ -77,32 +45,21 @@ func (l *loop) tellTask(p *draft) {
 			p.line("%s", quote("earlier_follow_up", l.short(text)))
 		}
 	}
+	if len(l.brief.Attachments) > 0 {
+		p.para("These files came with the messages. Look at them before you start:")
+		p.paths(l.brief.Attachments, len(l.brief.Attachments), "")
+	}
 	if l.brief.Title != "" || l.brief.Description != "" {
 		p.para("# The pull request so far")
-		p.para("If you change anything, your title and summary will replace these, so keep what is still true.")
+		switch {
+		case l.brief.ReadOnly:
+			p.para("Its author describes it like this.")
+		case l.brief.Only != "":
+			p.para("Leave your title and summary empty, so that these are kept.")
+		default:
+			p.para("If you change anything, your title and summary will replace these, so keep what is still true.")
+		}
 		p.line("%s\n%s", quote("title", l.short(l.brief.Title)), quote("description", l.long(l.brief.Description)))
-	}
-}
-
-func (l *loop) tellEarlierSteps(p *draft) {
-	if len(l.brief.EarlierSteps) > 0 {
-		p.para("# Earlier steps")
-	}
-	for _, step := range l.brief.EarlierSteps {
-		when := ""
-		if step.EarlierRun {
-			when = ", in an earlier Run"
-		}
-		p.para("The step %q ended with the outcome %q%s.", step.Name, step.Outcome, when)
-		if step.Summary != "" && step.Summary != l.brief.Description {
-			p.line("%s", quote("summary", l.short(step.Summary)))
-		}
-		for _, result := range step.Results {
-			p.line("Its result %q:\n%s", result.Name, quote("result", l.long(cmp.Or(result.Text, strings.Join(result.List, "\n")))))
-		}
-		if step.Output != "" {
-			p.line("It printed this. Find the cause of the failure before you decide what to change.\n%s", quote("output", l.long(step.Output)))
-		}
 	}
 }
 
@@ -113,6 +70,16 @@ func (l *loop) tellStep(p *draft) {
 	} else {
 		p.para("The team's instructions for this step say which part of the work is yours.\n%s", quote("step_instructions", l.brief.Instructions))
 	}
+	if l.brief.Only != "" {
+		p.para("You may change files only under %s/ in a repository.", l.brief.Only)
+	}
+	if l.brief.Item != "" {
+		p.para("This step is done once for each item of a list, by separate agents at the same time. Keep to your own item:")
+		p.line("%s", quote("item", l.long(l.brief.Item)))
+	}
+	if l.brief.ItemInstructions != "" {
+		p.line("%s", quote("item_instructions", l.brief.ItemInstructions))
+	}
 	var outcomes []string
 	for _, outcome := range l.brief.Outcomes {
 		outcomes = append(outcomes, "`"+string(outcome)+"`")
@@ -121,8 +88,17 @@ func (l *loop) tellStep(p *draft) {
 	if len(l.brief.Results) > 0 {
 		p.more("Later steps depend on the `results` that you pass, and see nothing else of this conversation but your summary.")
 	}
+	if l.brief.Review {
+		p.more("Your findings decide whether the change is approved.")
+	}
 }
 
 // long cuts a text to the size of a tool's result, and short to a quarter of that.
 func (l *loop) long(text string) string  { return clip(l.clean(text), l.window.result()) }
 func (l *loop) short(text string) string { return clip(l.clean(text), l.window.result()/4) }
+
+// share cuts one of n texts, which together have the room of two long ones.
+func (l *loop) share(text string, n int) string {
+	const least = 256
+	return clip(l.clean(text), max(2*l.window.result()/max(n, 2), least))
+}

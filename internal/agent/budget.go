@@ -42,6 +42,8 @@ const (
 // meter spends a Budget.
 type meter struct {
 	budget Budget
+	// shared, if set, takes the place of budget and of the counts below.
+	shared func() Budget
 	price  *usage.Price
 
 	turns  int
@@ -50,16 +52,28 @@ type meter struct {
 	last   usage.Tokens
 }
 
+func (m *meter) left() Budget {
+	if m.shared != nil {
+		return m.shared()
+	}
+	left := Budget{Turns: m.budget.Turns - m.turns, Tokens: m.budget.Tokens - m.tokens}
+	if m.budget.Money != nil {
+		left.Money = new(*m.budget.Money - m.money)
+	}
+	return left
+}
+
 // admit returns how many tokens of output the budget leaves for a call with that much input, of
 // which the provider has seen the first part before.
 func (m *meter) admit(input, seen int64) (int64, error) {
-	room := m.budget.Tokens - m.tokens - input
+	budget := m.left()
+	room := budget.Tokens - input
 	switch {
-	case m.turns >= m.budget.Turns:
+	case budget.Turns <= 0:
 		return 0, ErrTurnBudget
 	case room < minReply:
 		return 0, ErrTokenBudget
-	case m.budget.Money == nil:
+	case budget.Money == nil:
 		return room, nil
 	}
 
@@ -73,7 +87,7 @@ func (m *meter) admit(input, seen int64) (int64, error) {
 	} else {
 		next.Input = input - next.CacheRead
 	}
-	left := *m.budget.Money - m.money - m.price.Cost(next)
+	left := *budget.Money - m.price.Cost(next)
 	if left < m.price.Cost(usage.Tokens{Output: minReply}) {
 		return 0, ErrMoneyBudget
 	}
@@ -98,9 +112,9 @@ func (m *meter) spend(tokens usage.Tokens) *usage.Money {
 
 // low reports whether only a few more calls like the last one are covered.
 func (m *meter) low() bool {
-	if m.budget.Turns-m.turns <= lowTurns || m.budget.Tokens-m.tokens <= lowTurns*m.last.Total()+minReply {
+	left := m.left()
+	if left.Turns <= lowTurns || left.Tokens <= lowTurns*m.last.Total()+minReply {
 		return true
 	}
-	return m.budget.Money != nil &&
-		*m.budget.Money-m.money <= lowTurns*m.price.Cost(m.last)+m.price.Cost(usage.Tokens{Output: minReply})
+	return left.Money != nil && *left.Money <= lowTurns*m.price.Cost(m.last)+m.price.Cost(usage.Tokens{Output: minReply})
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/model"
 )
 
@@ -30,7 +31,8 @@ func failure(format string, args ...any) model.Result {
 }
 
 // runCalls runs a turn's calls in order, except that finish goes last, so that it cannot claim
-// work that then fails. It returns a result for every call, even with an error.
+// work that then fails. It returns a result for every call, even with an error, unless it leaves
+// the State pending. If the State is pending already, it starts where that turn stopped.
 func (l *loop) runCalls(ctx context.Context, calls []model.Call) ([]model.Result, error) {
 	var order, finishes []int
 	for i, call := range calls {
@@ -40,33 +42,52 @@ func (l *loop) runCalls(ctx context.Context, calls []model.Call) ([]model.Result
 			order = append(order, i)
 		}
 	}
-	l.album = albumOf(l.state.Messages)
+	var done []model.Result
+	if l.state.Pending != nil {
+		done = slices.Clone(l.state.Pending.Results)
+	}
+	l.album = albumOf(append(slices.Clip(l.state.Messages), model.Message{Results: done}))
 	results := make([]model.Result, len(calls))
-	returned, anyFailed := 0, false
 	var err error
 	for n, i := range append(order, finishes...) {
-		l.announce(calls[i])
-		var result model.Result
-		switch err = cmp.Or(err, ctx.Err()); {
-		case err != nil:
-			result = failure(skippedResult)
-		case calls[i].Name == finishTool && anyFailed:
-			result = failure(earlyFinishResult)
-		case calls[i].Name == finishTool:
-			result, err = l.finish(ctx, calls[i].Input)
-		case n >= maxCallsPerTurn || returned >= maxResultsPerTurn*l.window.result():
-			result = failure(busyTurnResult)
-		default:
-			result, err = l.runCall(ctx, calls[i])
+		if n == len(done) {
+			l.announce(calls[i])
+			var result model.Result
+			if result, err = l.next(ctx, calls, calls[i], done, err); l.state.Pending != nil {
+				l.state.Pending.Results = done
+				return nil, err
+			}
+			done = append(done, l.record(calls[i], result))
 		}
-		results[i] = l.record(calls[i], result)
-		returned += len(results[i].Text)
-		anyFailed = anyFailed || result.Failed
+		results[i] = done[n]
 	}
 	if l.report != nil {
 		return results, nil
 	}
 	return results, err
+}
+
+// next answers one of a turn's calls, given the results of those before it and any error among them.
+func (l *loop) next(ctx context.Context, turn []model.Call, call model.Call, done []model.Result, err error) (model.Result, error) {
+	returned, anyFailed := 0, false
+	for _, result := range done {
+		returned, anyFailed = returned+len(result.Text), anyFailed || result.Failed
+	}
+	switch err = cmp.Or(err, ctx.Err()); {
+	case l.state.Pending != nil:
+		return l.act(ctx, l.state.Pending.Action)
+	case err != nil:
+		return failure(skippedResult), err
+	case call.Name == finishTool && anyFailed:
+		return failure(earlyFinishResult), nil
+	case call.Name == finishTool && slices.ContainsFunc(turn, func(c model.Call) bool { return c.Name == blueprint.Ask }):
+		return failure(askedFinishResult), nil
+	case call.Name == finishTool:
+		return l.finish(ctx, call.Input)
+	case len(done) >= maxCallsPerTurn || returned >= maxResultsPerTurn*l.window.result():
+		return failure(busyTurnResult), nil
+	}
+	return l.runCall(ctx, call)
 }
 
 // runCall returns an error only if the step cannot go on. The model's own mistakes are results.
@@ -81,7 +102,13 @@ func (l *loop) runCall(ctx context.Context, call model.Call) (model.Result, erro
 	case writeTool:
 		return invoke(ctx, l, call, l.write)
 	}
-	return failure("There is no tool %.80q. The tools are shell, read, edit, write and finish.", call.Name), nil
+	if slices.Contains(l.brief.Actions, call.Name) {
+		return invoke(ctx, l, call, func(ctx context.Context, args actionArgs) (model.Result, error) {
+			return l.action(ctx, call.Name, args)
+		})
+	}
+	names := append([]string{shellTool, readTool, editTool, writeTool}, l.brief.Actions...)
+	return failure("There is no tool %.80q. The tools are %s and finish.", call.Name, strings.Join(names, ", ")), nil
 }
 
 // invoke checks a call's arguments against the schema that the model was shown, then runs it.
@@ -154,10 +181,10 @@ func (l *loop) detail(call model.Call) string { return oneLine(l.clean(subject(c
 
 // subject returns what a call is about, or "" if it is malformed.
 func subject(call model.Call) string {
-	var args struct{ Command, Path, Outcome string }
+	var args struct{ Command, Path, Outcome, Question, Text string }
 	_ = decode(call.Input, &args)
 	if call.Name == shellTool {
 		return args.Command
 	}
-	return cmp.Or(args.Path, args.Outcome)
+	return cmp.Or(args.Path, args.Outcome, args.Question, args.Text)
 }

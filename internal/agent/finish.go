@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,92 +12,43 @@ import (
 	"github.com/devboxes/devboxes/internal/model"
 )
 
-// Report is how the model ended its step. Any of the three texts may be empty.
-type Report struct {
-	// Outcome is one of the Brief's, or blueprint.Failed.
-	Outcome blueprint.Outcome
-	// Results are in the Brief's order. All are there, unless the Outcome is blueprint.Failed.
-	Results []Value
-	// Title is one line, for the pull request.
-	Title string
-	// Summary is Markdown: the whole change on the branch, or the answer if nothing needed changing.
-	Summary string
-	// CommitMessage is for what the step left uncommitted.
-	CommitMessage string
-	// Findings are a Review's, the gravest first.
-	Findings []Finding
-	// Answers has one for each of the Brief's Owed, unless the Outcome is blueprint.Failed.
-	Answers []Answer
-}
-
-// Finding is a problem in a change.
-type Finding struct {
-	// Repository is one of the Brief's, and Path is relative to it. Path and Line may be unset.
-	Repository, Path string
-	Line             int
-	Severity         Severity
-	Text             string
-}
-
-// Severity says how much a Finding matters. Any but Minor makes a Review's outcome blueprint.Changes.
-type Severity int
-
-// The severities.
-const (
-	Minor Severity = iota + 1
-	Major
-	Critical
-)
-
-// Answer is what the agent did about a Point.
-type Answer struct {
-	ID    string
-	Fixed bool
-	Text  string
-}
-
-// Value is a result of a step: a Text or a List, as its Blueprint declares.
-type Value struct {
-	Name string
-	Text string
-	List []string
-}
-
-// Limits in bytes. Prose is cut to size; a result, which programs may use, is sent back instead.
+// Prose is cut to these sizes, in bytes.
 const (
 	maxTitle         = 200
 	maxSummary       = 32 << 10
 	maxCommitMessage = 8 << 10
-	maxValue         = 32 << 10
-	maxListItems     = 500
 )
 
 func finishSchema(brief Brief) schema {
-	input := object(map[string]schema{
-		"outcome": {Type: "string", Enum: brief.outcomeNames()},
-		"summary": text("Markdown, for a reviewer who has not seen this conversation. It becomes the pull request's " +
+	input := object(map[string]schema{"outcome": {Type: "string", Enum: brief.outcomeNames()}}, "outcome", "summary")
+	require := func(name string, property schema) {
+		input.Properties[name], input.Required = property, append(input.Required, name)
+	}
+	switch {
+	case brief.Review:
+		input.Properties["summary"] = text("Markdown, two or three sentences that may be posted on the pull request: " +
+			"what you checked and how, and what you could not. Do not repeat the findings or describe the change.")
+		require("findings", findingsSchema(brief))
+	case brief.ReadOnly:
+		input.Properties["summary"] = text("Markdown: your answer, for the person who asked and for later steps, who " +
+			"have not seen this conversation. Keep it as short as the matter allows, with no story of your search. " +
+			"If you failed, say what blocked you and what would help.")
+	default:
+		input.Properties["summary"] = text("Markdown, for a reviewer who has not seen this conversation. It becomes the pull request's " +
 			"description, so cover the whole branch as it now stands, not only this step: what changed and why, " +
 			"decisions and risks to weigh, and what you did and did not verify. Keep it as short as the change " +
 			"allows, with no story of your attempts and no list of files. If nothing needed changing, it is your " +
-			"answer to the person. If you failed, say what blocked you and what would help."),
-		"title": text("The pull request's title, for the whole branch: under 70 characters, in the style of the repository's history."),
-		"commit_message": text("For the changes that are not yet committed: a subject in the style of git log, " +
-			"then a blank line and the reason, if it is not obvious."),
-	}, "outcome", "summary")
-	if len(brief.Results) == 0 {
-		return input
+			"answer to the person. If you failed, say what blocked you and what would help.")
+		input.Properties["title"] = text("The pull request's title, for the whole branch: under 70 characters, in the style of the repository's history.")
+		input.Properties["commit_message"] = text("For the changes that are not yet committed: a subject in the style of git log, " +
+			"then a blank line and the reason, if it is not obvious.")
 	}
-	results := object(map[string]schema{})
-	for _, result := range brief.Results {
-		value := text(result.Description)
-		if result.List {
-			value.Type, value.Items = "array", &schema{Type: "string"}
-		}
-		results.Properties[result.Name] = value
-		results.Required = append(results.Required, result.Name)
+	if len(brief.Results) > 0 {
+		require("results", resultsSchema(brief))
 	}
-	input.Properties["results"] = results
-	input.Required = append(input.Required, "results")
+	if len(brief.Owed) > 0 {
+		require("answers", answersSchema())
+	}
 	return input
 }
 
@@ -118,7 +68,7 @@ func (l *loop) finish(ctx context.Context, input string) (model.Result, error) {
 
 // takeReport ends the step with a report and its work, or objects to either. An error ends it without.
 func (l *loop) takeReport(ctx context.Context, input string) (objection, err error) {
-	report, objection := l.parseReport(input)
+	report, objection := l.parseReport(ctx, input)
 	if objection == nil {
 		if objection, err = l.Collect(ctx); err != nil {
 			return nil, err
@@ -132,67 +82,60 @@ func (l *loop) takeReport(ctx context.Context, input string) (objection, err err
 	return objection, err
 }
 
-func (l *loop) parseReport(input string) (Report, error) {
-	var args struct {
-		Outcome       string                     `json:"outcome"`
-		Summary       string                     `json:"summary"`
-		Title         string                     `json:"title"`
-		CommitMessage string                     `json:"commit_message"`
-		Results       map[string]json.RawMessage `json:"results"`
-	}
+type finishArgs struct {
+	Outcome       string                     `json:"outcome"`
+	Summary       string                     `json:"summary"`
+	Title         string                     `json:"title"`
+	CommitMessage string                     `json:"commit_message"`
+	Results       map[string]json.RawMessage `json:"results"`
+	Findings      []findingArgs              `json:"findings"`
+	Answers       []answerArgs               `json:"answers"`
+}
+
+func (l *loop) parseReport(ctx context.Context, input string) (Report, error) {
+	var args finishArgs
 	if err := decode(input, &args); err != nil {
 		return Report{}, err
 	}
-	outcome := strings.ToLower(strings.TrimSpace(args.Outcome))
-	if outcome == "" && len(l.brief.Outcomes) == 1 {
-		outcome = string(l.brief.Outcomes[0])
+	outcome, err := l.parseOutcome(args)
+	if err != nil {
+		return Report{}, err
 	}
-	if names := l.brief.outcomeNames(); !slices.Contains(names, outcome) {
-		return Report{}, fmt.Errorf(`"outcome" must be one of: %s`, strings.Join(names, ", "))
-	}
-	report := Report{
-		Outcome:       blueprint.Outcome(outcome),
-		Title:         oneLine(l.clean(args.Title), maxTitle),
-		Summary:       shorten(strings.TrimSpace(l.clean(args.Summary)), maxSummary),
-		CommitMessage: shorten(strings.TrimSpace(l.clean(args.CommitMessage)), maxCommitMessage),
+	report := Report{Outcome: outcome, Summary: shorten(strings.TrimSpace(l.clean(args.Summary)), maxSummary)}
+	if !l.brief.ReadOnly {
+		report.Title = oneLine(l.clean(args.Title), maxTitle)
+		report.CommitMessage = shorten(strings.TrimSpace(l.clean(args.CommitMessage)), maxCommitMessage)
 	}
 
-	given := map[string]json.RawMessage{}
-	for _, name := range slices.Sorted(maps.Keys(args.Results)) {
-		given[strings.ToLower(name)] = args.Results[name]
-	}
-	var problems []string
-	for _, declared := range l.brief.Results {
-		if value, err := l.parseValue(declared, given[declared.Name]); err == nil {
-			report.Results = append(report.Results, value)
-		} else {
-			problems = append(problems, fmt.Sprintf("results.%s %v", declared.Name, err))
-		}
-	}
+	var ofResults, ofAnswers, ofFindings []string
+	report.Results, ofResults = l.parseResults(args.Results)
 	// Giving up honestly must never be harder than making something up.
-	if len(problems) > 0 && report.Outcome != blueprint.Failed {
+	if outcome == blueprint.Failed {
+		return report, nil
+	}
+	if len(l.brief.Owed) > 0 {
+		report.Answers, ofAnswers = l.parseAnswers(args.Answers)
+	}
+	if l.brief.Review {
+		report.Findings, ofFindings = l.parseFindings(ctx, args.Findings)
+		report.Outcome = verdict(report.Findings)
+	}
+	if problems := slices.Concat(ofResults, ofAnswers, ofFindings); len(problems) > 0 {
 		return Report{}, errors.New(strings.Join(problems, "; "))
 	}
 	return report, nil
 }
 
-func (l *loop) parseValue(declared blueprint.Result, raw json.RawMessage) (Value, error) {
-	value := Value{Name: declared.Name}
+func (l *loop) parseOutcome(args finishArgs) (blueprint.Outcome, error) {
+	outcome, names := blueprint.Outcome(keyword(args.Outcome)), l.brief.outcomeNames()
 	switch {
-	case raw == nil || string(raw) == "null":
-		return Value{}, errors.New("is missing")
-	case len(raw) > maxValue:
-		return Value{}, fmt.Errorf("is over %d KiB", maxValue>>10)
-	case !declared.List && json.Unmarshal(raw, &value.Text) != nil:
-		return Value{}, errors.New("must be a string")
-	case declared.List && json.Unmarshal(raw, &value.List) != nil:
-		return Value{}, errors.New("must be an array of strings")
-	case len(value.List) > maxListItems:
-		return Value{}, fmt.Errorf("has over %d items", maxListItems)
+	// Findings that were written only in the summary must not pass for an approval.
+	case l.brief.Review && args.Findings == nil && outcome != blueprint.Failed && outcome != blueprint.Approved:
+		return "", errors.New(`"findings" is missing; pass [] if you found nothing`)
+	case l.brief.Review && (outcome == blueprint.Approved || outcome == blueprint.Changes), outcome == "" && len(l.brief.Outcomes) == 1:
+		return l.brief.Outcomes[0], nil
+	case !slices.Contains(names, string(outcome)):
+		return "", fmt.Errorf(`"outcome" must be one of: %s`, strings.Join(names, ", "))
 	}
-	value.Text = l.clean(value.Text)
-	for i, item := range value.List {
-		value.List[i] = l.clean(item)
-	}
-	return value, nil
+	return outcome, nil
 }

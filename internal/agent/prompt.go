@@ -19,6 +19,12 @@ import (
 var (
 	//go:embed prompts/system.md
 	systemPrompt string
+	//go:embed prompts/change.md
+	changePrompt string
+	//go:embed prompts/study.md
+	studyPrompt string
+	//go:embed prompts/review.md
+	reviewPrompt string
 	//go:embed prompts/repository.md
 	repositoryPrompt string
 	//go:embed prompts/compact.md
@@ -55,7 +61,7 @@ func (l *loop) prompt(text string) string { return strings.TrimSpace(toLF(l.clea
 // rarely, so that a provider's cache serves it across Sessions.
 func (l *loop) open() State {
 	instructions, unread := l.instructions()
-	system := systemPrompt
+	system := systemPrompt + "\n" + l.brief.rolePrompt()
 	if instructions != "" {
 		system += "\n" + strings.TrimSpace(repositoryPrompt) + instructions
 	}
@@ -67,6 +73,16 @@ func (l *loop) open() State {
 		Brief:    brief,
 		Messages: []model.Message{{Role: model.User, Text: brief}},
 	}
+}
+
+func (b Brief) rolePrompt() string {
+	switch {
+	case b.Review:
+		return reviewPrompt
+	case b.ReadOnly:
+		return studyPrompt
+	}
+	return changePrompt
 }
 
 // pointer matches a CLAUDE.md that only links to AGENTS.md or imports it, or the other way round.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/model"
 )
 
@@ -59,15 +60,19 @@ type loop struct {
 }
 
 func newLoop(config Config, brief Brief) (*loop, error) {
-	if config.Budget.Money != nil && config.Price == nil {
-		return nil, fmt.Errorf("%s: %w", config.Model, ErrUnpriced)
+	if config.Act == nil {
+		brief.Actions = nil
 	}
-	return &loop{
+	l := &loop{
 		Config: config.withDefaults(),
 		brief:  brief.withDefaults(),
-		meter:  meter{budget: config.Budget, price: config.Price},
+		meter:  meter{budget: config.Budget, shared: config.Left, price: config.Price},
 		window: newWindow(config.Window),
-	}, nil
+	}
+	if l.meter.left().Money != nil && config.Price == nil {
+		return nil, fmt.Errorf("%s: %w", config.Model, ErrUnpriced)
+	}
+	return l, nil
 }
 
 // How often each mistake is put right before the step is given up.
@@ -85,8 +90,11 @@ func (l *loop) boundary() {
 	l.Hooks.OnTurn(func() State { return *l.saved.Load() })
 }
 
-// turn calls the model once and answers it. Whatever it returns, the transcript is valid to send.
+// turn calls the model once and answers it. Whatever it returns, the State can be resumed.
 func (l *loop) turn(ctx context.Context) error {
+	if l.state.Pending != nil {
+		return l.carryOn(ctx)
+	}
 	if l.crowded() {
 		return l.compact(ctx)
 	}
@@ -106,11 +114,26 @@ func (l *loop) turn(ctx context.Context) error {
 	l.state.Measured = reply.Tokens.Total()
 
 	answer, err := l.answer(ctx, reply)
+	if l.state.Pending != nil {
+		return err
+	}
 	if !l.warnedOfBudget && l.meter.low() {
 		l.warnedOfBudget = true
 		answer.Text = strings.TrimSpace(answer.Text + "\n\n" + lowBudgetNote)
 	}
 	l.state.Messages = append(l.state.Messages, answer)
+	return err
+}
+
+// carryOn answers the turn that an action held up.
+func (l *loop) carryOn(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	results, err := l.runCalls(ctx, l.state.Messages[len(l.state.Messages)-1].Calls)
+	if l.state.Pending == nil {
+		l.state.Messages = append(l.state.Messages, model.Message{Role: model.User, Results: results, Text: resumedNote})
+	}
 	return err
 }
 
@@ -154,7 +177,7 @@ func (l *loop) count(reply model.Reply) {
 	})
 }
 
-// answer returns the user turn that follows a reply, with a result for every call, even with an error.
+// answer returns the user turn that follows a reply.
 func (l *loop) answer(ctx context.Context, reply model.Reply) (model.Message, error) {
 	answer := model.Message{Role: model.User}
 	calls := reply.Message.Calls
@@ -173,6 +196,9 @@ func (l *loop) answer(ctx context.Context, reply model.Reply) (model.Message, er
 	}
 	if len(calls) == 0 {
 		answer.Text = noCallNote
+		if slices.Contains(l.brief.Actions, blueprint.Ask) {
+			answer.Text += askNote
+		}
 		if l.idleTurns++; l.idleTurns > maxIdleTurns {
 			return answer, fmt.Errorf("%w: %d turns in a row called no tool; check that the model supports tool calls",
 				ErrStuck, l.idleTurns)

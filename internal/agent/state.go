@@ -23,10 +23,20 @@ type State struct {
 	// Handover is what the latest compaction kept of the work before it.
 	Handover    string `json:"handover,omitempty"`
 	Compactions int    `json:"compactions,omitempty"`
-	// Messages only grows, until a compaction replaces it. It ends with a user turn.
+	// Messages only grows, until a compaction replaces it. It ends with a user turn, unless Pending is set.
 	Messages []model.Message `json:"messages"`
 	// Measured is the conversation's size in tokens up to its last reply, or 0 if that is unknown.
 	Measured int64 `json:"measured,omitempty"`
+	// Pending is set while an action holds up the calls of the last message.
+	Pending *Pending `json:"pending,omitempty"`
+}
+
+// Pending is a turn that stopped at an action, as when a person has yet to answer.
+type Pending struct {
+	// Results are those of the calls that ran before it, in order.
+	Results []model.Result `json:"results,omitempty"`
+	// Action is kept as it was first made, since what is masked may change in the meantime.
+	Action Action `json:"action"`
 }
 
 // resumed returns the State that carries s on in a new sandbox. It leaves s as it is.
@@ -39,6 +49,12 @@ func (s State) resumed() (State, error) {
 		return State{}, errors.New("the saved transcript is empty")
 	}
 	s.Messages = slices.Clone(s.Messages)
+	if s.Pending != nil {
+		if len(s.Pending.Results) >= len(s.Messages[len(s.Messages)-1].Calls) {
+			return State{}, errors.New("the saved transcript waits on a call that it does not hold")
+		}
+		return s, nil
+	}
 	note := model.Message{Role: model.User, Text: resumedNote}
 	for _, call := range s.Messages[len(s.Messages)-1].Calls {
 		note.Results = append(note.Results, model.Result{CallID: call.ID, Text: interruptedResult, Failed: true})

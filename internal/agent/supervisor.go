@@ -22,8 +22,10 @@ type Supervisor struct {
 	measured int64
 }
 
-// NewSupervisor uses neither the Config's Client, nor its Sandbox, nor [Hooks.OnTurn].
+// NewSupervisor uses neither the Config's Client, nor its Act, nor [Hooks.OnTurn]. Its Sandbox is
+// optional, and only helps to place a Review's findings.
 func NewSupervisor(config Config, brief Brief) (*Supervisor, error) {
+	config.Act = nil
 	l, err := newLoop(config, brief)
 	return &Supervisor{l: l}, err
 }

@@ -37,6 +37,18 @@ func oneLine(text string, limit int) string {
 	return shorten(strings.Join(words, " "), limit)
 }
 
+// remark returns the text of a finding or an answer, which is cut by characters as forges count them.
+func (l *loop) remark(text string) string {
+	characters := []rune(l.prompt(text))
+	if len(characters) > maxRemark {
+		characters = append(characters[:maxRemark-1], '…')
+	}
+	return string(characters)
+}
+
+// keyword returns a word as it is compared.
+func keyword(word string) string { return strings.ToLower(strings.TrimSpace(word)) }
+
 func toLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 func toCRLF(text string) string { return strings.ReplaceAll(toLF(text), "\n", "\r\n") }

@@ -30,6 +30,9 @@ type schema struct {
 
 // strict returns s as OpenAI's strict mode wants it: every property required, and no others allowed.
 func (s schema) strict() schema {
+	if s.Items != nil {
+		s.Items = new(s.Items.strict())
+	}
 	if s.Type != "object" {
 		return s
 	}
@@ -54,7 +57,7 @@ func tool(name, description string, input schema) model.Tool {
 
 func tools(brief Brief) []model.Tool {
 	path := text("Absolute, or relative to the work directory.")
-	return []model.Tool{
+	all := []model.Tool{
 		tool(shellTool,
 			"Run a command with sh, which may not be bash. Each call starts afresh in the work directory, so cd and "+
 				"variables do not carry over. There is no terminal and no stdin. Returns stdout and stderr together; "+
@@ -82,8 +85,11 @@ func tools(brief Brief) []model.Tool {
 		tool(writeTool,
 			"Create a file and its directories, or replace a whole file. To change part of a file, use edit.",
 			object(map[string]schema{"path": path, "content": text("")}, "path", "content")),
-		tool(finishTool,
-			"End this step and report on it. Call it by itself, once you have seen the results of your checks.",
-			finishSchema(brief)),
 	}
+	for _, name := range brief.Actions {
+		all = append(all, tool(name, actionTools[name].description, actionTools[name].input))
+	}
+	return append(all, tool(finishTool,
+		"End this step and report on it. Call it by itself, once you have seen the results of your checks.",
+		finishSchema(brief)))
 }
