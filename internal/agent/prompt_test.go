@@ -26,7 +26,7 @@ func repository(instructions ...agent.File) []agent.Repository {
 
 func TestTheFirstRequestIsSmall(t *testing.T) {
 	t.Parallel()
-	source, _ := blueprint.Builtin(blueprint.Default)
+	source, _ := blueprint.Builtin("quick")
 	quick, err := blueprint.Parse(source)
 	require.NoError(t, err)
 	onEveryAPI(t, func(t *testing.T, api model.API) {

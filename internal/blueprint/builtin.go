@@ -2,12 +2,13 @@ package blueprint
 
 import (
 	"embed"
+	"regexp"
 	"strings"
 )
 
 const (
 	// Default names the Blueprint of a Project that has chosen none.
-	Default = "quick"
+	Default = "ticket"
 	// WorkspaceCheck names the Blueprint that workspace.check runs.
 	WorkspaceCheck = "workspace-check"
 )
@@ -15,10 +16,27 @@ const (
 //go:embed builtin/*.yaml prompts/*.md
 var builtins embed.FS
 
-// Builtin returns the source of a Blueprint that ships with devboxes.
+// promptKey matches a key whose value names a prompt file. Only built-in Blueprints can have one.
+var promptKey = regexp.MustCompile(`(?m)^( +)(\w+): prompts/(\S+)$`)
+
+// Builtin returns the source of a Blueprint that ships with devboxes. Its prompts are written out
+// in it, so that a Session keeps those that it began with, and a team can copy it whole.
 func Builtin(name string) (source []byte, ok bool) {
 	source, err := builtins.ReadFile("builtin/" + name + ".yaml")
-	return source, err == nil
+	return promptKey.ReplaceAllFunc(source, inline), err == nil
+}
+
+func inline(key []byte) []byte {
+	parts := promptKey.FindStringSubmatch(string(key))
+	indent := parts[1]
+	block := []byte(indent + parts[2] + ": |\n")
+	for line := range strings.Lines(prompt(parts[3])) {
+		if line != "\n" {
+			block = append(block, indent+"  "...)
+		}
+		block = append(block, line...)
+	}
+	return block
 }
 
 // prompt returns the text of a file in prompts/.
