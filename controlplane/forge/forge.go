@@ -1,5 +1,5 @@
 // Package forge is what the control plane asks of the services that host repositories and pull
-// requests. The packages github and gitea implement it.
+// requests. The packages github, gitea and gitlab implement it.
 package forge
 
 import (
@@ -23,6 +23,8 @@ type Forge interface {
 	// Files returns the tip of a branch of the repository "owner/name", or of its default branch
 	// if that is empty. The Source's errors are *Error too, but for detect.ErrPartial.
 	Files(ctx context.Context, repository, branch string) (detect.Source, error)
+
+	Collaboration
 }
 
 // Proposal asks for one branch to be merged into another of the same repository.

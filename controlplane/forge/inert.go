@@ -5,6 +5,8 @@ import (
 	"html"
 	"regexp"
 	"strings"
+
+	"github.com/devboxes/devboxes/controlplane/forge/internal/keyword"
 )
 
 const (
@@ -41,11 +43,11 @@ var (
 	entities = map[string]string{"<": "&lt;", "&": "&amp;", "`": "&#96;", "$": "&#36;"}
 )
 
-// Inert returns Markdown that reads the same but does nothing when shown: it mentions nobody, its
-// images become links, its HTML becomes text, and a code block left open is closed. Code spans and
-// blocks are left alone, but for joining a span's lines. Use it on whatever a model wrote, and put
-// the result after a blank line, outside any list. Text too large or tangled to be sure of comes
-// back as one code block.
+// Inert returns Markdown that reads the same but does nothing when shown: it mentions nobody and
+// closes no issue, its images become links, its HTML becomes text, and a code block left open is
+// closed. Code spans and blocks are left alone, but for joining a span's lines. Use it on whatever a
+// model wrote, and put the result after a blank line, outside any list. Text too large or tangled to
+// be sure of comes back as one code block.
 func Inert(markdown string) string {
 	markdown = normalize(markdown)
 	if tangled(markdown) {
@@ -85,18 +87,22 @@ func defuse(source string) string {
 	end := 0
 	for _, c := range code {
 		prose := source[end:c.start]
-		out.WriteString(active.ReplaceAllStringFunc(prose, defuseMatch))
+		out.WriteString(defuseProse(prose))
 		if endsInURL.MatchString(prose) {
 			out.WriteByte(' ') // or GitHub takes the opening backtick into the link
 		}
 		out.WriteString(cmp.Or(c.joined, source[c.start:c.stop]))
 		end = c.stop
 	}
-	out.WriteString(active.ReplaceAllStringFunc(source[end:], defuseMatch))
+	out.WriteString(defuseProse(source[end:]))
 	if openFence != "" {
 		return strings.TrimSuffix(out.String(), "\n") + "\n" + openFence
 	}
 	return out.String()
+}
+
+func defuseProse(prose string) string {
+	return keyword.Defuse(active.ReplaceAllStringFunc(prose, defuseMatch))
 }
 
 func defuseMatch(match string) string {

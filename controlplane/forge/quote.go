@@ -3,15 +3,18 @@ package forge
 import (
 	"regexp"
 	"strings"
+
+	"github.com/devboxes/devboxes/controlplane/forge/internal/keyword"
 )
 
 // syntax matches whatever could start Markdown in a line of plain text, or a link that
 // would swallow the escapes after it.
 var syntax = regexp.MustCompile(bareURL + `\b/?|://|www\.|` + inAddress + `|^[ \t]+|^[-+=:]|^\d+[.)]|\[+|` + "[@\\\\`*_\\]<>&|~$#]")
 
-// Quote returns plain text as a block quote that shows it as written and mentions nobody.
+// Quote returns plain text as a block quote that shows it as written, mentions nobody and closes
+// no issue.
 func Quote(text string) string {
-	lines := strings.Split(strings.Trim(normalize(text), "\n"), "\n")
+	lines := strings.Split(strings.Trim(keyword.Defuse(normalize(text)), "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = strings.TrimRight("> "+syntax.ReplaceAllStringFunc(strings.TrimRight(line, " \t"), escape), " ")
 	}

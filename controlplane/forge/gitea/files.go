@@ -1,7 +1,9 @@
 package gitea
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
 
 	"code.gitea.io/sdk/gitea"
 
@@ -20,9 +22,9 @@ func (a *api) Tip(ctx context.Context, repo driver.Repository, branch string) (s
 	return b.Commit.ID, nil
 }
 
-func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) (entries []detect.Entry, _ error) {
+func (a *api) Tree(ctx context.Context, repo driver.Repository, commit, id string) (entries []detect.Entry, _ error) {
 	for page := range detect.MaxEntries / treePage {
-		tree, _, err := a.sdk(ctx).GetTrees(repo.Owner, repo.Name, gitea.ListTreeOptions{Ref: id, ListOptions: gitea.ListOptions{Page: page + 1}})
+		tree, _, err := a.sdk(ctx).GetTrees(repo.Owner, repo.Name, gitea.ListTreeOptions{Ref: cmp.Or(id, commit), ListOptions: gitea.ListOptions{Page: page + 1}})
 		if err != nil {
 			return nil, err
 		}
@@ -38,10 +40,10 @@ func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) (entr
 	return entries, detect.ErrPartial
 }
 
-func (a *api) Blob(ctx context.Context, repo driver.Repository, id string) (string, error) {
+func (a *api) Blob(ctx context.Context, repo driver.Repository, id string, _ int) ([]byte, error) {
 	blob, _, err := a.sdk(ctx).GetBlob(repo.Owner, repo.Name, id)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return blob.Content, nil
+	return base64.StdEncoding.DecodeString(blob.Content)
 }

@@ -3,8 +3,8 @@ package gitea
 
 import (
 	"context"
-	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"code.gitea.io/sdk/gitea"
@@ -19,6 +19,7 @@ const (
 	draftPrefix = "WIP: "
 	// recentPulls is how many of the newest pull requests Find reads. Each costs the server a git call.
 	recentPulls = 20
+	largestPage = 50
 )
 
 // New returns the Forge at baseURL. It makes no request.
@@ -29,7 +30,7 @@ func New(baseURL, token string, client *http.Client) (forge.Forge, error) {
 	}
 	service := driver.Service{
 		Name: "gitea", URL: strings.TrimSuffix(base.String(), "/api/v1"), Token: token,
-		Needs: "the scope write:repository",
+		Needs: "the scopes write:repository, write:issue, read:user and read:organization",
 	}
 	if client, err = service.Client(client, service.URL); err != nil {
 		return nil, err
@@ -49,6 +50,20 @@ func (a *api) sdk(ctx context.Context) *gitea.Client {
 	return sdk
 }
 
+// list goes by the total, since a server may be set to smaller pages and not every list has links.
+func list[T any](get func(gitea.ListOptions) ([]T, *gitea.Response, error)) ([]T, error) {
+	size := 0
+	return driver.Pages(func(page int) ([]T, bool, error) {
+		items, response, err := get(gitea.ListOptions{Page: page, PageSize: largestPage})
+		if err != nil {
+			return nil, false, err
+		}
+		size = max(size, len(items))
+		total, unknown := strconv.Atoi(response.Header.Get("X-Total-Count"))
+		return items, len(items) > 0 && (unknown != nil || page*size < total), nil
+	})
+}
+
 // Find has no filter by head to use. A lookup by base and head gives one pull request of any age,
 // and the newest ones add a twin, or one that somebody moved to another base.
 func (a *api) Find(ctx context.Context, repo driver.Repository, head, base string) ([]driver.Pull, error) {
@@ -61,14 +76,10 @@ func (a *api) Find(ctx context.Context, repo driver.Repository, head, base strin
 	pr, _, err := a.sdk(ctx).GetPullRequestByBaseHead(repo.Owner, repo.Name, base, head)
 	if err == nil {
 		prs = append(prs, pr)
-	} else if e, ok := errors.AsType[*driver.StatusError](err); !ok || e.Status != http.StatusNotFound {
+	} else if !driver.HasStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
-	pulls := make([]driver.Pull, len(prs))
-	for i, pr := range prs {
-		pulls[i] = convert(pr)
-	}
-	return pulls, nil
+	return driver.Map(prs, convert), nil
 }
 
 func (a *api) Get(ctx context.Context, repo driver.Repository, number int64) (driver.Pull, error) {
@@ -106,6 +117,7 @@ func (a *api) Standing(ctx context.Context, repo driver.Repository) (driver.Stan
 	return driver.Standing{
 		Name: r.Name, DefaultBranch: r.DefaultBranch,
 		Archived: r.Archived, NoPullRequests: !r.HasPullRequests, ReadOnly: r.Permissions != nil && !r.Permissions.Push,
+		Allows: map[forge.MergeMethod]bool{forge.MergeCommit: r.AllowMerge, forge.Squash: r.AllowSquash, forge.Rebase: r.AllowRebase},
 	}, nil
 }
 
@@ -115,16 +127,23 @@ func convert(pr *gitea.PullRequest) driver.Pull {
 	}
 	pull := driver.Pull{
 		PullRequest: forge.PullRequest{Number: pr.Index, URL: pr.HTMLURL, State: forge.Open, Draft: pr.Draft},
-		Body:        pr.Body,
+		Title:       pr.Title, Body: pr.Body, Author: account(pr.Poster),
 	}
-	if pr.Head != nil && pr.Base != nil && pr.Head.RepoID == pr.Base.RepoID {
+	if pr.Head == nil || pr.Base == nil {
+		return pull
+	}
+	pull.Commit = pr.Head.Sha
+	if pr.Head.RepoID == pr.Base.RepoID {
 		pull.Head = pr.Head.Name // Ref changes once the branch is deleted
 	}
 	switch {
 	case pr.HasMerged:
-		pull.State = forge.Merged
+		pull.State, pull.EndTime = forge.Merged, driver.UTC(pr.Merged)
 	case pr.State == gitea.StateClosed:
-		pull.State = forge.Closed
+		pull.State, pull.EndTime = forge.Closed, driver.UTC(pr.Closed)
+	case !pr.Mergeable && !pr.Draft: // a draft is never mergeable
+		// A branch that has all of its base cannot conflict with it.
+		pull.Checking, pull.Suspect = true, pr.MergeBase != pr.Base.Sha
 	}
 	return pull
 }

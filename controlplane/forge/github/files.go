@@ -1,7 +1,10 @@
 package github
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
+	"net/url"
 
 	"github.com/devboxes/devboxes/controlplane/forge/internal/driver"
 	"github.com/devboxes/devboxes/internal/detect"
@@ -12,8 +15,8 @@ func (a *api) Tip(ctx context.Context, repo driver.Repository, branch string) (s
 	return ref.GetObject().GetSHA(), err
 }
 
-func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) ([]detect.Entry, error) {
-	tree, _, err := a.sdk().Git.GetTree(ctx, repo.Owner, repo.Name, id, false)
+func (a *api) Tree(ctx context.Context, repo driver.Repository, commit, id string) ([]detect.Entry, error) {
+	tree, _, err := a.sdk().Git.GetTree(ctx, repo.Owner, repo.Name, url.PathEscape(cmp.Or(id, commit)), false)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +30,10 @@ func (a *api) Tree(ctx context.Context, repo driver.Repository, id string) ([]de
 	return entries, nil
 }
 
-func (a *api) Blob(ctx context.Context, repo driver.Repository, id string) (string, error) {
+func (a *api) Blob(ctx context.Context, repo driver.Repository, id string, _ int) ([]byte, error) {
 	blob, _, err := a.sdk().Git.GetBlob(ctx, repo.Owner, repo.Name, id)
-	return blob.GetContent(), err
+	if err != nil {
+		return nil, err
+	}
+	return base64.StdEncoding.DecodeString(blob.GetContent())
 }

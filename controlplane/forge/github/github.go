@@ -15,19 +15,31 @@ import (
 	"github.com/devboxes/devboxes/internal/giturl"
 )
 
-// One branch's pull requests fill a page only if something else is opening them in a loop.
-const pageSize, maxPages = 30, 10
+const (
+	// One branch's pull requests fill a page only if something else is opening them in a loop.
+	pullsPerPage = 30
+	largestPage  = 100
+
+	needs = "write access to contents and pull requests, and read access to checks, commit statuses, actions and members"
+)
 
 // New returns the Forge at baseURL, or at github.com if that is empty. It makes no request.
 func New(baseURL, token string, client *http.Client) (forge.Forge, error) {
+	return connect(baseURL, driver.Service{Token: token, Needs: needs + " (for a classic token, the scopes repo and read:org)"}, client)
+}
+
+// NewApp is New for an App's installation token, which cannot ask whose it is.
+func NewApp(baseURL, token string, account forge.Account, client *http.Client) (forge.Forge, error) {
+	account = forge.Account{Name: strings.TrimSuffix(account.Name, botSuffix), Bot: true}
+	return connect(baseURL, driver.Service{Token: token, Needs: needs, App: &account}, client)
+}
+
+func connect(baseURL string, service driver.Service, client *http.Client) (forge.Forge, error) {
 	site, apiURL, err := locate(baseURL)
 	if err != nil {
 		return nil, &forge.Error{Message: err.Error(), Permanent: true}
 	}
-	service := driver.Service{
-		Name: "github", URL: site, Token: token,
-		Needs: "write access to the repository's contents and pull requests (for a classic token, the repo scope)",
-	}
+	service.Name, service.URL = "github", site
 	if client, err = service.Client(client, apiURL.String()); err != nil {
 		return nil, err
 	}
@@ -68,28 +80,26 @@ func (a *api) sdk() *github.Client {
 	return sdk
 }
 
+func list[T any](get func(github.ListOptions) ([]T, *github.Response, error)) ([]T, error) {
+	return driver.Pages(func(page int) ([]T, bool, error) {
+		items, response, err := get(github.ListOptions{Page: page, PerPage: largestPage})
+		return items, err == nil && response.NextPage != 0, err
+	})
+}
+
 func (a *api) Find(ctx context.Context, repo driver.Repository, head, _ string) ([]driver.Pull, error) {
 	// The filter needs the owner's name of today, though a repository answers to its old ones.
 	current, _, err := a.sdk().Repositories.Get(ctx, repo.Owner, repo.Name)
 	if err != nil {
 		return nil, err
 	}
-	options := &github.PullRequestListOptions{Head: current.GetOwner().GetLogin() + ":" + head, State: "all"}
-	options.PerPage = pageSize
-	var pulls []driver.Pull
-	for range maxPages {
-		page, response, err := a.sdk().PullRequests.List(ctx, repo.Owner, repo.Name, options)
-		if err != nil {
-			return nil, err
-		}
-		for _, pr := range page {
-			pulls = append(pulls, convert(pr))
-		}
-		if options.Page = response.NextPage; options.Page == 0 {
-			break
-		}
-	}
-	return pulls, nil
+	prs, err := list(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
+		page.PerPage = pullsPerPage
+		return a.sdk().PullRequests.List(ctx, repo.Owner, repo.Name, &github.PullRequestListOptions{
+			Head: current.GetOwner().GetLogin() + ":" + head, State: "all", ListOptions: page,
+		})
+	})
+	return driver.Map(prs, convert), err
 }
 
 func (a *api) Get(ctx context.Context, repo driver.Repository, number int64) (driver.Pull, error) {
@@ -117,22 +127,35 @@ func (a *api) SetBody(ctx context.Context, repo driver.Repository, number int64,
 // Standing leaves the right to push to git, which GitHub answers for the token and not just its user.
 func (a *api) Standing(ctx context.Context, repo driver.Repository) (driver.Standing, error) {
 	r, _, err := a.sdk().Repositories.Get(ctx, repo.Owner, repo.Name)
-	return driver.Standing{Name: r.GetName(), DefaultBranch: r.GetDefaultBranch(), Archived: r.GetArchived()}, err
+	if err != nil {
+		return driver.Standing{}, err
+	}
+	allowed := func(setting *bool) bool { return setting == nil || *setting } // a token that cannot push is not told
+	return driver.Standing{
+		Name: r.GetName(), DefaultBranch: r.GetDefaultBranch(), Archived: r.GetArchived(),
+		Allows: map[forge.MergeMethod]bool{
+			forge.MergeCommit: allowed(r.AllowMergeCommit), forge.Squash: allowed(r.AllowSquashMerge), forge.Rebase: allowed(r.AllowRebaseMerge),
+		},
+	}, nil
 }
 
 func convert(pr *github.PullRequest) driver.Pull {
 	pull := driver.Pull{
-		PullRequest: forge.PullRequest{Number: int64(pr.GetNumber()), URL: pr.GetHTMLURL(), State: forge.Open, Draft: pr.GetDraft()},
-		Body:        pr.GetBody(),
+		PullRequest: forge.PullRequest{
+			Number: int64(pr.GetNumber()), URL: pr.GetHTMLURL(), State: forge.Open, Draft: pr.GetDraft(), Commit: pr.GetHead().GetSHA(),
+		},
+		Title: pr.GetTitle(), Body: pr.GetBody(), Author: account(pr.GetUser()), NodeID: pr.GetNodeID(),
 	}
 	if pr.GetHead().GetRepo().GetID() == pr.GetBase().GetRepo().GetID() {
 		pull.Head = pr.GetHead().GetRef()
 	}
 	switch {
 	case !pr.GetMergedAt().IsZero(): // a list leaves out "merged"
-		pull.State = forge.Merged
+		pull.State, pull.EndTime = forge.Merged, pr.GetMergedAt().UTC()
 	case pr.GetState() == "closed":
-		pull.State = forge.Closed
+		pull.State, pull.EndTime = forge.Closed, pr.GetClosedAt().UTC()
+	default:
+		pull.Conflicts, pull.Checking = pr.GetMergeableState() == "dirty", pr.GetMergeableState() == "unknown"
 	}
 	return pull
 }

@@ -2,12 +2,16 @@ package driver
 
 import (
 	"cmp"
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -27,6 +31,21 @@ type StatusError struct {
 
 func (e *StatusError) Error() string { return fmt.Sprintf("status %d: %s", e.Status, e.Detail) }
 
+// Get is for what an SDK cannot ask. The caller closes the answer's body.
+func Get(ctx context.Context, client *http.Client, url string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	return client.Do(request)
+}
+
+// HasStatus reports whether err is a *StatusError with one of these statuses.
+func HasStatus(err error, statuses ...int) bool {
+	e, ok := errors.AsType[*StatusError](err)
+	return ok && slices.Contains(statuses, e.Status)
+}
+
 // Client returns a copy of base for an SDK to use. It carries the token to the origin of apiURL
 // alone, bounds time and size, and fails with a *StatusError where an SDK would flatten the answer
 // into a string.
@@ -37,13 +56,14 @@ func (s Service) Client(base *http.Client, apiURL string) (*http.Client, error) 
 	}
 	client := *cmp.Or(base, http.DefaultClient)
 	client.Timeout = cmp.Or(client.Timeout, requestTimeout)
-	client.Transport = &transport{cmp.Or(client.Transport, http.DefaultTransport), apiURL, token}
+	client.Transport = &transport{cmp.Or(client.Transport, http.DefaultTransport), apiURL, token, maxResponseBytes}
 	return &client, nil
 }
 
 type transport struct {
 	next          http.RoundTripper
 	apiURL, token string
+	maxBytes      int64
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -61,7 +81,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		response.StatusCode = http.StatusPermanentRedirect
 	}
 	if response.StatusCode < http.StatusBadRequest {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
+		response.Body = http.MaxBytesReader(nil, response.Body, t.maxBytes)
 		return response, nil
 	}
 	defer response.Body.Close()
@@ -69,17 +89,17 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return nil, &StatusError{Status: response.StatusCode, Header: response.Header, Detail: detail}
 }
 
+// readDetail gathers the words of an error, in the shapes that the forges give them. A proxy's page
+// of HTML leaves nothing.
 func readDetail(body io.Reader) string {
-	var answer struct {
-		Message string
-		Errors  []struct{ Message, Field, Code string }
-	}
-	// A part of another shape is skipped, and a proxy's page of HTML leaves nothing.
-	_ = json.NewDecoder(io.LimitReader(body, maxErrorBytes)).Decode(&answer)
-	parts := []string{answer.Message}
-	for _, e := range answer.Errors {
-		if part := cmp.Or(e.Message, strings.TrimSpace(e.Field+" "+e.Code)); part != "" {
-			parts = append(parts, part)
+	answer, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // a part is better than none
+	var parts []string
+	for _, key := range []string{"message", "error", "error_description", "errors"} {
+		for _, e := range gjson.GetBytes(answer, key).Array() {
+			part := cmp.Or(e.Get("message").Str, strings.TrimSpace(e.Get("field").Str+" "+e.Get("code").Str), e.String())
+			if part != "" {
+				parts = append(parts, part)
+			}
 		}
 	}
 	return strings.Join(parts, ": ")

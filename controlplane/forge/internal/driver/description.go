@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/forge/internal/keyword"
 )
 
 const (
@@ -24,11 +25,15 @@ const (
 	cutNotice = "\n\n*The rest does not fit in a description.*"
 )
 
-var mention = regexp.MustCompile(`(^|[^A-Za-z0-9])@\b`)
+var (
+	mention = regexp.MustCompile(`(^|[^A-Za-z0-9])@\b`)
+	// command is a line that GitLab, or a bot on another forge, would run with the token's rights.
+	command = regexp.MustCompile(`(?m)^([ \t]*)(/[A-Za-z][\w-]*(?:\s|$))`)
+)
 
-// title makes plain text into a title that fits and mentions nobody.
+// title makes plain text into a title that fits, mentions nobody and closes nothing.
 func title(text string) string {
-	return oneLine(mention.ReplaceAllString(oneLine(text, maxTitle), "$1@\u200b"), maxTitle)
+	return oneLine(mention.ReplaceAllString(keyword.Defuse(oneLine(text, maxTitle)), "$1@\u200b"), maxTitle)
 }
 
 // oneLine returns at most limit characters of text, with no line breaks or control characters.
@@ -57,7 +62,7 @@ func refreshBody(body, ours string) (_ string, changed bool) {
 	if !found || room < len(cutNotice) {
 		return body, false
 	}
-	ours = fit(strings.ReplaceAll(tidy(ours), markerPrefix, "<!--\u200b devboxes:"), room)
+	ours = fit(ours, room, cutNotice)
 	return before + ours + after, ours != tidy(old)
 }
 
@@ -66,17 +71,26 @@ func tidy(text string) string {
 	return strings.Trim(strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\r\n", "\n"), "\n")
 }
 
-// fit cuts Markdown to room characters. A cut can turn code into prose, so it is made inert again.
-func fit(markdown string, room int) string {
+// disarm leaves no marker and no command. It does so in code too, since GitLab's idea of code is
+// not always Markdown's.
+func disarm(markdown string) string {
+	markdown = strings.ReplaceAll(strings.ReplaceAll(tidy(markdown), "\r", "\n"), markerPrefix, "<!--\u200b devboxes:")
+	return command.ReplaceAllString(markdown, "$1\u200b$2")
+}
+
+// fit disarms Markdown and cuts it to room characters. A cut can turn code into prose, so it is
+// made inert again.
+func fit(markdown string, room int, notice string) string {
+	markdown = disarm(markdown)
 	runes := []rune(markdown)
 	if len(runes) <= room {
 		return markdown
 	}
-	for keep := room - len(cutNotice); keep > 0; keep -= keep/16 + 1 {
-		cut := forge.Inert(string(runes[:keep])) + cutNotice
+	for keep := room - len(notice); keep > 0; keep -= keep/16 + 1 {
+		cut := disarm(forge.Inert(string(runes[:keep]))) + notice
 		if utf8.RuneCountInString(cut) <= room {
 			return cut
 		}
 	}
-	return tidy(cutNotice)
+	return tidy(notice)
 }

@@ -4,41 +4,14 @@ package driver
 import (
 	"context"
 	"net/url"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
-	"github.com/devboxes/devboxes/internal/detect"
 )
-
-// API is one forge's calls, made with the client from Service.Client.
-type API interface {
-	// Find returns the pull requests, in any state, from head in the repository itself. It may
-	// return others too, and may miss old ones whose base is no longer base.
-	Find(ctx context.Context, repo Repository, head, base string) ([]Pull, error)
-	Get(ctx context.Context, repo Repository, number int64) (Pull, error)
-	Create(ctx context.Context, repo Repository, proposal forge.Proposal) (Pull, error)
-	SetBody(ctx context.Context, repo Repository, number int64, body string) error
-	Standing(ctx context.Context, repo Repository) (Standing, error)
-	// Tip returns a branch's commit.
-	Tip(ctx context.Context, repo Repository, branch string) (string, error)
-	// Tree lists a commit's or a tree's own entries or, with detect.ErrPartial, some of them.
-	Tree(ctx context.Context, repo Repository, id string) ([]detect.Entry, error)
-	// Blob returns a file in base64.
-	Blob(ctx context.Context, repo Repository, id string) (string, error)
-}
-
-// Standing is what a forge says of a repository to one account.
-type Standing struct {
-	Name, DefaultBranch                string
-	Archived, ReadOnly, NoPullRequests bool
-}
-
-// Racy is the API of a forge on which two requests at once can both open a pull request.
-type Racy interface {
-	// Withdraw closes the second.
-	Withdraw(ctx context.Context, repo Repository, number int64) error
-}
 
 // Service describes a forge and the account on it.
 type Service struct {
@@ -46,39 +19,36 @@ type Service struct {
 	URL   string // its base URL, or empty for the default
 	Token string
 	Needs string // the permissions that a token needs, in the forge's own words
-}
-
-// Repository is a checked "owner/name".
-type Repository struct{ Owner, Name string }
-
-func (r Repository) String() string { return r.Owner + "/" + r.Name }
-
-// Pull is a pull request with the parts that only this package needs.
-type Pull struct {
-	forge.PullRequest
-	Head string // empty if the branch is in a fork
-	Body string
+	// Subgroups lets an owner's name have slashes.
+	Subgroups bool
+	// App is set if Token is an App's, which is short-lived and cannot ask whose it is.
+	App *forge.Account
 }
 
 // New returns the Forge that calls api.
-func New(service Service, api API) forge.Forge { return &driver{service, api} }
+func New(service Service, api API) forge.Forge {
+	d := &driver{service: service, api: api}
+	d.account.Store(service.App)
+	return d
+}
 
 type driver struct {
 	service Service
 	api     API
+	account atomic.Pointer[forge.Account] // once known
 }
 
 func (d *driver) PullRequest(ctx context.Context, repository string, number int64) (forge.PullRequest, error) {
-	repo, err := parseRepository(repository)
+	repo, err := d.parseRepository(repository)
 	if err != nil {
 		return forge.PullRequest{}, err
 	}
-	pull, err := d.api.Get(ctx, repo, number)
+	pull, err := d.settled(ctx, repo, number)
 	return d.result(pull, err, pullSubject(repo, number))
 }
 
 func (d *driver) Check(ctx context.Context, repository string) error {
-	repo, err := parseRepository(repository)
+	repo, err := d.parseRepository(repository)
 	if err != nil {
 		return err
 	}
@@ -114,17 +84,29 @@ func isWebURL(s string) bool {
 	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && len(s) <= maxLength && visibleASCII.MatchString(s)
 }
 
+// maxPathParts is GitLab's: a group, twenty subgroups and a project.
+const maxPathParts = 22
+
 var (
-	name         = regexp.MustCompile(`^[\w.-]{1,100}$`)
+	name         = regexp.MustCompile(`^[\w.-]{1,255}$`)
 	visibleASCII = regexp.MustCompile(`^[!-~]+$`)
 )
 
-func parseRepository(s string) (Repository, error) {
-	owner, repo, _ := strings.Cut(s, "/")
-	for _, part := range []string{owner, repo} {
-		if !name.MatchString(part) || part == "." || part == ".." {
-			return Repository{}, permanent("%.100q is not a repository's owner/name: check its URL and the forge's", s)
-		}
+// validPath reports whether path is from least to most names, or more with Subgroups, that are
+// safe in a URL.
+func (s Service) validPath(path string, least, most int) bool {
+	if s.Subgroups {
+		most = maxPathParts
 	}
-	return Repository{owner, repo}, nil
+	parts := strings.SplitN(path, "/", most)
+	return len(parts) >= least && !slices.ContainsFunc(parts, func(part string) bool { return !validName(part) })
+}
+
+func validName(s string) bool { return name.MatchString(s) && s != "." && s != ".." }
+
+func (d *driver) parseRepository(s string) (Repository, error) {
+	if !d.service.validPath(s, 2, 2) {
+		return Repository{}, permanent("%.100q is not a repository's owner/name: check its URL and the forge's", s)
+	}
+	return Repository{path.Dir(s), path.Base(s)}, nil
 }

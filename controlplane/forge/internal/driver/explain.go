@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ func permanent(format string, args ...any) *forge.Error {
 func (s Service) site() string { return cmp.Or(s.URL, s.Name+".com") }
 
 func (s Service) replaceToken() string {
+	if s.App != nil {
+		return fmt.Sprintf("install the App %s on the repository, with %s", s.App.Name, s.Needs)
+	}
 	command := "devboxes forge add " + s.Name
 	if s.URL != "" {
 		command += " --url " + s.URL
@@ -38,8 +42,14 @@ func (s Service) replaceToken() string {
 	return fmt.Sprintf("give `%s` a token with %s, on stdin", command, s.Needs)
 }
 
-// explain words err for users. subject is what a 404 would be about.
-func (s Service) explain(err error, subject string) *forge.Error {
+// explain words err, if any, for users. subject is what a 404 would be about.
+func (s Service) explain(err error, subject string) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*forge.Error](err); ok {
+		return e
+	}
 	if e, ok := errors.AsType[*StatusError](err); ok {
 		return s.explainStatus(e, subject)
 	}
@@ -54,14 +64,17 @@ func (s Service) explain(err error, subject string) *forge.Error {
 		return permanent("the certificate of %s is not trusted (%s): renew it, or add its authority to the server's trusted roots", s.site(), cause)
 	case is[*http.MaxBytesError](err):
 		return permanent("%s answered with more than %d MiB: check that this is the forge's URL", s.site(), maxResponseBytes>>20)
-	case errors.Is(err, errNotAPI), errors.Is(err, http.ErrSchemeMismatch), is[*json.SyntaxError](err), is[*json.UnmarshalTypeError](err):
+	case errors.Is(err, errTooMany):
+		return permanent("%s lists more than %d comments or checks for %s, which is more than devboxes reads: carry on by hand", s.site(), MaxItems, subject)
+	case errors.Is(err, errNotAPI), errors.Is(err, http.ErrSchemeMismatch), is[*json.SyntaxError](err), is[*json.UnmarshalTypeError](err),
+		is[base64.CorruptInputError](err):
 		return s.notAPI()
 	}
 	return &forge.Error{Message: fmt.Sprintf("no answer from %s (%s): check its URL, and that it is up", s.site(), cause)}
 }
 
 func (s Service) notAPI() *forge.Error {
-	return permanent("%s does not answer as a %s server: give `devboxes forge add github|gitea --url URL` the address of the forge's front page", s.site(), s.Name)
+	return permanent("%s does not answer as a %s server: give `devboxes forge add github|gitea|gitlab --url URL` the address of the forge's front page", s.site(), s.Name)
 }
 
 func (s Service) explainStatus(e *StatusError, subject string) *forge.Error {
@@ -72,6 +85,8 @@ func (s Service) explainStatus(e *StatusError, subject string) *forge.Error {
 		return &forge.Error{Message: fmt.Sprintf("%s is limiting this token's requests: try again in %s", s.site(), wait), RetryAfter: wait}
 	case e.Status >= http.StatusInternalServerError || e.Status == http.StatusRequestTimeout:
 		return &forge.Error{Message: fmt.Sprintf("%s failed with status %d: try again later", s.site(), e.Status)}
+	case e.Status == http.StatusUnauthorized && s.App != nil:
+		return &forge.Error{Message: s.site() + " refused the App's token, which may have just expired: try again"}
 	case e.Status == http.StatusUnauthorized:
 		return permanent("%s refused the token, which may have expired: %s", s.site(), s.replaceToken())
 	case e.Status == http.StatusForbidden:

@@ -3,10 +3,10 @@ package driver
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/devboxes/devboxes/internal/detect"
 	"github.com/devboxes/devboxes/internal/giturl"
@@ -16,7 +16,7 @@ import (
 var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 func (d *driver) Files(ctx context.Context, repository, branch string) (detect.Source, error) {
-	repo, err := parseRepository(repository)
+	repo, err := d.parseRepository(repository)
 	if err != nil {
 		return nil, err
 	}
@@ -47,10 +47,7 @@ func (d *driver) Files(ctx context.Context, repository, branch string) (detect.S
 }
 
 // notFound covers GitHub's 409 for a repository with no commits.
-func notFound(err error) bool {
-	e, ok := errors.AsType[*StatusError](err)
-	return ok && (e.Status == http.StatusNotFound || e.Status == http.StatusConflict)
-}
+func notFound(err error) bool { return HasStatus(err, http.StatusNotFound, http.StatusConflict) }
 
 type files struct {
 	*driver
@@ -59,11 +56,12 @@ type files struct {
 }
 
 func (f *files) List(ctx context.Context, id string) ([]detect.Entry, error) {
-	if id = cmp.Or(id, f.commit); !objectID.MatchString(id) {
+	// A folder's ID may end in a colon and its path, for a forge that lists by path.
+	if object, _, _ := strings.Cut(cmp.Or(id, f.commit), ":"); !objectID.MatchString(object) {
 		return nil, f.service.notAPI()
 	}
-	entries, err := f.api.Tree(ctx, f.repo, id)
-	if errors.Is(err, detect.ErrPartial) || is[*http.MaxBytesError](err) {
+	entries, err := f.api.Tree(ctx, f.repo, f.commit, id)
+	if errors.Is(err, detect.ErrPartial) || errors.Is(err, errTooMany) || is[*http.MaxBytesError](err) {
 		return entries, detect.ErrPartial
 	} else if err != nil {
 		return nil, f.service.explain(err, "a folder of "+f.repo.String())
@@ -75,13 +73,9 @@ func (f *files) Read(ctx context.Context, id string, limit int) ([]byte, error) 
 	if !objectID.MatchString(id) {
 		return nil, f.service.notAPI()
 	}
-	encoded, err := f.api.Blob(ctx, f.repo, id)
+	data, err := f.api.Blob(ctx, f.repo, id, limit)
 	if err != nil {
 		return nil, f.service.explain(err, "a file of "+f.repo.String())
-	}
-	data, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil {
-		return nil, f.service.notAPI()
 	}
 	return data[:min(len(data), limit)], nil
 }

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/internal/giturl"
 )
 
 func (d *driver) Propose(ctx context.Context, p forge.Proposal) (forge.PullRequest, error) {
-	repo, err := parseRepository(p.Repository)
+	repo, err := d.parseRepository(p.Repository)
 	if err != nil {
 		return forge.PullRequest{}, err
 	}
@@ -35,7 +34,7 @@ func (d *driver) Propose(ctx context.Context, p forge.Proposal) (forge.PullReque
 }
 
 func (d *driver) findOrOpen(ctx context.Context, repo Repository, p forge.Proposal) (Pull, error) {
-	unlock, err := lock(ctx, branchKey{d.service.URL, strings.ToLower(repo.String()), p.Head})
+	unlock, err := d.lock(ctx, repo, "branch "+p.Head)
 	if err != nil {
 		return Pull{}, err
 	}
@@ -98,25 +97,4 @@ func (d *driver) refresh(ctx context.Context, repo Repository, pull Pull, ours s
 
 func pullSubject(repo Repository, number int64) string {
 	return fmt.Sprintf("%s or its pull request %d", repo, number)
-}
-
-type branchKey struct{ forge, repository, head string }
-
-// opening maps each branchKey in use to a channel that closes when it is free. It belongs to the
-// process because callers make a Forge for each job.
-var opening sync.Map
-
-func lock(ctx context.Context, key branchKey) (unlock func(), err error) {
-	mine := make(chan struct{})
-	for {
-		theirs, taken := opening.LoadOrStore(key, mine)
-		if !taken {
-			return func() { opening.Delete(key); close(mine) }, nil
-		}
-		select {
-		case <-theirs.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }

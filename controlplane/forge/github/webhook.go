@@ -1,0 +1,32 @@
+package github
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/forge/internal/driver"
+)
+
+var (
+	onPull = &driver.Event{Number: "pull_request.number", Commit: "pull_request.head.sha", Branch: "pull_request.head.ref"}
+	events = map[string]*driver.Event{
+		"pull_request": onPull, "pull_request_review": onPull, "pull_request_review_comment": onPull,
+
+		"issue_comment": {If: "issue.pull_request", Number: "issue.number"},
+		"check_run":     {Commit: "check_run.head_sha", Branch: "check_run.check_suite.head_branch"},
+		"check_suite":   {Commit: "check_suite.head_sha", Branch: "check_suite.head_branch"},
+		"workflow_run":  {Commit: "workflow_run.head_sha", Branch: "workflow_run.head_branch"},
+		"status":        {Commit: "sha"},
+		"push":          {Commit: "after", Ref: "ref"},
+	}
+)
+
+// Webhook verifies a delivery and says what it is about.
+func Webhook(header http.Header, body []byte, secret string) (forge.Delivery, error) {
+	signature, isSHA256 := strings.CutPrefix(header.Get("X-Hub-Signature-256"), "sha256=")
+	return driver.Hook{
+		ID: header.Get("X-GitHub-Delivery"), Payload: driver.Payload(header, body), Verified: isSHA256 && driver.Signed(body, secret, signature),
+		Event: events[header.Get("X-GitHub-Event")], Repository: "repository.full_name",
+	}.Delivery()
+}
