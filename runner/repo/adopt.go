@@ -3,6 +3,7 @@ package repo
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // adopt derives the next State from a snapshot. An agent's commits are kept if they build on what
@@ -34,13 +35,18 @@ func (r *Repo) adopt(ctx context.Context, s status, taken snapshot) (next State,
 		notices = append(notices, "Commits that were already published were rewritten or dropped. They stay, and the files are kept as a change on top.")
 	}
 
-	if r.baseTip != next.Base {
+	if r.baseTip != next.Base || next.Head != r.state.Head {
 		if next.Head, err = r.recordMerge(ctx, next.Head, taken.commit, tree, "Merge "+next.BaseBranch); err != nil {
 			return next, nil, err
 		}
 	}
 	if next.Base, err = r.baseOf(ctx, next.Head, next.Base); err != nil {
 		return next, nil, err
+	}
+	if kept, err := r.keepMerge(ctx, &next, tree); err != nil {
+		return next, nil, err
+	} else if !kept {
+		notices = append(notices, fmt.Sprintf("The merge of %s was undone.", next.BaseBranch))
 	}
 	next.Work, err = r.git.commitChange(ctx, tree, workMessage, next.Head)
 	return next, notices, err
@@ -72,6 +78,39 @@ func (r *Repo) recordMerge(ctx context.Context, head, source, tree, message stri
 		return head, err
 	}
 	return r.git.commit(ctx, tree, message, head, upstream)
+}
+
+// keepMerge commits again a merge of the base branch that next has lost. After git reset --soft,
+// unlike --hard, most of the files that it changed still differ from what is published.
+func (r *Repo) keepMerge(ctx context.Context, next *State, tree string) (kept bool, err error) {
+	merged := r.state.Base
+	if next.Base == merged {
+		return true, nil
+	}
+	if kept, err := r.git.descends(ctx, next.Head, merged); err != nil || kept {
+		return kept, err
+	}
+	brought, err := r.git.changed(ctx, next.Base, merged)
+	if err != nil {
+		return false, err
+	}
+	differing, err := r.git.changed(ctx, next.floor(), tree)
+	if err != nil {
+		return false, err
+	}
+	slices.Sort(differing)
+	var stayed int
+	for _, path := range brought {
+		if _, differs := slices.BinarySearch(differing, path); differs {
+			stayed++
+		}
+	}
+	if stayed <= len(brought)/2 {
+		return false, nil
+	}
+	next.Base = merged
+	next.Head, err = r.git.commit(ctx, tree, "Merge "+next.BaseBranch, next.Head, merged)
+	return true, err
 }
 
 // baseOf returns the commit of the base branch that head is built on, given that it was old.

@@ -26,6 +26,8 @@ type captured struct {
 // what it has staged. Notices say what was left out or repaired; each is given once. After an
 // error, State is as it was.
 func (r *Repo) Capture(ctx context.Context, box *sandbox.Sandbox) (notices []string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	found, err := r.capture(ctx, box)
 	return r.fresh(found.notices), err
 }
@@ -74,7 +76,7 @@ func (r *Repo) capture(ctx context.Context, box *sandbox.Sandbox) (found capture
 		return captured{}, err
 	}
 	r.state, r.captured = next, found.snapshot
-	found.notices = slices.Concat(found.notices, notices, repairs, r.Notices())
+	found.notices = slices.Concat(found.notices, notices, repairs, r.lacking())
 	return found, nil
 }
 

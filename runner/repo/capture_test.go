@@ -163,3 +163,15 @@ func TestAFailedCaptureKeepsTheLastState(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUndoneCaptureIsTakenAgain(t *testing.T) {
+	t.Parallel()
+	r := start(t, newProject(t, "").remote, nil)
+	before := r.State()
+	r.agent("echo c >c.txt")
+	r.capture()
+	r.Undo(before)
+	assert.Equal(t, before, r.State())
+	r.capture()
+	assert.Equal(t, []string{"c.txt"}, r.changed())
+}

@@ -61,6 +61,8 @@ fi
 // history. With withWork, uncommitted work is there as uncommitted; without, the files are Head's.
 // Dir may hold what Vacate left.
 func (r *Repo) Checkout(ctx context.Context, box *sandbox.Sandbox, withWork bool) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	state := r.state
 	if !withWork {
 		state.Work = state.Head

@@ -13,6 +13,8 @@ type Apart struct{ Folder, Message string }
 // Commit captures, then commits what is uncommitted: what is not apart first, and never nothing. No
 // hook runs. It leaves the sandbox at Head on the Session's branch, wherever an agent had taken it.
 func (r *Repo) Commit(ctx context.Context, box *sandbox.Sandbox, message string, apart ...Apart) (notices []string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	found, err := r.capture(ctx, box)
 	if err != nil {
 		return nil, err
@@ -23,6 +25,9 @@ func (r *Repo) Commit(ctx context.Context, box *sandbox.Sandbox, message string,
 			return nil, err
 		}
 		next.Work = next.Head
+	}
+	if err := r.seal(ctx, &next); err != nil {
+		return nil, err
 	}
 	if s := found.status; s.head != next.Head || s.branch != r.remote.Branch || s.merging+s.rebasing != "" {
 		err = r.move(ctx, box, next, found.snapshot)

@@ -159,7 +159,15 @@ func TestGitHubRefusals(t *testing.T) {
 
 	remote.Token = github.Token
 	r := start(t, remote, nil)
-	r.agent("mkdir -p .github/workflows; echo 'on: push' >.github/workflows/ci.yml")
+	r.agent("echo c >c.txt")
+	r.publish("Change")
+	github.Commit("api", "main", map[string]string{".github/workflows/ci.yml": "on: pull_request\n"})
+	r, _ = r.mergeBase(remote)
+	r.publish("")
+	assert.Equal(t, []string{"c.txt"}, r.changed(), "the base branch's workflow is not the Session's")
+
+	pushes.Store(0)
+	r.agent("echo 'on: push' >.github/workflows/ci.yml")
 	r.commit("Add CI")
 	assert.ErrorContains(t, r.Push(t.Context()), "refused the change to .github/workflows/ci.yml: the token lacks the `workflow` scope")
 	assert.EqualValues(t, 1, pushes.Load(), "a refusal is not retried")

@@ -37,8 +37,14 @@ func (in *inspection) flag(what, where string) {
 // Inspect refuses a Head that must not be pushed. It reads every unpublished commit, since a later
 // one that deletes a file does not take it out of the history.
 func (r *Repo) Inspect(ctx context.Context, secrets *mask.Masker) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	in := &inspection{Repo: r, secrets: secrets, found: map[string][]string{}}
-	if err := in.commits(ctx); err != nil {
+	commits, err := r.unpublished(ctx, r.state)
+	if err != nil {
+		return err
+	}
+	if err := in.commits(ctx, commits); err != nil {
 		return err
 	}
 	var faults []string
@@ -49,12 +55,13 @@ func (r *Repo) Inspect(ctx context.Context, secrets *mask.Masker) error {
 	if len(faults) > 0 {
 		faults = append(faults, fmt.Sprintf("rewrite the commits after %.12s without that", r.state.floor()))
 	}
-	marked, err := r.marked(ctx, r.state.Head)
+	marked, err := r.git.marked(ctx, r.state.Conflicts, append(commits, r.state.Head)...)
 	if err != nil {
 		return err
 	}
-	if len(marked) > 0 {
-		faults = append(faults, fmt.Sprintf("%s: %s; resolve them", secrets.String(list(marked)), holdsMarker))
+	if files := slices.Concat(slices.Collect(maps.Values(marked))...); len(files) > 0 {
+		slices.Sort(files)
+		faults = append(faults, fmt.Sprintf("%s: %s; resolve them", secrets.String(list(slices.Compact(files))), holdsMarker))
 	}
 	if len(faults) == 0 {
 		return nil
@@ -62,31 +69,11 @@ func (r *Repo) Inspect(ctx context.Context, secrets *mask.Masker) error {
 	return fmt.Errorf("%w: %s", ErrUnpublishable, strings.Join(faults, "; "))
 }
 
-// Unresolved returns those of State's Conflicts that still have markers in Work.
-func (r *Repo) Unresolved(ctx context.Context) ([]string, error) { return r.marked(ctx, r.state.Work) }
-
-func (r *Repo) marked(ctx context.Context, commit string) (files []string, err error) {
-	if len(r.state.Conflicts) == 0 {
-		return nil, nil
+func (in *inspection) commits(ctx context.Context, commits []string) error {
+	if len(commits) == 0 {
+		return nil
 	}
-	err = r.git.each(ctx, command("grep", "-lzE", "^(<{7}|>{7}) ", commit), 0, func(match string) {
-		if file := show(strings.TrimPrefix(match, commit+":")); slices.Contains(r.state.Conflicts, file) {
-			files = append(files, file)
-		}
-	})
-	if answeredNo(err) {
-		return nil, nil
-	}
-	return files, err
-}
-
-func (in *inspection) commits(ctx context.Context) error {
-	unpublished := slices.Concat([]string{"rev-list", in.state.Head, "--not", in.baseTip}, in.state.floors())
-	commits, err := in.git.text(ctx, command(unpublished...))
-	if err != nil || commits == "" {
-		return err
-	}
-	err = in.git.eachObject(ctx, strings.Fields(commits), func(id string, _ int64, content *bufio.Reader) error {
+	err := in.git.eachObject(ctx, commits, func(id string, _ int64, content *bufio.Reader) error {
 		leaks, err := in.secrets.Contains(content)
 		if leaks {
 			in.flag(holdsSecret, "the message or author of commit "+id[:12])
@@ -99,11 +86,12 @@ func (in *inspection) commits(ctx context.Context) error {
 
 	// A blob that is not new to the repository has only been moved or copied.
 	blobs := map[string][]change{}
-	err = in.git.each(ctx, command(append(unpublished, "--objects", "--no-object-names")...), '\n', func(id string) { blobs[id] = nil })
+	objects := slices.Concat([]string{"rev-list", "--objects", "--no-object-names", in.state.Head, "--not", in.baseTip}, in.state.floors())
+	err = in.git.each(ctx, command(objects...), '\n', func(id string) { blobs[id] = nil })
 	if err != nil {
 		return err
 	}
-	changes, err := in.git.changes(ctx, commits+"\n")
+	changes, err := in.git.changes(ctx, strings.Join(commits, "\n")+"\n")
 	if err != nil {
 		return err
 	}
@@ -111,7 +99,7 @@ func (in *inspection) commits(ctx context.Context) error {
 		if c.added() && in.secrets.String(c.path) != c.path {
 			in.flag(holdsSecret, "the name "+c.path)
 		}
-		if c.mode == gitlinkMode && c.oldMode != gitlinkMode && !in.isSubmodule(c.path) {
+		if c.mode == gitlinkMode && !c.wasLink && !in.isSubmodule(c.path) {
 			in.flag(holdsLink, c.path)
 		} else if _, isNew := blobs[c.blob]; isNew && c.mode != gitlinkMode {
 			blobs[c.blob] = append(blobs[c.blob], c)
@@ -147,22 +135,21 @@ func (in *inspection) contents(ctx context.Context, blobs map[string][]change) e
 }
 
 // leak flags a file that holds a secret, unless the change only edits other lines of a file that
-// held one before, such as a well-known password for tests.
+// held one before, such as a well-known password for tests. A merge adds what no parent has.
 func (in *inspection) leak(ctx context.Context, c change) error {
-	if !c.added() && c.oldMode != gitlinkMode {
-		var heldBefore bool
-		err := in.git.eachObject(ctx, []string{c.oldBlob}, func(_ string, _ int64, content *bufio.Reader) (err error) {
-			heldBefore, err = in.secrets.Contains(content)
+	var heldBefore bool
+	err := in.git.eachObject(ctx, c.oldBlobs, func(_ string, _ int64, content *bufio.Reader) error {
+		held, err := in.secrets.Contains(content)
+		heldBefore = heldBefore || held
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if heldBefore {
+		added, err := in.git.addedLines(ctx, c)
+		if err != nil || in.secrets.String(added) == added {
 			return err
-		})
-		if err != nil {
-			return err
-		}
-		if heldBefore {
-			added, err := in.git.addedLines(ctx, c)
-			if err != nil || in.secrets.String(added) == added {
-				return err
-			}
 		}
 	}
 	in.flag(holdsSecret, c.path)

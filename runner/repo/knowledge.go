@@ -5,12 +5,22 @@ import (
 	"slices"
 )
 
-// maxKnowledge is how many files are named, since each takes a line of every agent's prompt.
-const maxKnowledge = 200
+const (
+	notesFolder = ".agents/knowledge/"
+	// maxKnowledge is how many notes are named, and how many skills: each is a line of every prompt.
+	maxKnowledge = 200
+)
 
-// isKnowledge matches notes, and the skills of any tool that keeps them in a hidden folder.
-var isKnowledge = regexp.MustCompile(`^\.(agents/knowledge/|[^/]+/skills/(.+/)?(?i:SKILL\.md)$)`).MatchString
+// isSkill matches the skills of any tool that keeps them in a hidden folder at the root.
+var isSkill = regexp.MustCompile(`^\.[^/]+/skills/(.+/)?(?i:SKILL\.md)$`).MatchString
 
-// Knowledge returns the paths of the files under .agents/knowledge and of each SKILL.md under a
+// Knowledge returns the paths of the files under .agents/knowledge, then of each SKILL.md under a
 // folder such as .agents/skills or .claude/skills, in the base branch as it was at Open.
-func (r *Repo) Knowledge() []string { return slices.Clone(r.survey.knowledge) }
+func (r *Repo) Knowledge() []string { return slices.Concat(r.survey.notes, r.survey.skills) }
+
+func addKnowledge(paths []string, path string) []string {
+	if len(paths) == maxKnowledge {
+		return paths
+	}
+	return append(paths, show(path))
+}

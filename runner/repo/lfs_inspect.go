@@ -51,8 +51,11 @@ func (in *inspection) largeFiles(ctx context.Context, blobs map[string][]change)
 		}
 		for _, c := range blobs[pointerOf[id]] {
 			c.blob = id
-			if c.oldBlob, err = in.contentBlob(ctx, c.oldBlob); err != nil {
-				return err
+			c.oldBlobs = slices.Clone(c.oldBlobs)
+			for i, old := range c.oldBlobs {
+				if c.oldBlobs[i], err = in.contentBlob(ctx, old); err != nil {
+					return err
+				}
 			}
 			if err := in.leak(ctx, c); err != nil {
 				return err

@@ -8,8 +8,11 @@ import (
 // MergeBase merges the base branch, as Sync last fetched it, into the Session's work. Call it
 // before any Checkout. Commits counts those that it brought in.
 //
-// After a conflict the merge has markers, so Inspect refuses it until they are resolved.
+// After a conflict the merge has markers, so Inspect refuses it. Once they are resolved, Commit
+// makes the resolution part of the merge.
 func (r *Repo) MergeBase(ctx context.Context) (synced Synced, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	next := r.state
 	count, err := r.git.text(ctx, command("rev-list", "--count", r.baseTip, "--not", next.Head))
 	if err != nil {
@@ -21,13 +24,16 @@ func (r *Repo) MergeBase(ctx context.Context) (synced Synced, err error) {
 		}
 	}
 	next.Base = r.baseTip
+	if err := r.seal(ctx, &next); err != nil {
+		return Synced{}, err
+	}
 	if r.attributes, err = r.sandboxAttributes(ctx, next.Head); err != nil {
 		return Synced{}, err
 	}
 	if err := r.move(ctx, nil, next, snapshot{}); err != nil {
 		return Synced{}, err
 	}
-	synced.Notices = r.fresh(r.Notices())
+	synced.Notices = r.fresh(r.lacking())
 	return synced, nil
 }
 
@@ -57,10 +63,7 @@ func (r *Repo) merge(ctx context.Context, s *State) (conflicts []string, err err
 		}
 		s.addConflicts(paths)
 	}
-	for _, path := range paths {
-		conflicts = append(conflicts, show(path))
-	}
 	s.Head = head
 	s.Work, err = r.git.commitChange(ctx, tree, workMessage, head)
-	return conflicts, err
+	return showAll(paths), err
 }

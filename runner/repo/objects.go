@@ -8,14 +8,15 @@ import (
 	"strings"
 )
 
-// change is what one commit does to one path. The old side of a merge is its first parent.
+// change is what one commit does to one path.
 type change struct {
-	path          string
-	oldMode, mode string
-	oldBlob, blob string // noObject where the path is absent
+	path, mode string
+	blob       string   // noObject if the path is deleted
+	oldBlobs   []string // of each parent that has a file there
+	wasLink    bool     // a parent has a submodule there
 }
 
-func (c change) added() bool { return c.oldBlob == noObject }
+func (c change) added() bool { return len(c.oldBlobs) == 0 && !c.wasLink }
 
 // changes lists what each commit changes. For a merge, that is what differs from every parent.
 func (g git) changes(ctx context.Context, commits string) ([]change, error) {
@@ -32,24 +33,40 @@ func parseChanges(out string) (changes []change) {
 		// A colon for each parent; the parents' modes and the new one; the same for blobs; a letter.
 		fields := strings.Fields(strings.TrimLeft(records[0], ":"))
 		modes, blobs := fields[:len(fields)/2], fields[len(fields)/2:len(fields)-1]
-		changes = append(changes, change{
-			path:    records[1],
-			oldMode: modes[0], mode: modes[len(modes)-1],
-			oldBlob: blobs[0], blob: blobs[len(blobs)-1],
-		})
+		parents := len(modes) - 1
+		c := change{path: records[1], mode: modes[parents], blob: blobs[parents]}
+		for i := range parents {
+			if modes[i] == gitlinkMode {
+				c.wasLink = true
+			} else if blobs[i] != noObject {
+				c.oldBlobs = append(c.oldBlobs, blobs[i])
+			}
+		}
+		changes = append(changes, c)
 	}
 	return changes
 }
 
+// addedLines returns those that are new to every one of the old blobs.
 func (g git) addedLines(ctx context.Context, c change) (string, error) {
-	patch, err := g.text(ctx, command("diff", "--text", "--unified=0", c.oldBlob, c.blob))
-	var added strings.Builder
-	for line := range strings.Lines(patch) {
-		if text, ok := strings.CutPrefix(line, "+"); ok {
-			added.WriteString(text)
+	var added []string
+	for i, old := range c.oldBlobs {
+		patch, err := g.text(ctx, command("diff", "--text", "--unified=0", old, c.blob))
+		if err != nil {
+			return "", err
+		}
+		common := map[string]bool{}
+		for _, line := range added {
+			common[line] = true
+		}
+		added = nil
+		for line := range strings.SplitSeq(patch, "\n") {
+			if text, ok := strings.CutPrefix(line, "+"); ok && (i == 0 || common[text]) {
+				added = append(added, text)
+			}
 		}
 	}
-	return added.String(), err
+	return strings.Join(added, "\n") + "\n", nil
 }
 
 // eachObject streams objects through one process. Visit need not read its content to the end.

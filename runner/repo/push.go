@@ -12,6 +12,8 @@ import (
 // CheckPush asks the remote whether this Run may push, and changes nothing. A remote applies its
 // branch rules and hooks only to a real push, so Push may still be refused.
 func (r *Repo) CheckPush(ctx context.Context) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	if r.blocked {
 		return fmt.Errorf("%s has a branch named %s, so git cannot create %s: rename that branch", r.remote.URL, path.Dir(r.remote.Branch), r.remote.Branch)
 	}
@@ -30,6 +32,8 @@ func (r *Repo) CheckPush(ctx context.Context) error {
 // Push sends Head to the Session's branch, if that is still at Pushed, and otherwise returns
 // ErrMoved. Repeating it is harmless. Call Inspect first.
 func (r *Repo) Push(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if err := r.upload(ctx); err != nil {
 		return err
 	}

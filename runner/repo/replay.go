@@ -16,9 +16,7 @@ func (r *Repo) replay(ctx context.Context, s *State, synced *Synced, from, onto 
 			return err
 		}
 		s.addConflicts(conflicts)
-		for _, path := range conflicts {
-			synced.Conflicts = append(synced.Conflicts, show(path))
-		}
+		synced.Conflicts = showAll(conflicts)
 	}
 	s.Base, err = r.baseOf(ctx, s.Head, s.Base)
 	return err

@@ -10,11 +10,11 @@ import (
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
-// Repo is one Run's view of one repository.
+// Repo is one Run's view of one repository, and is safe for concurrent use. Capture, Commit, Sync,
+// MergeBase, Push and Undo change it, and each waits until it has the Repo to itself.
 //
-// Capture, Commit, Sync and Push change it, and must not overlap any other call; the other
-// methods may run at once. The first three take the sandbox where the work goes on: one that was
-// checked out with its work, and has been given to every Commit and Sync since.
+// The first three take the sandbox where the work goes on: one that was checked out with its work,
+// and is the only one to have changed State since. Given another, they undo what that one lacks.
 type Repo struct {
 	remote Remote
 	policy egress.Policy
@@ -30,6 +30,8 @@ type Repo struct {
 	baseTip    string  // the base branch when it was last fetched
 	blocked    bool    // the remote has a branch named as the folder of the Session's
 
+	mu *sync.RWMutex // for what follows, and for attributes and baseTip
+
 	supplies map[string]supply // for each commit of state
 	attempts *sync.Map         // to open submodules
 	lfs      *largeFiles       // nil unless the repository uses LFS
@@ -43,12 +45,14 @@ type Repo struct {
 func newRepo(f *family, remote Remote, dir string) *Repo {
 	return &Repo{
 		remote: remote, policy: f.store.policy, git: git{dir: dir, machine: f.store.machine, author: remote.Author.orDefault()}, family: f,
-		supplies: map[string]supply{}, attempts: new(sync.Map), noticed: map[string]bool{},
+		mu: new(sync.RWMutex), supplies: map[string]supply{}, attempts: new(sync.Map), noticed: map[string]bool{},
 	}
 }
 
 // State returns what a checkpoint stores. The caller must not write to its Bundle.
 func (r *Repo) State() State {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	state := r.state
 	state.Conflicts = slices.Clone(state.Conflicts)
 	return state

@@ -149,9 +149,9 @@ func (r *run) capture() string {
 	return strings.Join(notices, "\n")
 }
 
-func (r *run) commit(message string) string {
+func (r *run) commit(message string, apart ...repo.Apart) string {
 	r.t.Helper()
-	notices, err := r.Commit(r.t.Context(), r.box, message)
+	notices, err := r.Commit(r.t.Context(), r.box, message, apart...)
 	require.NoError(r.t, err)
 	require.Equal(r.t, branch+" "+r.State().Head, r.agent(`echo $(git symbolic-ref --short HEAD) $(git rev-parse HEAD); git status --porcelain -uno | grep -v '^A' || true`))
 	return strings.Join(notices, "\n")

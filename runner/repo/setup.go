@@ -40,11 +40,13 @@ func leftFile(dir string) string {
 // CheckoutBase is Checkout for a sandbox that other Sessions will start from: it shows Base, and
 // holds nothing of this Session.
 func (r *Repo) CheckoutBase(ctx context.Context, box *sandbox.Sandbox) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	base, err := r.atBase(ctx)
 	if err != nil {
 		return err
 	}
-	return base.Checkout(ctx, box, false)
+	return base.install(ctx, box, base.state, true)
 }
 
 // atBase returns r as a Session that has done nothing would see it.
@@ -61,6 +63,8 @@ func (r *Repo) atBase(ctx context.Context) (_ *Repo, err error) {
 // Vacate takes out of a sandbox all that CheckoutBase put there, changed or not, and leaves what
 // setup added. A later Checkout on that disk ignores what was left, so it is never committed.
 func (r *Repo) Vacate(ctx context.Context, box *sandbox.Sandbox) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	_, err := r.vacate(ctx, box)
 	return err
 }
@@ -131,6 +135,8 @@ func (l leftovers) paths() []string {
 // Fingerprint returns a digest of the files of a commit whose paths match, and of every
 // submodule's commit. It also changes when a submodule or LFS content that was lacking can be had.
 func (r *Repo) Fingerprint(ctx context.Context, commit string, match func(path string) bool) (string, error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	digest := sha256.New()
 	fmt.Fprintln(digest, len(r.supplies[commit].notices))
 	err := r.git.eachEntry(ctx, commit, func(e entry) {

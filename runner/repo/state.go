@@ -61,10 +61,7 @@ func (s State) floors() []string {
 func (s State) floor() string { return s.floors()[len(s.floors())-1] }
 
 func (s *State) addConflicts(paths []string) {
-	all := slices.Clone(s.Conflicts)
-	for _, path := range paths {
-		all = append(all, show(path))
-	}
+	all := slices.Concat(s.Conflicts, showAll(paths))
 	slices.Sort(all)
 	s.Conflicts = slices.Compact(all)
 }

@@ -51,6 +51,12 @@ func (r *Repo) gather(ctx context.Context, s State, baseTrusted bool) error {
 // Notices says what a sandbox goes without, such as a submodule that could not be fetched. Capture,
 // Commit and Sync tell of what becomes so later.
 func (r *Repo) Notices() []string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.lacking()
+}
+
+func (r *Repo) lacking() []string {
 	notices := r.supplies[r.state.Work].notices
 	if rest := len(notices) - maxListed; rest > 0 {
 		return append(notices[:maxListed:maxListed], fmt.Sprintf("%d more submodules or sets of Git LFS files are lacking.", rest))

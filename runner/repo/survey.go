@@ -10,7 +10,7 @@ import (
 // survey is what one pass over a commit's paths finds.
 type survey struct {
 	instructions  []string
-	knowledge     []string
+	notes, skills []string
 	hasSubmodules bool
 	hasAttributes bool
 	usesLFS       bool
@@ -24,10 +24,10 @@ func (g git) survey(ctx context.Context, commit string) (survey, error) {
 			s.hasSubmodules = true
 		case name == ".gitattributes":
 			s.hasAttributes = true
-		case isKnowledge(e.path):
-			if len(s.knowledge) < maxKnowledge {
-				s.knowledge = append(s.knowledge, show(e.path))
-			}
+		case strings.HasPrefix(e.path, notesFolder):
+			s.notes = addKnowledge(s.notes, e.path)
+		case isSkill(e.path):
+			s.skills = addKnowledge(s.skills, e.path)
 		case strings.EqualFold(name, agentsFile), strings.EqualFold(name, claudeFile):
 			s.instructions = append(s.instructions, e.path)
 		}

@@ -19,13 +19,21 @@ type Synced struct {
 // Sync builds the Session's unpublished work on what its branch now holds on the remote. After a
 // conflict, the work that did not fit is uncommitted, with markers. Before a Checkout, box is nil.
 func (r *Repo) Sync(ctx context.Context, box *sandbox.Sandbox) (Synced, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	tip, err := r.fetchTips(ctx)
 	if err != nil {
 		return Synced{}, err
 	}
 	baseIntact, err := r.git.descends(ctx, r.baseTip, r.state.Base)
-	if err != nil || baseIntact && tip == r.state.Pushed {
+	if err != nil {
 		return Synced{}, err
+	}
+	moved := !baseIntact || tip != r.state.Pushed
+	if sealed := r.state; !moved {
+		if err := r.seal(ctx, &sealed); err != nil || sealed.Head == r.state.Head {
+			return Synced{}, err
+		}
 	}
 	var found captured
 	if box != nil {
@@ -35,10 +43,13 @@ func (r *Repo) Sync(ctx context.Context, box *sandbox.Sandbox) (Synced, error) {
 	}
 
 	next, synced := r.state, Synced{}
-	if tip == "" {
+	if moved && tip == "" {
 		err = r.followBase(ctx, &next, &synced)
-	} else {
+	} else if moved {
 		err = r.followBranch(ctx, &next, &synced, tip)
+	}
+	if err == nil {
+		err = r.seal(ctx, &next)
 	}
 	if err != nil {
 		return Synced{}, err
@@ -52,7 +63,7 @@ func (r *Repo) Sync(ctx context.Context, box *sandbox.Sandbox) (Synced, error) {
 	if err := r.move(ctx, box, next, found.snapshot); err != nil {
 		return Synced{}, err
 	}
-	synced.Notices = r.fresh(slices.Concat(found.notices, synced.Notices, r.Notices()))
+	synced.Notices = r.fresh(slices.Concat(found.notices, synced.Notices, r.lacking()))
 	return synced, nil
 }
 

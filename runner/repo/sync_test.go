@@ -115,7 +115,8 @@ func TestAConflictKeepsAllWork(t *testing.T) {
 
 	r.agent("echo both >two.txt")
 	r.publish("Resolved")
-	assert.Equal(t, "Start, One, Two, Human, Clean, Unresolved, Resolved", p.subjects())
+	assert.Equal(t, "Start, One, Two, Human, Clean, Unresolved", p.subjects())
+	assert.Equal(t, "both", shell(t, p.bare, "git show $B:two.txt"), "the resolution takes the markers' place")
 	assert.Empty(t, r.State().Conflicts)
 }
 

@@ -46,6 +46,13 @@ func show(path string) string {
 	return path
 }
 
+func showAll(paths []string) (shown []string) {
+	for _, path := range paths {
+		shown = append(shown, show(path))
+	}
+	return shown
+}
+
 // list names the first few of many for a message.
 func list(names []string) string {
 	shown := make([]string, 0, maxListed)

@@ -76,6 +76,12 @@ func (r *Repo) route(ctx context.Context, want access) (call, error) {
 	if err != nil {
 		return call{}, err
 	}
+	c := call{env: []string{"GIT_ALLOW_PROTOCOL=http:https"}}
+	if r.policy.ProxyResolves(address) {
+		// Git may read NO_PROXY more widely than the policy does, and must not go around the proxy.
+		c.env = append(c.env, "no_proxy=", "NO_PROXY=")
+		return c, nil
+	}
 	host := address.Hostname()
 	allowed, err := r.policy.Resolve(ctx, host)
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && ctx.Err() == nil {
@@ -84,8 +90,6 @@ func (r *Repo) route(ctx context.Context, want access) (call, error) {
 	if err != nil {
 		return call{}, fmt.Errorf("cannot use %s: %w", r.remote.URL, err)
 	}
-
-	c := call{env: []string{"GIT_ALLOW_PROTOCOL=http:https"}}
 	if _, err := netip.ParseAddr(host); err != nil {
 		c.config = append(c.config, setting{"http.curloptResolve", pin(address, allowed)})
 	}

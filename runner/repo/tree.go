@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// literalPaths is the variable that keeps git from reading a path as a pattern.
+const literalPaths = "GIT_LITERAL_PATHSPECS=1"
+
 // entry is a file or a link in a tree.
 type entry struct{ mode, object, path string }
 
@@ -58,9 +61,9 @@ func (g git) replace(ctx context.Context, commit string, entries []entry) (tree 
 
 // copyPaths returns the tree into, with the given files and folders as they are in from.
 func (g git) copyPaths(ctx context.Context, from, into string, paths ...string) (string, error) {
-	c := command(append([]string{"diff-tree", "-r", "-z", "--raw", into, from, "--"}, paths...)...)
-	c.env = []string{"GIT_LITERAL_PATHSPECS=1"}
-	out, err := g.read(ctx, c, maxOutput)
+	compare := command(append([]string{"diff-tree", "-r", "-z", "--raw", into, from, "--"}, paths...)...)
+	compare.env = []string{literalPaths}
+	out, err := g.read(ctx, compare, maxOutput)
 	if err != nil || len(out) == 0 {
 		return into, err
 	}
