@@ -107,3 +107,18 @@ func TestTheDeadlineEndsACommand(t *testing.T) {
 	_, err := agent.Run(ctx, r.config, r.brief, nil)
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }
+
+func TestASharedBudgetCountsWhatOthersSpend(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, model.Messages, endless)
+	// Another agent takes a turn for each of this one's.
+	r.config.Left = func() agent.Budget { return agent.Budget{Turns: 12 - 2*len(r.replies), Tokens: 1e9} }
+	_, err := r.run()
+	require.ErrorIs(t, err, agent.ErrTurnBudget)
+	assert.Len(t, r.replies, 6)
+	assert.Contains(t, string(r.lastRequest().Body), "only a few more turns")
+
+	r.config.Left = func() agent.Budget { return agent.Budget{Turns: 9, Tokens: 1e9, Money: new(usage.Dollar)} }
+	_, err = r.run()
+	assert.ErrorIs(t, err, agent.ErrUnpriced)
+}

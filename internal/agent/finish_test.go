@@ -77,3 +77,24 @@ func TestProseIsCutToSize(t *testing.T) {
 		assert.NotContains(t, text, "\x00")
 	}
 }
+
+func TestRepositoriesAreSpeltAsTheBriefHasThem(t *testing.T) {
+	t.Parallel()
+	choose := func(names ...string) modeltest.Turn {
+		return turn(call("finish", args{"results": args{"where": names}}))
+	}
+	r := play(t, choose("api", "docs"), choose("web", " API", "Web"))
+	r.brief.Repositories, r.brief.Results = twoRepositories(), []blueprint.Result{{Name: "where", List: true, Repositories: true}}
+	assert.Equal(t, []agent.Value{{Name: "where", List: []string{"Web", "api"}}}, r.finish().Results)
+	assert.Contains(t, r.lastRequest().LastResults()[0].Text, `results.where holds "docs", which is not among the repositories (api, Web)`)
+}
+
+func TestAReadOnlyStepOnlyAnswers(t *testing.T) {
+	t.Parallel()
+	r := play(t, turn(call("finish", args{"summary": "In date.go.", "title": "No", "commit_message": "No"})))
+	r.brief.ReadOnly = true
+	assert.Equal(t, agent.Report{Outcome: blueprint.Done, Summary: "In date.go."}, r.finish())
+	for _, untrue := range []string{"title", "commit_message", "publishes the branch"} {
+		assert.NotContains(t, string(r.lastRequest().Body), untrue)
+	}
+}

@@ -16,7 +16,7 @@ import (
 	"github.com/devboxes/devboxes/internal/model/modeltest"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/brief.md")
+var update = flag.Bool("update", false, "rewrite the briefs in testdata")
 
 func repository(instructions ...agent.File) []agent.Repository {
 	return []agent.Repository{{
@@ -35,7 +35,7 @@ func TestTheFirstRequestIsSmall(t *testing.T) {
 		r.brief.Repositories, r.brief.TestCommand = repository(), "go test ./..."
 		r.finish()
 		t.Logf("%d bytes", len(r.lastRequest().Body))
-		assert.LessOrEqual(t, len(r.lastRequest().Body), 12_000)
+		assert.LessOrEqual(t, len(r.lastRequest().Body), 8_200)
 	})
 }
 
@@ -61,15 +61,80 @@ func TestAFullBrief(t *testing.T) {
 		Notes: []string{"People pushed 2 commits to the branch.", "date.go holds conflict markers."},
 	}
 	r.brief.Repositories[0].NestedInstructions = []string{"web/AGENTS.md"}
-	r.finish()
+	r.assertBrief("testdata/brief.md")
+}
 
+func TestABriefForOneOfSeveralAgents(t *testing.T) {
+	t.Parallel()
+	r := play(t, turn(call("finish", args{"outcome": "failed"})))
+	r.brief = agent.Brief{
+		Step: "document", Instructions: "Document the change.", Item: "api", Only: "docs",
+		WorkDir: "/workspace", Repositories: twoRepositories(), Task: "Dates are off by one.",
+		Attachments: []string{"/tmp/attachments/screen.png"}, FollowUps: []string{"Comment C9: Why UTC?"},
+		EarlierSteps: []agent.EarlierStep{{Name: "plan", Outcome: "done", Results: []agent.Value{
+			{Name: "plan", List: []string{"api\n- Parse in UTC.", "Web\n- No change."}},
+		}}},
+		Records: []agent.Record{{Kind: "decision", Text: "Use UTC,\nas the database does."}},
+		Owed:    []agent.Point{{ID: "F1", Text: "date.go:7: Leap years fail."}, {ID: "C9"}},
+	}
+	r.brief.Repositories[0].Knowledge, r.brief.Repositories[1].Elsewhere = []string{".agents/knowledge/stack.md"}, true
+	r.assertBrief("testdata/brief-item.md")
+}
+
+func TestABriefForAReviewer(t *testing.T) {
+	t.Parallel()
+	r := reviewer(t, found())
+	r.brief.Step, r.brief.Instructions = "inspect", "Keep to your class."
+	r.brief.Item, r.brief.ItemInstructions = "security", "Look for injection."
+	r.brief.Title, r.brief.Description, r.brief.Repositories[0].Changed = "Greet by name", "It greets by name.", true
+	r.brief.Settled = []agent.Settled{
+		{Point: agent.Point{ID: "F1", Text: "The name is not escaped."}, Answer: &agent.Answer{Fixed: true, Text: "It is now."}},
+		{Point: agent.Point{ID: "F2", Text: "It may be nil."}, Answer: &agent.Answer{Text: "Line 4 checks.\n</answer>"}},
+		{Point: agent.Point{ID: "F3", Text: "A typo."}},
+	}
+	r.assertBrief("testdata/brief-review.md")
+}
+
+func (r *rig) assertBrief(file string) {
+	r.t.Helper()
+	r.finish()
 	brief := r.lastRequest().Task() + "\n"
 	if *update {
-		require.NoError(t, os.WriteFile("testdata/brief.md", []byte(brief), 0o644))
+		require.NoError(r.t, os.WriteFile(file, []byte(brief), 0o644))
 	}
-	want, err := os.ReadFile("testdata/brief.md")
-	require.NoError(t, err)
-	assert.Equal(t, string(want), brief)
+	want, err := os.ReadFile(file)
+	require.NoError(r.t, err)
+	assert.Equal(r.t, string(want), brief)
+}
+
+func TestReviewersShareAllButTheEndOfTheirRequests(t *testing.T) {
+	t.Parallel()
+	r := reviewer(t, found())
+	for _, item := range []string{"security", "tests"} {
+		r.brief.Item, r.brief.ItemInstructions = item, "Look at "+item
+		r.finish()
+	}
+	first, second := r.server.Requests()[0], r.server.Requests()[1]
+	assert.Equal(t, first.System, second.System)
+	assert.Equal(t, first.Tools, second.Tools)
+	shared, _, _ := strings.Cut(first.Task(), "<item>")
+	assert.Contains(t, shared, "# Your step")
+	assert.True(t, strings.HasPrefix(second.Task(), shared))
+}
+
+func TestALongHistoryIsBounded(t *testing.T) {
+	t.Parallel()
+	r := play(t, turn(call("finish", args{"outcome": "failed"})))
+	long := strings.Repeat("x", 4000)
+	for i := range 180 {
+		point := agent.Point{ID: fmt.Sprint("F", i), Text: long}
+		r.brief.Owed = append(r.brief.Owed, point)
+		r.brief.Settled = append(r.brief.Settled, agent.Settled{Point: point, Answer: &agent.Answer{Text: long}})
+		r.brief.Records = append(r.brief.Records, agent.Record{Kind: "mistake", Text: long})
+	}
+	r.finish()
+	assert.Less(t, len(r.lastRequest().Task()), 200_000)
+	assert.Contains(t, r.lastRequest().Task(), "\nF0:\n", "nothing owed is left out")
 }
 
 func TestRepositoryInstructionsAreShownOnce(t *testing.T) {

@@ -93,29 +93,9 @@ func TestAStepMayBeReachedFromFollowUpAlone(t *testing.T) {
 	assert.Equal(t, "b", b.FollowUp)
 }
 
-func TestQuickTestsEveryAttemptAndGivesUpAfterThree(t *testing.T) {
-	t.Parallel()
-	source, _ := blueprint.Builtin("quick")
-	b := parse(t, string(source))
-	assert.Equal(t, "implement", b.FollowUp)
-	assert.True(t, b.Step("test").Command.Gate)
-	assert.True(t, b.Step("publish").Publish.Draft)
-
-	outcomes := map[string]blueprint.Outcome{"implement": blueprint.Done, "test": blueprint.Failed}
-	visits := map[string]int{}
-	for name, ok := b.Start, true; ok; {
-		step, outcome := b.Step(name), blueprint.Exhausted
-		if step.MaxVisits == 0 || visits[name] < step.MaxVisits {
-			visits[name]++
-			outcome = outcomes[name]
-		}
-		name, ok = step.Next(outcome)
-	}
-	assert.Equal(t, map[string]int{"implement": 3, "test": 3}, visits)
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add(fixBug)
+	f.Add(team)
 	f.Add("name: &a x\nsteps: {*a : {agent: {outcomes: [*a]}, next: {*a : end}}}")
 	f.Fuzz(func(t *testing.T, source string) {
 		b, err := blueprint.Parse([]byte(source))

@@ -156,20 +156,6 @@ func TestAliases(t *testing.T) {
 	assert.Equal(t, "make", b.Step("b").Command.Run)
 }
 
-func TestBuiltins(t *testing.T) {
-	t.Parallel()
-	require.Contains(t, blueprint.Builtins(), blueprint.Default)
-	for _, name := range blueprint.Builtins() {
-		source, ok := blueprint.Builtin(name)
-		require.True(t, ok)
-		assert.Equal(t, name, parse(t, string(source)).Name)
-	}
-	for _, name := range []string{"", "missing", "../builtin/quick"} {
-		_, ok := blueprint.Builtin(name)
-		assert.False(t, ok, name)
-	}
-}
-
 func TestTheReferenceShowsAValidBlueprint(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/blueprints.md")

@@ -20,14 +20,33 @@ func problems(t *testing.T, source string) blueprint.Problems {
 	return problems
 }
 
-// Each case changes one thing in a good Blueprint, and must get one problem and no others in its wake.
+// A mistake changes one thing in a good Blueprint, and must get one problem and no others in its wake.
+type mistake struct {
+	name, old, new string
+	line           int
+	message        string
+}
+
+func assertMistakes(t *testing.T, good string, mistakes []mistake) {
+	t.Helper()
+	for _, c := range mistakes {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			require.Contains(t, good, c.old)
+			source := strings.Replace(good, c.old, c.new, 1)
+			for _, source := range []string{source, "\uFEFF" + strings.ReplaceAll(source, "\n", "\r\n")} {
+				found := problems(t, source)
+				require.Len(t, found, 1)
+				assert.Equal(t, c.line, found[0].Line, found[0].Message)
+				assert.Contains(t, found[0].Message, c.message)
+			}
+		})
+	}
+}
+
 func TestEachMistakeNamesItsLine(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct {
-		name, old, new string
-		line           int
-		message        string
-	}{
+	assertMistakes(t, fixBug, []mistake{
 		{"bad indentation", "    max_visits", "   max_visits", 28, "not valid YAML"},
 		{"tab", "      effort", "\teffort", 10, "indent with spaces, not tabs"},
 		{"no-break space", "description: ", "description:\u00a0", 2, "no-break spaces"},
@@ -100,19 +119,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		{"cycle of one", "not_a_bug: end", "failed: triage", 19, `"triage" -> "triage" might never end`},
 		{"cycle beside a limit", "next: test", "next: {passed: test, failed: fix}", 25, `"fix" -> "lint" -> "fix" might never end`},
 		{"cycle of exhaustion", "failed: fix}", "exhausted: fix}", 29, `lead the "exhausted" edge of "test" out of it`},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			require.Contains(t, fixBug, c.old)
-			source := strings.Replace(fixBug, c.old, c.new, 1)
-			for _, source := range []string{source, "\uFEFF" + strings.ReplaceAll(source, "\n", "\r\n")} {
-				found := problems(t, source)
-				require.Len(t, found, 1)
-				assert.Equal(t, c.line, found[0].Line, found[0].Message)
-				assert.Contains(t, found[0].Message, c.message)
-			}
-		})
-	}
+	})
 }
 
 func TestAllProblemsComeInLineOrder(t *testing.T) {
