@@ -12,6 +12,6 @@ func forgeCases(lease *runnerv1.Lease) map[string]operationCase {
 		"forge.delete": {admin, absent, &v1.DeleteForgeRequest{Url: mark + ".example.com"}},
 
 		"dispatch.token": {runnersOnly, notHeld, &runnerv1.IssueTokenRequest{Lease: lease, Url: "https://" + mark + ".example.com/acme/api"}},
-		"dispatch.relay": {runnersOnly, absent, &runnerv1.RelayAnswerRequest{Id: lease.GetRunId(), Outcome: &runnerv1.RelayAnswerRequest_Failure{Failure: "down"}}},
+		"dispatch.relay": {runnersOnly, allowed, &runnerv1.RelayAnswerRequest{Id: lease.GetRunId(), Outcome: &runnerv1.RelayAnswerRequest_Failure{Failure: "down"}}},
 	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"net/url"
 	"path"
 	"slices"
@@ -54,13 +55,16 @@ func (c Config) lendKeys(a *runnerv1.Assignment) {
 		readable := slices.Clone(a.GetWorkspace().GetReadableRepositories())
 		for _, remote := range a.GetRemotes() {
 			if readable = append(readable, remote.GetRepository().GetUrl()); within(remote.GetRepository().GetUrl(), key.URL) {
-				remote.Token = key.Value
+				remote.Token, remote.IssuesTokens = key.Value, false
 			}
 		}
 		readable = slices.DeleteFunc(readable, func(repository string) bool { return !within(repository, key.URL) })
 		if len(readable) > 0 {
 			a.Forges = slices.Insert(a.Forges, 0, key.access(a.GetForges(), readable)) // the first that fits is used
 		}
+	}
+	for _, remote := range a.GetRemotes() {
+		remote.SigningKey = cmp.Or(c.SigningKey, remote.GetSigningKey())
 	}
 	for _, secret := range c.Secrets {
 		if secret.allowedBy(a) {

@@ -89,6 +89,9 @@ func (r *Runner) connect(ctx context.Context, connected func()) error {
 		if stream.Msg().GetWork() {
 			r.poke()
 		}
+		if call := stream.Msg().GetCall(); call != nil {
+			r.relay.Start(ctx, call)
+		}
 	}
 	if err := stream.Err(); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
 	"github.com/devboxes/devboxes/runner/lease"
 	"github.com/devboxes/devboxes/runner/pipeline"
+	"github.com/devboxes/devboxes/runner/relay"
 	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
 	"github.com/devboxes/devboxes/runner/workspace"
@@ -46,6 +47,8 @@ type Config struct {
 	Bounds Bounds
 	// ModelKeys and GitTokens take the place of the control plane's, at their URLs.
 	ModelKeys, GitTokens []Key
+	// SigningKey is an OpenSSH private key that signs every Run's commits, in place of a forge's.
+	SigningKey string
 	// Secrets are for the Runs whose Projects allow their hosts.
 	Secrets []Secret
 	// SnapshotBudget is in bytes. The default is workspace.DefaultBudget.
@@ -62,6 +65,7 @@ type Runner struct {
 	host   pipeline.Host
 	link   *link
 	client runnerv1connect.DispatchServiceClient
+	relay  *relay.Relay
 
 	online     chan struct{}
 	wentOnline func()
@@ -91,6 +95,7 @@ func New(ctx context.Context, config Config) (_ *Runner, err error) {
 	}
 	r.wentOnline = sync.OnceFunc(func() { close(r.online) })
 	r.client = runnerv1connect.NewDispatchServiceClient(r.link, "http://tunnel", connect.WithReadMaxBytes(maxResponseBytes))
+	r.relay = relay.New(r.client, config.Egress, relay.Bounds{Only: config.Bounds.Repositories, Check: config.Bounds.checkRepository}, r.log)
 
 	var owner string
 	if r.lock, owner, err = takeDataDir(config.DataDir); err != nil {
@@ -162,6 +167,7 @@ func (r *Runner) Run(ctx context.Context) error {
 	r.work(ctx, life)
 	end(lease.ErrLost)
 	loops.Wait()
+	r.relay.Close()
 	return refused
 }
 

@@ -15,22 +15,26 @@ import (
 
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/hosts"
+	"github.com/devboxes/devboxes/internal/keyfile"
 	"github.com/devboxes/devboxes/runner"
 )
 
+// maxTokenBytes holds a private key too.
 const maxTokenBytes = 16 << 10
 
 // localOptions are the bounds and keys that the control plane can neither change nor see.
 type localOptions struct {
 	hosts, repositories, modelKeys, gitTokens, secrets []string
+	signingKey                                         string
 }
 
 func (o *localOptions) register(flags *pflag.FlagSet, config *runner.Config) {
 	flags.StringSliceVar(&config.Bounds.Images, "only-image", nil, "refuse Runs whose image matches no such `PATTERN`, as in golang:*")
 	flags.StringSliceVar(&o.hosts, "only-host", nil, "refuse Runs whose sandboxes may reach more than these `HOST[:PORT]`s")
-	flags.StringSliceVar(&o.repositories, "only-repo", nil, "refuse Runs with a repository that is under no such `URL`")
+	flags.StringSliceVar(&o.repositories, "only-repo", nil, "refuse Runs, and calls to a forge, about a repository that is under no such `URL`")
 	flags.StringArrayVar(&o.modelKeys, "model-key", nil, "`URL=FILE`: the key for the provider at that URL")
 	flags.StringArrayVar(&o.gitTokens, "git-token", nil, "`URL=FILE`: the token to fetch and push repositories under that URL")
+	flags.StringVar(&o.signingKey, "signing-key", "", "the `FILE` of an OpenSSH private key that signs every Run's commits")
 	flags.StringArrayVar(&o.secrets, "secret", nil, "`NAME@HOST=FILE`: a secret bound to that host, for the Projects that allow it")
 }
 
@@ -51,6 +55,9 @@ func (o *localOptions) apply(config *runner.Config) (err error) {
 	}
 	if config.GitTokens, err = each("--git-token", o.gitTokens, readKey); err != nil {
 		return err
+	}
+	if config.SigningKey, err = readSigningKey(o.signingKey); err != nil {
+		return fmt.Errorf("--signing-key: %w", err)
 	}
 	config.Secrets, err = each("--secret", o.secrets, readSecret)
 	return err
@@ -94,17 +101,33 @@ func readSecret(text string) (secret runner.Secret, err error) {
 	return secret, err
 }
 
-func readToken(name string) (string, error) {
+func readSigningKey(name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	text, err := readText(name)
+	if err == nil {
+		_, err = keyfile.Signer(text)
+	}
+	return text, err
+}
+
+func readText(name string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxTokenBytes), unicode.BOMOverride(transform.Nop)))
+	return string(text), err
+}
+
+func readToken(name string) (string, error) {
+	text, err := readText(name)
 	if err != nil {
 		return "", err
 	}
-	words := strings.Fields(string(text))
+	words := strings.Fields(text)
 	if len(words) != 1 {
 		return "", fmt.Errorf("%s must hold one token and nothing else", name)
 	}

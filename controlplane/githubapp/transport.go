@@ -42,18 +42,26 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if strings.HasSuffix(r.Header.Get("Authorization"), Placeholder) {
-		token, err := t.token(r.Context())
-		if err != nil {
-			if r.Body != nil {
-				r.Body.Close()
-			}
-			return nil, err
-		}
-		r = r.Clone(r.Context())
-		r.Header.Set("Authorization", "Bearer "+token)
+	next := t.app.HTTP.Transport
+	if !strings.HasSuffix(r.Header.Get("Authorization"), Placeholder) {
+		return next.RoundTrip(r)
 	}
-	return t.app.HTTP.Transport.RoundTrip(r)
+	token, err := t.token(r.Context())
+	if err != nil {
+		if r.Body != nil {
+			r.Body.Close()
+		}
+		return nil, err
+	}
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+token)
+	response, err := next.RoundTrip(r)
+	if err == nil && response.StatusCode == http.StatusUnauthorized { // it was revoked
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.kept, t.key)
+	}
+	return response, err
 }
 
 func (t *transport) token(ctx context.Context) (string, error) {

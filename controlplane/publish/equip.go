@@ -12,7 +12,6 @@ import (
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/controlplane/githubapp"
-	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
@@ -79,11 +78,8 @@ func (f *Forges) Issue(ctx context.Context, runner access.Caller, repository str
 		return nil, err
 	}
 	at, err := lodge(rows, repository)
-	if err != nil {
-		return nil, err
-	}
-	if at.AppID == 0 {
-		return nil, refuse.NotReady("the forge of %s is no longer a GitHub App; send a follow-up to go on with its new credential", at.address)
+	if err != nil || at.AppID == 0 {
+		return &runnerv1.IssueTokenResponse{}, err
 	}
 	app, err := f.app(at.Forge, f.client(at.Forge, runner.Name, ""))
 	if err != nil {

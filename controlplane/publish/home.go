@@ -12,6 +12,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/controlplane/forge/gitea"
 	"github.com/devboxes/devboxes/controlplane/forge/github"
+	"github.com/devboxes/devboxes/controlplane/forge/gitlab"
 	"github.com/devboxes/devboxes/controlplane/githubapp"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/relay"
@@ -82,7 +83,7 @@ func (f *Forges) adapter(at lodging) (adapter forge.Forge, err error) {
 		}
 		// A key is sealed afresh whenever it is added, so a forge that was replaced keeps no token.
 		client = f.tokens.Client(string(at.SealedToken), app, at.name)
-		adapter, err = github.New(at.URL, githubapp.Placeholder, client)
+		adapter, err = github.NewApp(at.URL, githubapp.Placeholder, forge.Account{Name: at.AppSlug, Bot: true}, client)
 		return adapter, notReady(err)
 	}
 	token, err := f.token(at.Forge)
@@ -92,6 +93,8 @@ func (f *Forges) adapter(at lodging) (adapter forge.Forge, err error) {
 	switch v1.ForgeKind(at.Kind) {
 	case v1.ForgeKind_FORGE_KIND_GITHUB:
 		adapter, err = github.New(at.URL, token, client)
+	case v1.ForgeKind_FORGE_KIND_GITLAB:
+		adapter, err = gitlab.New(at.URL, token, client)
 	case v1.ForgeKind_FORGE_KIND_GITEA:
 		adapter, err = gitea.New(at.URL, token, client)
 	}

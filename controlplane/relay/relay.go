@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/seal"
@@ -42,7 +41,7 @@ func (r *Relay) Take(ctx context.Context, organization, runner, listener uuid.UU
 	return calls, nil
 }
 
-// Answer takes a Runner's answer to a call that was sent to it.
+// Answer takes a Runner's answer to a call that was sent to it, and ignores any other.
 func (r *Relay) Answer(ctx context.Context, organization, runner uuid.UUID, answer *runnerv1.RelayAnswerRequest) error {
 	id := uuid.MustParse(answer.GetId())
 	sealed, err := r.seal(answer, "answer", organization, id)
@@ -51,11 +50,8 @@ func (r *Relay) Answer(ctx context.Context, organization, runner uuid.UUID, answ
 	}
 	return r.Store.InTx(ctx, func(tx db.Tx) error {
 		found, err := tx.AnswerForgeCall(ctx, db.AnswerForgeCallParams{ID: id, OrganizationID: organization, RunnerID: runner, SealedAnswer: sealed})
-		if err != nil {
+		if err != nil || found == 0 {
 			return err
-		}
-		if found == 0 {
-			return refuse.NotFound("no such call waits for this Runner's answer")
 		}
 		return wake.Answer(id).Notify(ctx, tx)
 	})

@@ -1,13 +1,16 @@
 package up
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/giturl"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -30,8 +33,9 @@ func (in *Instance) takeStock(ctx context.Context, client *api.Client) error {
 	} {
 		from[name] = in.importProvider(ctx, client, name, modelAPI)
 	}
-	url, source := in.importGitHub(ctx, client)
-	from[url] = source
+	if err := in.importForges(ctx, client, from); err != nil {
+		return err
+	}
 
 	providers, err := client.Providers.ListProviders(ctx, &v1.ListProvidersRequest{})
 	if err != nil {
@@ -84,21 +88,37 @@ func (in *Instance) importProvider(ctx context.Context, client *api.Client, name
 	return source
 }
 
-func (in *Instance) importGitHub(ctx context.Context, client *api.Client) (url, source string) {
-	source = "GITHUB_TOKEN"
-	token := in.variable(source)
-	if token == "" {
-		source, token = "gh", ghToken(ctx)
-	}
-	if token == "" {
-		return "", ""
-	}
-	added, err := client.Forges.AddForge(ctx, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: v1.ForgeKind_FORGE_KIND_GITHUB}, Token: token})
+// importForges notes in from, by the forge's URL, where each token was found.
+func (in *Instance) importForges(ctx context.Context, client *api.Client, from map[string]string) error {
+	stored, err := client.Forges.ListForges(ctx, &v1.ListForgesRequest{})
 	if err != nil {
-		in.warn("could not use the token from %s: %v", source, client.Explain(err))
-		return "", ""
+		return err
 	}
-	return added.GetForge().GetUrl(), source
+	add := func(kind v1.ForgeKind, url, source, token string) {
+		if token == "" || slices.ContainsFunc(stored.GetForges(), func(f *v1.Forge) bool { return isTailored(f, url) }) {
+			return
+		}
+		added, err := client.Forges.AddForge(ctx, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: kind, Url: url}, Token: token})
+		if err != nil {
+			in.warn("could not use the token from %s: %v", source, client.Explain(err))
+			return
+		}
+		from[added.GetForge().GetUrl()] = source
+	}
+	if token := in.variable("GITHUB_TOKEN"); token != "" {
+		add(v1.ForgeKind_FORGE_KIND_GITHUB, "github.com", "GITHUB_TOKEN", token)
+	} else {
+		add(v1.ForgeKind_FORGE_KIND_GITHUB, "github.com", "gh", ghToken(ctx))
+	}
+	// As GitLab's own CLI reads them.
+	add(v1.ForgeKind_FORGE_KIND_GITLAB, cmp.Or(in.variable("GITLAB_HOST"), "gitlab.com"), "GITLAB_TOKEN", in.variable("GITLAB_TOKEN"))
+	return nil
+}
+
+// isTailored reports whether a forge is at url, and has more than a token, which an import would undo.
+func isTailored(f *v1.Forge, url string) bool {
+	base, err := giturl.ParseBase(url)
+	return err == nil && base.String() == f.GetUrl() && (f.GetAppId() != 0 || f.GetThroughRunner() || f.GetAuthor() != "")
 }
 
 // ghToken is empty unless GitHub's CLI is installed and signed in.

@@ -4,17 +4,18 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/devboxes/devboxes/internal/mask"
 )
 
-func (g *Gateway) newMasker() *mask.Masker {
+func (g *Gateway) newMasker(issued ...Forge) *mask.Masker {
 	var secrets []string
 	for _, credential := range g.credentials {
 		secrets = append(secrets, credential.Value)
 	}
-	for _, forge := range g.forges {
+	for _, forge := range slices.Concat(g.forges, issued) {
 		if forge.Token != "" {
 			secrets = append(secrets, forge.Token, forge.basic())
 		}
@@ -41,7 +42,7 @@ func (o *origin) maskHeader(header http.Header) {
 					value = strings.ReplaceAll(value, url.QueryEscape(c.Value), url.QueryEscape(c.Placeholder))
 				}
 			}
-			values[i] = o.gateway.masker().String(value)
+			values[i] = o.masker().String(value)
 		}
 	}
 }
@@ -64,7 +65,7 @@ func (m *maskedResponse) WriteHeader(status int) {
 	header.Del("Accept-Ranges") // see askForMaskable
 	if status >= http.StatusOK && !compressed(header) {
 		m.sized = header.Get("Content-Length") != ""
-		m.body = m.origin.gateway.masker().Writer(writerFunc(func(p []byte) (int, error) {
+		m.body = m.origin.masker().Writer(writerFunc(func(p []byte) (int, error) {
 			m.owed -= len(p)
 			return m.ResponseWriter.Write(p)
 		}))

@@ -2,16 +2,18 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/mask"
 )
 
 const (
@@ -35,6 +37,14 @@ type Forge struct {
 	// Token, if any, is added to git and LFS reads of Repositories, and to nothing else.
 	Username, Token string
 	Repositories    []giturl.URL
+	// Issue, if set, gives the token for one of Repositories in place of Token, for each request.
+	Issue func(ctx context.Context, repository giturl.URL) (token string, err error)
+}
+
+// A signer is a forge whose token a request has earned, for one repository.
+type signer struct {
+	Forge
+	repository giturl.URL
 }
 
 // owns reports whether a host is one of the forge's. Every port is, since SSH may be on any.
@@ -71,31 +81,43 @@ func (f Forge) repository(name, path string) (string, bool) {
 	return strings.TrimSuffix(path, ".git"), true
 }
 
-// signsFor reports whether the token may go to an origin, to read a repository.
-func (f Forge) signsFor(o *origin, scheme, repository string) bool {
-	if f.Token == "" || scheme != f.URL.Scheme || o.name != f.URL.Hostname() || o.port != f.port() {
-		return false
+// signerFor returns nil unless the token may go to an origin, to read a repository.
+func (f Forge) signerFor(o *origin, scheme, repository string) *signer {
+	if f.Token == "" && f.Issue == nil || scheme != f.URL.Scheme || o.name != f.URL.Hostname() || o.port != f.port() {
+		return nil
 	}
-	return slices.ContainsFunc(f.Repositories, func(listed giturl.URL) bool {
-		name, ok := listed.Under(f.URL.String())
-		return ok && strings.EqualFold(name, repository)
-	})
+	for _, listed := range f.Repositories {
+		if name, ok := listed.Under(f.URL.String()); ok && strings.EqualFold(name, repository) {
+			return &signer{f, listed}
+		}
+	}
+	return nil
 }
 
 func (f Forge) basic() string {
-	return base64.StdEncoding.EncodeToString([]byte(cmp.Or(f.Username, "x-access-token") + ":" + f.Token))
+	return base64.StdEncoding.EncodeToString([]byte(cmp.Or(f.Username, giturl.DefaultUser) + ":" + f.Token))
 }
 
-func (f Forge) sign(r *http.Request) {
-	r.Header.Set("Authorization", "Basic "+f.basic())
+// sign adds the token to r, and returns the origin to carry r: one that knows that token's echo.
+func (o *origin) sign(r *http.Request, s signer) (_ *origin, err error) {
+	if s.Issue != nil {
+		if s.Token, err = s.Issue(r.Context(), s.repository); err != nil {
+			return o, err
+		}
+		knowing := *o
+		knowing.masker = sync.OnceValue(func() *mask.Masker { return o.gateway.newMasker(s.Forge) })
+		o = &knowing
+	}
+	r.Header.Set("Authorization", "Basic "+s.basic())
 	// Gitea and GitLab repeat that header in their answer to a batch, which must be fit to mask.
 	if parseGitRead(r).kind == lfsBatch {
 		askForMaskable(r)
 	}
+	return o, nil
 }
 
 // admitToForge refuses all but reads, and returns the forge whose token the request has earned.
-func (o *origin) admitToForge(r *http.Request) (signer *Forge, why refusal) {
+func (o *origin) admitToForge(r *http.Request) (earned *signer, why refusal) {
 	if !o.isForge() {
 		return nil, ""
 	}
@@ -103,9 +125,7 @@ func (o *origin) admitToForge(r *http.Request) (signer *Forge, why refusal) {
 	for _, forge := range o.forges {
 		if repository, ok := forge.repository(o.name, read.repository); ok {
 			isGit = true
-			if signer == nil && forge.signsFor(o, r.URL.Scheme, repository) {
-				signer = &forge
-			}
+			earned = cmp.Or(earned, forge.signerFor(o, r.URL.Scheme, repository))
 		}
 	}
 	switch {
@@ -124,12 +144,12 @@ func (o *origin) admitToForge(r *http.Request) (signer *Forge, why refusal) {
 	for _, name := range rereadings {
 		r.Header.Del(name)
 	}
-	if signer != nil || len(o.credentials) == 0 {
+	if earned != nil || len(o.credentials) == 0 {
 		for _, name := range signIns {
 			r.Header.Del(name)
 		}
 	}
-	return signer, ""
+	return earned, ""
 }
 
 // checkForgeAnswer explains a private repository's 401, and keeps the token's echo from passing unread.

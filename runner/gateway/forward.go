@@ -49,10 +49,18 @@ func (o *origin) forward(w http.ResponseWriter, in *http.Request, scheme string)
 	defer o.gateway.requests.Release(1)
 
 	r := in.Clone(in.Context())
-	signed, why := o.admit(r, scheme)
+	signer, why := o.admit(r, scheme)
 	if why != "" {
 		o.answer(w, http.StatusForbidden, why)
 		return
+	}
+	signed := signer != nil
+	if signed {
+		var err error
+		if o, err = o.sign(r, *signer); err != nil {
+			o.answer(w, http.StatusBadGateway, "the Runner could not get a token: "+o.quote(err.Error()))
+			return
+		}
 	}
 	// Or the server would close the request's body under the transport, at the answer's first byte.
 	_ = http.NewResponseController(w).EnableFullDuplex()
@@ -65,10 +73,10 @@ func (o *origin) forward(w http.ResponseWriter, in *http.Request, scheme string)
 	masked.finish()
 }
 
-// admit makes r the request to send, or refuses it. signed means that it has a forge's token.
-func (o *origin) admit(r *http.Request, scheme string) (signed bool, why refusal) {
+// admit makes r the request to send, or refuses it. It returns whose token r has earned, if anyone's.
+func (o *origin) admit(r *http.Request, scheme string) (*signer, refusal) {
 	if why := o.address(r, scheme); why != "" {
-		return false, why
+		return nil, why
 	}
 	// Java offers h2c with every plain request. Once it was taken up, no later Host could be checked.
 	if strings.EqualFold(r.Header.Get("Upgrade"), "h2c") {
@@ -78,11 +86,7 @@ func (o *origin) admit(r *http.Request, scheme string) (signed bool, why refusal
 	if why == "" {
 		why = o.swap(r)
 	}
-	if why != "" || signer == nil {
-		return false, why
-	}
-	signer.sign(r)
-	return true, ""
+	return signer, why
 }
 
 // address checks where r says that it is going, and points it at the origin.

@@ -80,7 +80,7 @@ func New(config Config) *Gateway {
 	if config.Public {
 		g.public = newRoute(config.Egress.Public())
 	}
-	g.masker = sync.OnceValue(g.newMasker)
+	g.masker = sync.OnceValue(func() *mask.Masker { return g.newMasker() })
 	g.closed, g.close = context.WithCancel(context.Background())
 	return g
 }

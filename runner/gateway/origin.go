@@ -13,6 +13,7 @@ import (
 
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/hosts"
+	"github.com/devboxes/devboxes/internal/mask"
 )
 
 const (
@@ -45,10 +46,11 @@ type origin struct {
 	route       *route
 	credentials []Credential
 	forges      []Forge
+	masker      func() *mask.Masker
 }
 
 func (g *Gateway) origin(name string, port uint16) *origin {
-	o := &origin{gateway: g, name: strings.ToLower(strings.TrimSuffix(name, ".")), port: port, route: g.public}
+	o := &origin{gateway: g, name: strings.ToLower(strings.TrimSuffix(name, ".")), port: port, route: g.public, masker: g.masker}
 	if slices.ContainsFunc(g.allow, func(p hosts.Pattern) bool { return p.Matches(name, port) }) {
 		o.route = g.listed
 	}
@@ -198,11 +200,16 @@ func (o *origin) unreachable(err error) refusal {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Source != nil {
 		cause = strings.ReplaceAll(cause, op.Source.String()+"->", "")
 	}
+	return "the Runner could not reach it: " + o.quote(cause)
+}
+
+// quote makes safe the words of a server.
+func (o *origin) quote(cause string) refusal {
 	cause = strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' {
 			return '?'
 		}
 		return r
-	}, o.gateway.masker().String(cause))
-	return refusal("the Runner could not reach it: " + cause[:min(len(cause), maxCause)])
+	}, o.masker().String(cause))
+	return refusal(cause[:min(len(cause), maxCause)])
 }

@@ -41,6 +41,7 @@ type Lease struct {
 	lose, stop context.CancelCauseFunc
 	loops      sync.WaitGroup
 	outbox     *outbox
+	tokens     tokens
 
 	// sending orders the writes that number events and checkpoints.
 	sending     sync.Mutex
@@ -115,6 +116,9 @@ func (l *Lease) Save(checkpoint *runnerv1.Checkpoint, diffs []*v1.Diff, events .
 	defer l.sending.Unlock()
 	l.flushLocked()
 	l.checkpoints++
+	for _, event := range events {
+		l.tokens.hide(event)
+	}
 	_, err := call(l.held, l, transferLimit, l.client.SaveCheckpoint, &runnerv1.SaveCheckpointRequest{
 		Lease: l.GetLease(), Number: l.checkpoints, Checkpoint: checkpoint, Diffs: diffs, Offset: l.events, Events: events,
 	})
@@ -148,6 +152,7 @@ func (l *Lease) Propose(ctx context.Context, req *runnerv1.ProposeRequest) (*run
 // Finish ends the attempt, after what is logged so far.
 func (l *Lease) Finish(ending *runnerv1.FinishRequest) error {
 	l.flush()
+	l.tokens.hide(ending)
 	ending.Lease = l.GetLease()
 	_, err := call(l.held, l, callLimit, l.client.Finish, ending)
 	return err

@@ -73,7 +73,10 @@ func (o *outbox) take() (events []*v1.Event, sent func()) {
 
 // Log adds an event to the Session's log, and owns it from then on. It blocks only while the
 // control plane is far behind.
-func (l *Lease) Log(event *v1.Event) { l.outbox.put(l.held, event) }
+func (l *Lease) Log(event *v1.Event) {
+	l.tokens.hide(event)
+	l.outbox.put(l.held, event)
+}
 
 func (l *Lease) stream() {
 	for {

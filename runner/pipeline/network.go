@@ -14,6 +14,7 @@ import (
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/runner/gateway"
+	"github.com/devboxes/devboxes/runner/lease"
 )
 
 // maxRefusalsTold is how many of one command's refusals are added to its output.
@@ -68,13 +69,13 @@ func (r *run) gatewayConfig() (config gateway.Config, err error) {
 			TLSOnly: strings.HasPrefix(credential.GetHost(), "https://"),
 		})
 	}
-	config.Forges, err = forgesOf(r.lease.Assignment)
+	config.Forges, err = forgesOf(r.lease)
 	return config, err
 }
 
 // forgesOf lists the hosts that are for reading only. Beside the Organization's forges, they are
 // wherever its repositories live, and GitHub: a token that a task brought along must not write there.
-func forgesOf(a *runnerv1.Assignment) ([]gateway.Forge, error) {
+func forgesOf(a *lease.Lease) ([]gateway.Forge, error) {
 	var forges []gateway.Forge
 	for _, access := range a.GetForges() {
 		base, err := giturl.ParseBase(access.GetUrl())
@@ -82,6 +83,9 @@ func forgesOf(a *runnerv1.Assignment) ([]gateway.Forge, error) {
 			return nil, err
 		}
 		forge := gateway.Forge{URL: base, Username: access.GetUsername(), Token: access.GetToken()}
+		if access.GetIssuesTokens() {
+			forge.Issue = a.ReadToken
+		}
 		for _, text := range access.GetRepositories() {
 			repository, err := giturl.Parse(text)
 			if err != nil {

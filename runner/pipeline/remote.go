@@ -2,8 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/devboxes/devboxes/internal/giturl"
+	"github.com/devboxes/devboxes/internal/keyfile"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	"github.com/devboxes/devboxes/runner/repo"
 )
@@ -14,11 +16,21 @@ func (r *run) openRepository(ctx context.Context, remote *runnerv1.Remote) (*rep
 	if err != nil {
 		return nil, err
 	}
-	return r.host.Repositories.Open(ctx, repo.Remote{
+	reach := repo.Remote{
 		Tenant: r.lease.GetOrganizationId(), Project: r.lease.GetProject(), Name: name, URL: url,
 		Username: remote.GetUsername(), Token: remote.GetToken(),
 		BaseBranch: remote.GetRepository().GetBaseBranch(), Branch: r.lease.GetBranch(), Submodules: r.submoduleLogin,
-	}, r.savedState(name))
+		Author: repo.Author{Name: remote.GetAuthorName(), Email: remote.GetAuthorEmail()},
+	}
+	if remote.GetIssuesTokens() {
+		reach.Refresh = func(ctx context.Context) (string, error) { return r.lease.WriteToken(ctx, url) }
+	}
+	if key := remote.GetSigningKey(); key != "" {
+		if reach.Signer, err = keyfile.Signer(key); err != nil {
+			return nil, fmt.Errorf("cannot sign with the forge's key, as %w", err)
+		}
+	}
+	return r.host.Repositories.Open(ctx, reach, r.savedState(name))
 }
 
 // submoduleLogin gives a forge's token only for a repository that the Project may read.
@@ -30,7 +42,10 @@ func (r *run) submoduleLogin(url giturl.URL) (username, token string, err error)
 		for _, text := range forge.GetRepositories() {
 			if listed, err := giturl.Parse(text); err == nil && listed.Equal(url) {
 				if _, there := url.Under(forge.GetUrl()); there {
-					return forge.GetUsername(), forge.GetToken(), nil
+					if token = forge.GetToken(); forge.GetIssuesTokens() {
+						token, err = r.lease.ReadToken(r.lease.Work(), listed)
+					}
+					return forge.GetUsername(), token, err
 				}
 			}
 		}

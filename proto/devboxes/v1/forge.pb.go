@@ -486,7 +486,7 @@ const file_devboxes_v1_forge_proto_rawDesc = "" +
 	"\bapp_slug\x18\x05 \x01(\tR\aappSlug\x12%\n" +
 	"\x0ethrough_runner\x18\x06 \x01(\bR\rthroughRunner\x12\x1f\n" +
 	"\x06runner\x18\a \x01(\tB\a\xbaH\x04r\x02\x18dR\x06runner\x12 \n" +
-	"\x06author\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\xac\x02R\x06author\x12/\n" +
+	"\x06author\x18\b \x01(\tB\b\xbaH\x05r\x03(\xfa\x01R\x06author\x12/\n" +
 	"\x13signing_fingerprint\x18\t \x01(\tR\x12signingFingerprint\"\xbc\x01\n" +
 	"\x0fAddForgeRequest\x120\n" +
 	"\x05forge\x18\x01 \x01(\v2\x12.devboxes.v1.ForgeB\x06\xbaH\x03\xc8\x01\x01R\x05forge\x12!\n" +

@@ -91,7 +91,7 @@ type DispatchServiceClient interface {
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
 	// Returns a short-lived token for one repository, whose forge has no lasting one.
 	IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error)
-	// Returns what came of a ForgeCall. NOT_FOUND means that nothing waits for this Runner's answer.
+	// Returns what came of a ForgeCall. It is ignored unless that was sent to this Runner, and is still awaited.
 	RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error)
 	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
 	CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error)
@@ -379,7 +379,7 @@ type DispatchServiceHandler interface {
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
 	// Returns a short-lived token for one repository, whose forge has no lasting one.
 	IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error)
-	// Returns what came of a ForgeCall. NOT_FOUND means that nothing waits for this Runner's answer.
+	// Returns what came of a ForgeCall. It is ignored unless that was sent to this Runner, and is still awaited.
 	RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error)
 	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
 	CheckForge(context.Context, *v1.CheckForgeRequest) (*v1.CheckForgeResponse, error)
