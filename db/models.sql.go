@@ -452,6 +452,7 @@ type Run struct {
 	PauseKind          int32
 	PauseText          string
 	Pauses             int32
+	AfterEvent         int64
 }
 
 type Runner struct {
@@ -526,6 +527,18 @@ type StepUsage struct {
 	CacheWriteTokens int64
 	CostMicros       *int64
 	CreatedAt        time.Time
+}
+
+type TraceEndpoint struct {
+	OrganizationID uuid.UUID
+	Revision       uuid.UUID
+	URL            string
+	Content        bool
+	HeaderCount    int32
+	SealedHeaders  []byte
+	SentAt         *time.Time
+	Failure        string
+	FailedAt       *time.Time
 }
 
 type Webhook struct {

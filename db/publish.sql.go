@@ -7,12 +7,13 @@ package db
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 )
 
 const getPublication = `-- name: GetPublication :one
-SELECT p.organization_id, p.session_id, p.repository, p.commit, p.expected_tip, p.proposed_by_run, p.base_branch, p.title, p.body, p.draft, p.revision, p.settled_revision, p.problem, r.url, r.base_branch AS chosen_base_branch
+SELECT p.organization_id, p.session_id, p.repository, p.commit, p.expected_tip, p.proposed_by_run, p.base_branch, p.title, p.body, p.draft, p.revision, p.settled_revision, p.problem, p.proposed_commit, p.tested, p.waived, p.knowledge, p.approved_commit, r.url, r.base_branch AS chosen_base_branch
 FROM publications p JOIN session_repositories r
   ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
 WHERE p.organization_id = $1 AND p.session_id = $2 AND p.repository = $3
@@ -32,6 +33,11 @@ type GetPublicationRow struct {
 	Revision         int32
 	SettledRevision  int32
 	Problem          string
+	ProposedCommit   string
+	Tested           bool
+	Waived           bool
+	Knowledge        bool
+	ApprovedCommit   string
 	URL              string
 	ChosenBaseBranch string
 }
@@ -53,6 +59,11 @@ func (q *Queries) GetPublication(ctx context.Context, organizationID uuid.UUID, 
 		&i.Revision,
 		&i.SettledRevision,
 		&i.Problem,
+		&i.ProposedCommit,
+		&i.Tested,
+		&i.Waived,
+		&i.Knowledge,
+		&i.ApprovedCommit,
 		&i.URL,
 		&i.ChosenBaseBranch,
 	)
@@ -60,7 +71,7 @@ func (q *Queries) GetPublication(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const getPullRequest = `-- name: GetPullRequest :one
-SELECT organization_id, session_id, repository, number, url, state, draft, created_at, ended_at FROM pull_requests WHERE organization_id = $1 AND session_id = $2 AND repository = $3
+SELECT organization_id, session_id, repository, number, url, state, draft, created_at, ended_at, commit, standing, standing_since, had_checks FROM pull_requests WHERE organization_id = $1 AND session_id = $2 AND repository = $3
 `
 
 func (q *Queries) GetPullRequest(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, repository string) (PullRequest, error) {
@@ -76,12 +87,68 @@ func (q *Queries) GetPullRequest(ctx context.Context, organizationID uuid.UUID, 
 		&i.Draft,
 		&i.CreatedAt,
 		&i.EndedAt,
+		&i.Commit,
+		&i.Standing,
+		&i.StandingSince,
+		&i.HadChecks,
 	)
 	return i, err
 }
 
+const listPublications = `-- name: ListPublications :many
+SELECT p.organization_id, p.session_id, p.repository, p.commit, p.expected_tip, p.proposed_by_run, p.base_branch, p.title, p.body, p.draft, p.revision, p.settled_revision, p.problem, p.proposed_commit, p.tested, p.waived, p.knowledge, p.approved_commit, r.url
+FROM publications p JOIN session_repositories r
+  ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
+WHERE p.organization_id = $1 AND p.session_id = $2 ORDER BY p.repository
+`
+
+type ListPublicationsRow struct {
+	Publication Publication
+	URL         string
+}
+
+func (q *Queries) ListPublications(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]ListPublicationsRow, error) {
+	rows, err := q.db.Query(ctx, listPublications, organizationID, sessionID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListPublicationsRow
+	for rows.Next() {
+		var i ListPublicationsRow
+		if err := rows.Scan(
+			&i.Publication.OrganizationID,
+			&i.Publication.SessionID,
+			&i.Publication.Repository,
+			&i.Publication.Commit,
+			&i.Publication.ExpectedTip,
+			&i.Publication.ProposedByRun,
+			&i.Publication.BaseBranch,
+			&i.Publication.Title,
+			&i.Publication.Body,
+			&i.Publication.Draft,
+			&i.Publication.Revision,
+			&i.Publication.SettledRevision,
+			&i.Publication.Problem,
+			&i.Publication.ProposedCommit,
+			&i.Publication.Tested,
+			&i.Publication.Waived,
+			&i.Publication.Knowledge,
+			&i.Publication.ApprovedCommit,
+			&i.URL,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listPullRequests = `-- name: ListPullRequests :many
-SELECT organization_id, session_id, repository, number, url, state, draft, created_at, ended_at FROM pull_requests WHERE organization_id = $1 AND session_id = ANY($2::uuid[]) ORDER BY repository
+SELECT organization_id, session_id, repository, number, url, state, draft, created_at, ended_at, commit, standing, standing_since, had_checks FROM pull_requests WHERE organization_id = $1 AND session_id = ANY($2::uuid[]) ORDER BY repository
 `
 
 func (q *Queries) ListPullRequests(ctx context.Context, organizationID uuid.UUID, sessionIds []uuid.UUID) ([]PullRequest, error) {
@@ -103,6 +170,10 @@ func (q *Queries) ListPullRequests(ctx context.Context, organizationID uuid.UUID
 			&i.Draft,
 			&i.CreatedAt,
 			&i.EndedAt,
+			&i.Commit,
+			&i.Standing,
+			&i.StandingSince,
+			&i.HadChecks,
 		); err != nil {
 			return nil, err
 		}
@@ -147,9 +218,9 @@ func (q *Queries) RecordPush(ctx context.Context, arg RecordPushParams) (int64, 
 const revisePublication = `-- name: RevisePublication :execrows
 UPDATE publications
 SET proposed_by_run = $1, base_branch = $2, title = $3, body = $4, draft = $5,
-    revision = revision + 1, problem = ''
-WHERE organization_id = $6 AND session_id = $7 AND repository = $8
-  AND (proposed_by_run <> $1 OR body <> $4)
+    proposed_commit = commit, tested = $6, waived = $7, knowledge = $8, revision = revision + 1, problem = ''
+WHERE organization_id = $9 AND session_id = $10 AND repository = $11
+  AND (proposed_by_run <> $1 OR proposed_commit <> commit OR body <> $4)
 `
 
 type RevisePublicationParams struct {
@@ -158,6 +229,9 @@ type RevisePublicationParams struct {
 	Title          string
 	Body           string
 	Draft          bool
+	Tested         bool
+	Waived         bool
+	Knowledge      bool
 	OrganizationID uuid.UUID
 	SessionID      uuid.UUID
 	Repository     string
@@ -170,6 +244,9 @@ func (q *Queries) RevisePublication(ctx context.Context, arg RevisePublicationPa
 		arg.Title,
 		arg.Body,
 		arg.Draft,
+		arg.Tested,
+		arg.Waived,
+		arg.Knowledge,
 		arg.OrganizationID,
 		arg.SessionID,
 		arg.Repository,
@@ -181,11 +258,12 @@ func (q *Queries) RevisePublication(ctx context.Context, arg RevisePublicationPa
 }
 
 const setPullRequest = `-- name: SetPullRequest :one
-INSERT INTO pull_requests (organization_id, session_id, repository, number, url, state, draft)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO pull_requests (organization_id, session_id, repository, number, url, state, draft, commit, ended_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (organization_id, session_id, repository) DO UPDATE
-SET number = excluded.number, url = excluded.url, state = excluded.state, draft = excluded.draft
-RETURNING organization_id, session_id, repository, number, url, state, draft, created_at, ended_at
+SET number = excluded.number, url = excluded.url, state = excluded.state, draft = excluded.draft,
+    commit = excluded.commit, ended_at = excluded.ended_at
+RETURNING organization_id, session_id, repository, number, url, state, draft, created_at, ended_at, commit, standing, standing_since, had_checks
 `
 
 type SetPullRequestParams struct {
@@ -196,6 +274,8 @@ type SetPullRequestParams struct {
 	URL            string
 	State          PullRequestState
 	Draft          bool
+	Commit         string
+	EndedAt        *time.Time
 }
 
 func (q *Queries) SetPullRequest(ctx context.Context, arg SetPullRequestParams) (PullRequest, error) {
@@ -207,6 +287,8 @@ func (q *Queries) SetPullRequest(ctx context.Context, arg SetPullRequestParams) 
 		arg.URL,
 		arg.State,
 		arg.Draft,
+		arg.Commit,
+		arg.EndedAt,
 	)
 	var i PullRequest
 	err := row.Scan(
@@ -219,6 +301,10 @@ func (q *Queries) SetPullRequest(ctx context.Context, arg SetPullRequestParams) 
 		&i.Draft,
 		&i.CreatedAt,
 		&i.EndedAt,
+		&i.Commit,
+		&i.Standing,
+		&i.StandingSince,
+		&i.HadChecks,
 	)
 	return i, err
 }

@@ -2,19 +2,25 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 
+	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
 
-func (s *Service) SubmitReview(context.Context, *runnerv1.SubmitReviewRequest) (*runnerv1.SubmitReviewResponse, error) {
-	return nil, errors.ErrUnsupported
+// SubmitReview implements dispatch.review.
+func (s *Service) SubmitReview(ctx context.Context, req *runnerv1.SubmitReviewRequest) (*runnerv1.SubmitReviewResponse, error) {
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error { return s.Reviews.SubmitReview(ctx, tx, run, req) })
+	return &runnerv1.SubmitReviewResponse{}, err
 }
 
-func (s *Service) SubmitAnswers(context.Context, *runnerv1.SubmitAnswersRequest) (*runnerv1.SubmitAnswersResponse, error) {
-	return nil, errors.ErrUnsupported
+// SubmitAnswers implements dispatch.answer.
+func (s *Service) SubmitAnswers(ctx context.Context, req *runnerv1.SubmitAnswersRequest) (*runnerv1.SubmitAnswersResponse, error) {
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error { return s.Reviews.SubmitAnswers(ctx, tx, run, req) })
+	return &runnerv1.SubmitAnswersResponse{}, err
 }
 
-func (s *Service) SubmitComment(context.Context, *runnerv1.SubmitCommentRequest) (*runnerv1.SubmitCommentResponse, error) {
-	return nil, errors.ErrUnsupported
+// SubmitComment implements dispatch.comment.
+func (s *Service) SubmitComment(ctx context.Context, req *runnerv1.SubmitCommentRequest) (*runnerv1.SubmitCommentResponse, error) {
+	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) error { return s.Reviews.SubmitComment(ctx, tx, run, req) })
+	return &runnerv1.SubmitCommentResponse{}, err
 }

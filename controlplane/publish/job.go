@@ -9,6 +9,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/internal/jobs"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
@@ -47,7 +48,11 @@ func (p *Publisher) work(ctx context.Context, job *river.Job[target]) error {
 	} else if err != nil {
 		return err
 	}
-	pr, err := p.send(ctx, at, publication)
+	before, err := p.Store.ListPullRequests(ctx, at.Organization, []uuid.UUID{at.Session})
+	if err != nil {
+		return err
+	}
+	pr, err := p.send(ctx, at, publication, before)
 	if err != nil {
 		return p.fail(ctx, job, publication.Revision, err)
 	}
@@ -61,9 +66,19 @@ func (p *Publisher) work(ctx context.Context, job *river.Job[target]) error {
 		if err != nil {
 			return err
 		}
-		stale = latest.Revision != publication.Revision
-		if err := observe(ctx, tx, at, pr, !stale && latest.SettledRevision < latest.Revision); err != nil {
+		after, err := tx.ListPullRequests(ctx, at.Organization, []uuid.UUID{at.Session})
+		if err != nil {
 			return err
+		}
+		current := latest.Revision == publication.Revision
+		stale = !current || links(before, at.Repository) != links(after, at.Repository)
+		if err := observe(ctx, tx, at, pr, current && latest.SettledRevision < latest.Revision); err != nil {
+			return err
+		}
+		if numberIn(after, at.Repository) == 0 {
+			if err := relink(ctx, tx, at, after); err != nil {
+				return err
+			}
 		}
 		return settle(ctx, tx, at, publication.Revision, true, "")
 	})
@@ -73,7 +88,28 @@ func (p *Publisher) work(ctx context.Context, job *river.Job[target]) error {
 	return err
 }
 
-func (p *Publisher) send(ctx context.Context, at target, publication db.GetPublicationRow) (forge.PullRequest, error) {
+// relink has the pull requests that opened before a new one described again, with a link to it.
+func relink(ctx context.Context, tx db.Tx, at target, earlier []db.PullRequest) error {
+	for _, pr := range earlier {
+		at.Repository = pr.Repository
+		if err := jobs.Insert(ctx, tx, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// numberIn returns the number of a repository's pull request, or 0.
+func numberIn(all []db.PullRequest, repository string) int64 {
+	for _, pr := range all {
+		if pr.Repository == repository {
+			return pr.Number
+		}
+	}
+	return 0
+}
+
+func (p *Publisher) send(ctx context.Context, at target, publication db.GetPublicationRow, known []db.PullRequest) (forge.PullRequest, error) {
 	ctx, cancel := context.WithTimeout(ctx, sendLimit)
 	defer cancel()
 	home, err := p.Forges.withPullRequests(ctx, at.Organization, publication.URL)
@@ -84,13 +120,9 @@ func (p *Publisher) send(ctx context.Context, at target, publication db.GetPubli
 	if err != nil {
 		return forge.PullRequest{}, err
 	}
-	known, err := p.Store.GetPullRequest(ctx, at.Organization, at.Session, at.Repository)
-	if err != nil && !db.Missing(err) {
-		return forge.PullRequest{}, err
-	}
 	return home.Forge.Propose(ctx, forge.Proposal{
-		Repository: home.Repository, Head: session.Branch, Base: publication.BaseBranch, Number: known.Number,
-		Title: publication.Title, Body: publication.Body, Draft: publication.Draft,
+		Repository: home.Repository, Head: session.Branch, Base: publication.BaseBranch, Number: numberIn(known, at.Repository),
+		Title: publication.Title, Body: links(known, at.Repository) + publication.Body, Draft: publication.Draft,
 	})
 }
 

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -93,8 +94,12 @@ func (p *Publisher) ask(ctx context.Context, at target, number int64) (forge.Pul
 	return home.Forge.PullRequest(ctx, home.Repository, number)
 }
 
-// observe stores what a forge said of a pull request, and logs it if it is news. The caller has
-// locked the Session.
+// Observe stores what a forge said of a repository's pull request, and logs it if it is news. The
+// caller has locked the Session.
+func (*Publisher) Observe(ctx context.Context, tx db.Tx, locked db.Session, repository string, seen forge.PullRequest) error {
+	return observe(ctx, tx, target{Organization: locked.OrganizationID, Session: locked.ID, Repository: repository}, seen, false)
+}
+
 func observe(ctx context.Context, tx db.Tx, at target, seen forge.PullRequest, described bool) error {
 	was, err := tx.GetPullRequest(ctx, at.Organization, at.Session, at.Repository)
 	opened := db.Missing(err)
@@ -104,14 +109,23 @@ func observe(ctx context.Context, tx db.Tx, at target, seen forge.PullRequest, d
 	if was.State == db.PullRequestStateMerged {
 		return nil // final, so this answer is an older one
 	}
+	var ended *time.Time
+	if seen.State != forge.Open {
+		if ended = &seen.EndTime; ended.IsZero() {
+			ended = cmp.Or(was.EndedAt, new(time.Now()))
+		}
+	}
 	pr, err := tx.SetPullRequest(ctx, db.SetPullRequestParams{
 		OrganizationID: at.Organization, SessionID: at.Session, Repository: at.Repository,
-		Number: seen.Number, URL: seen.URL, State: db.PullRequestState(seen.State), Draft: seen.Draft,
+		Number: seen.Number, URL: seen.URL, State: db.PullRequestState(seen.State), Draft: seen.Draft, Commit: seen.Commit, EndedAt: ended,
 	})
 	if err != nil || !described && pr.State == was.State {
 		return err
 	}
 	if err := tx.SetSessionEnd(ctx, at.Organization, at.Session); err != nil {
+		return err
+	}
+	if err := tx.Watch(ctx, at.Organization, at.Session); err != nil {
 		return err
 	}
 	current, err := tx.ListCurrentRuns(ctx, at.Organization, []uuid.UUID{at.Session})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,6 +81,7 @@ func (p *Publisher) Propose(ctx context.Context, tx db.Tx, run db.Run, req *runn
 		// The Runner is asked only for the remote's default branch.
 		BaseBranch: cmp.Or(publication.ChosenBaseBranch, req.GetBaseBranch()),
 		Title:      cmp.Or(strings.TrimSpace(req.GetTitle()), session.Title), Body: describe(session, req), Draft: req.GetDraft(),
+		Tested: slices.ContainsFunc(req.GetChecks(), passed), Waived: slices.ContainsFunc(req.GetChecks(), waived), Knowledge: req.GetKnowledge(),
 	})
 	if err != nil || revised == 0 {
 		return &Proposal{at: at, problem: publication.Problem}, err

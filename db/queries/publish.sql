@@ -11,12 +11,18 @@ FROM publications p JOIN session_repositories r
   ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
 WHERE p.organization_id = $1 AND p.session_id = $2 AND p.repository = $3;
 
+-- name: ListPublications :many
+SELECT sqlc.embed(p), r.url
+FROM publications p JOIN session_repositories r
+  ON (r.organization_id, r.session_id, r.name) = (p.organization_id, p.session_id, p.repository)
+WHERE p.organization_id = $1 AND p.session_id = $2 ORDER BY p.repository;
+
 -- name: RevisePublication :execrows
 UPDATE publications
 SET proposed_by_run = @run, base_branch = @base_branch, title = @title, body = @body, draft = @draft,
-    revision = revision + 1, problem = ''
+    proposed_commit = commit, tested = @tested, waived = @waived, knowledge = @knowledge, revision = revision + 1, problem = ''
 WHERE organization_id = @organization_id AND session_id = @session_id AND repository = @repository
-  AND (proposed_by_run <> @run OR body <> @body);
+  AND (proposed_by_run <> @run OR proposed_commit <> commit OR body <> @body);
 
 -- name: SettlePublication :exec
 UPDATE publications SET settled_revision = CASE WHEN @final::boolean THEN revision ELSE settled_revision END, problem = @problem
@@ -24,10 +30,11 @@ WHERE organization_id = @organization_id AND session_id = @session_id AND reposi
   AND revision = @revision AND settled_revision < revision;
 
 -- name: SetPullRequest :one
-INSERT INTO pull_requests (organization_id, session_id, repository, number, url, state, draft)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO pull_requests (organization_id, session_id, repository, number, url, state, draft, commit, ended_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (organization_id, session_id, repository) DO UPDATE
-SET number = excluded.number, url = excluded.url, state = excluded.state, draft = excluded.draft
+SET number = excluded.number, url = excluded.url, state = excluded.state, draft = excluded.draft,
+    commit = excluded.commit, ended_at = excluded.ended_at
 RETURNING *;
 
 -- name: GetPullRequest :one

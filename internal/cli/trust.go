@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -9,6 +12,134 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-func (a *app) trust() *cobra.Command { return group("trust", "") }
+const trustProjectHelp = "the `PROJECT` (default: the only one)"
 
-func (a *app) offerTrust(context.Context, *api.Client, *v1.Project) {}
+func (a *app) trust() *cobra.Command {
+	return group("trust", "Choose whose comments on a pull request are read", a.trustAdd(), a.trustRemove(), a.trustList(), a.trustMe())
+}
+
+func (a *app) trustAdd() *cobra.Command {
+	request := &v1.AddTrustRequest{}
+	cmd := &cobra.Command{
+		Use:   "add WHO...",
+		Short: "Let the comments of users, bots, organizations or teams start work",
+		Long: `Let the comments of users, bots, organizations or teams start work, from their next one.
+Each is NAME, bot:NAME, org:NAME or team:ORG/NAME, as the forge spells it.`,
+		Example: "  devboxes trust add reviewer team:acme/backend bot:linter",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			request.Entries = args
+			response, err := client.Reviews.AddTrust(ctx, request)
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "%s", trusted(response.GetList()))
+		}),
+	}
+	a.projectFlag(cmd, &request.Project, trustProjectHelp)
+	return cmd
+}
+
+func (a *app) trustRemove() *cobra.Command {
+	request := &v1.RemoveTrustRequest{}
+	cmd := &cobra.Command{
+		Use:   "remove WHO...",
+		Short: "Take entries off a Project's trust list",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			request.Entries = args
+			response, err := client.Reviews.RemoveTrust(ctx, request)
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "%s", trusted(response.GetList()))
+		}),
+	}
+	a.projectFlag(cmd, &request.Project, trustProjectHelp)
+	return cmd
+}
+
+func (a *app) trustList() *cobra.Command {
+	request := &v1.ListTrustRequest{}
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Print a Project's trust list",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, _ []string) error {
+			response, err := client.Reviews.ListTrust(ctx, request)
+			if err != nil {
+				return err
+			}
+			return a.report(response, func() {
+				if len(response.GetList().GetEntries()) == 0 {
+					a.log.Printf("%s Add someone with `devboxes trust add NAME`.\n", trusted(response.GetList()))
+				}
+				for _, entry := range response.GetList().GetEntries() {
+					a.out.Printf("%s\n", entry)
+				}
+			})
+		}),
+	}
+	a.projectFlag(cmd, &request.Project, trustProjectHelp)
+	return cmd
+}
+
+func (a *app) trustMe() *cobra.Command {
+	account := &v1.Account{}
+	return forgeFlag(&cobra.Command{
+		Use:   "me NAME",
+		Short: "Say which account on the forge is yours, to be asked for reviews",
+		Long: `Say which account on the forge is yours. Once a Review approves a Session of yours, that account
+is asked to review it. This adds nobody to a trust list. With "" for NAME, it is forgotten.`,
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			account.Name = args[0]
+			response, err := client.Reviews.SetAccount(ctx, &v1.SetAccountRequest{Account: account})
+			if err != nil {
+				return err
+			}
+			saved := response.GetAccount()
+			if saved.GetName() == "" {
+				return a.confirm(response, "Forgot your account on %s.", saved.GetUrl())
+			}
+			return a.confirm(response, "On %s you are %s. Your comments are read once you are on the trust list: devboxes trust add %[2]s", saved.GetUrl(), saved.GetName())
+		}),
+	}, &account.Url)
+}
+
+func trusted(list *v1.TrustList) string {
+	return list.GetProject() + " reads comments from " + cmp.Or(strings.Join(list.GetEntries(), ", "), "nobody") + "."
+}
+
+// offerTrust helps the creator of a Project that will have pull requests onto its trust list.
+func (a *app) offerTrust(ctx context.Context, client *api.Client, project *v1.Project) {
+	if len(project.GetReview().GetTrusted()) > 0 {
+		return
+	}
+	known, err := client.Reviews.GetAccount(ctx, &v1.GetAccountRequest{Project: project.GetName(), Guess: a.interactive()})
+	account := known.GetAccount()
+	if err != nil || account == nil {
+		return
+	}
+	if a.interactive() && a.confirmAccount(account) {
+		_, err := client.Reviews.SetAccount(ctx, &v1.SetAccountRequest{Account: account})
+		var added *v1.AddTrustResponse
+		if err == nil {
+			added, err = client.Reviews.AddTrust(ctx, &v1.AddTrustRequest{Project: project.GetName(), Entries: []string{account.GetName()}})
+		}
+		if err == nil {
+			a.log.Printf("%s\n", trusted(added.GetList()))
+			return
+		}
+		a.log.Printf("%s\n", client.Explain(err))
+	}
+	a.log.Printf("To have your comments on its pull requests start work: devboxes trust add %s --project %s\n", cmp.Or(account.GetName(), "NAME"), project.GetName())
+}
+
+// confirmAccount asks whether to trust the account or, if it has no name, for one.
+func (a *app) confirmAccount(account *v1.Account) bool {
+	if account.GetName() != "" {
+		return a.ask("Are you "+account.GetName()+" on "+account.GetUrl()+", and should your comments on its pull requests start work?", true)
+	}
+	a.log.Printf("To have your comments on its pull requests start work, give your user name on %s (Enter skips): ", account.GetUrl())
+	line := bufio.NewScanner(a.Stdin)
+	line.Scan()
+	account.Name = strings.TrimSpace(line.Text())
+	return account.GetName() != ""
+}

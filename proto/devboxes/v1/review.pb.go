@@ -10,6 +10,7 @@ import (
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -67,8 +68,11 @@ func (x *MergeSessionRequest) GetKey() string {
 }
 
 type MergeSessionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PullRequests  []*PullRequest         `protobuf:"bytes,1,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All of the Session's, as they now stand. It may have none.
+	PullRequests []*PullRequest `protobuf:"bytes,1,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	// For people: why some are still open. It is no error, since others may have been merged.
+	Problem       string `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,19 +114,1000 @@ func (x *MergeSessionResponse) GetPullRequests() []*PullRequest {
 	return nil
 }
 
+func (x *MergeSessionResponse) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+type AddTrustRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be left out where there is only one Project.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// As in ReviewPolicy.trusted.
+	Entries       []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddTrustRequest) Reset() {
+	*x = AddTrustRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddTrustRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddTrustRequest) ProtoMessage() {}
+
+func (x *AddTrustRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddTrustRequest.ProtoReflect.Descriptor instead.
+func (*AddTrustRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AddTrustRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *AddTrustRequest) GetEntries() []string {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+type AddTrustResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	List          *TrustList             `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddTrustResponse) Reset() {
+	*x = AddTrustResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddTrustResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddTrustResponse) ProtoMessage() {}
+
+func (x *AddTrustResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddTrustResponse.ProtoReflect.Descriptor instead.
+func (*AddTrustResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AddTrustResponse) GetList() *TrustList {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+type RemoveTrustRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be left out where there is only one Project.
+	Project       string   `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Entries       []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveTrustRequest) Reset() {
+	*x = RemoveTrustRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveTrustRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveTrustRequest) ProtoMessage() {}
+
+func (x *RemoveTrustRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveTrustRequest.ProtoReflect.Descriptor instead.
+func (*RemoveTrustRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RemoveTrustRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *RemoveTrustRequest) GetEntries() []string {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+type RemoveTrustResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	List          *TrustList             `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveTrustResponse) Reset() {
+	*x = RemoveTrustResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveTrustResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveTrustResponse) ProtoMessage() {}
+
+func (x *RemoveTrustResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveTrustResponse.ProtoReflect.Descriptor instead.
+func (*RemoveTrustResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RemoveTrustResponse) GetList() *TrustList {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+type ListTrustRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be left out where there is only one Project.
+	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTrustRequest) Reset() {
+	*x = ListTrustRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTrustRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTrustRequest) ProtoMessage() {}
+
+func (x *ListTrustRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTrustRequest.ProtoReflect.Descriptor instead.
+func (*ListTrustRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListTrustRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+type ListTrustResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	List          *TrustList             `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTrustResponse) Reset() {
+	*x = ListTrustResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTrustResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTrustResponse) ProtoMessage() {}
+
+func (x *ListTrustResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTrustResponse.ProtoReflect.Descriptor instead.
+func (*ListTrustResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListTrustResponse) GetList() *TrustList {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+// TrustList is whose comments a Project reads.
+type TrustList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Entries       []string               `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrustList) Reset() {
+	*x = TrustList{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrustList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrustList) ProtoMessage() {}
+
+func (x *TrustList) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrustList.ProtoReflect.Descriptor instead.
+func (*TrustList) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TrustList) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *TrustList) GetEntries() []string {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// Account is a person on a forge.
+type Account struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The forge's.
+	Url           string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Account) Reset() {
+	*x = Account{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Account) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Account) ProtoMessage() {}
+
+func (x *Account) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Account.ProtoReflect.Descriptor instead.
+func (*Account) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Account) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Account) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type SetAccountRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its url may be left out where there is only one forge. With no name, the account is forgotten.
+	Account       *Account `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAccountRequest) Reset() {
+	*x = SetAccountRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccountRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccountRequest) ProtoMessage() {}
+
+func (x *SetAccountRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccountRequest.ProtoReflect.Descriptor instead.
+func (*SetAccountRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SetAccountRequest) GetAccount() *Account {
+	if x != nil {
+		return x.Account
+	}
+	return nil
+}
+
+type SetAccountResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Account       *Account               `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAccountResponse) Reset() {
+	*x = SetAccountResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAccountResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAccountResponse) ProtoMessage() {}
+
+func (x *SetAccountResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAccountResponse.ProtoReflect.Descriptor instead.
+func (*SetAccountResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SetAccountResponse) GetAccount() *Account {
+	if x != nil {
+		return x.Account
+	}
+	return nil
+}
+
+type GetAccountRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// May be left out where there is only one Project.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Where the caller has not said, and is the owner of `devboxes up`, ask the forge whose its token is.
+	Guess         bool `protobuf:"varint,2,opt,name=guess,proto3" json:"guess,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAccountRequest) Reset() {
+	*x = GetAccountRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAccountRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAccountRequest) ProtoMessage() {}
+
+func (x *GetAccountRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAccountRequest.ProtoReflect.Descriptor instead.
+func (*GetAccountRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetAccountRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetAccountRequest) GetGuess() bool {
+	if x != nil {
+		return x.Guess
+	}
+	return false
+}
+
+type GetAccountResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if no repository of the Project has pull requests. Its name is empty if it is not known.
+	Account       *Account `protobuf:"bytes,1,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetAccountResponse) Reset() {
+	*x = GetAccountResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetAccountResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetAccountResponse) ProtoMessage() {}
+
+func (x *GetAccountResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetAccountResponse.ProtoReflect.Descriptor instead.
+func (*GetAccountResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetAccountResponse) GetAccount() *Account {
+	if x != nil {
+		return x.Account
+	}
+	return nil
+}
+
+// Webhook is where a forge announces changes, so that they need not wait for polling.
+type Webhook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The forge's.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// What follows the control plane's public address, in the address to give the forge.
+	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Of the last delivery that had the right secret.
+	LastDeliveryTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=last_delivery_time,json=lastDeliveryTime,proto3" json:"last_delivery_time,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Webhook) Reset() {
+	*x = Webhook{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Webhook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Webhook) ProtoMessage() {}
+
+func (x *Webhook) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
+func (*Webhook) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Webhook) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Webhook) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Webhook) GetLastDeliveryTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastDeliveryTime
+	}
+	return nil
+}
+
+type CreateWebhookRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The forge's. May be left out where there is only one.
+	Url           string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateWebhookRequest) Reset() {
+	*x = CreateWebhookRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateWebhookRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateWebhookRequest) ProtoMessage() {}
+
+func (x *CreateWebhookRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateWebhookRequest.ProtoReflect.Descriptor instead.
+func (*CreateWebhookRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *CreateWebhookRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+type CreateWebhookResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Webhook       *Webhook               `protobuf:"bytes,1,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	Secret        string                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateWebhookResponse) Reset() {
+	*x = CreateWebhookResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateWebhookResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateWebhookResponse) ProtoMessage() {}
+
+func (x *CreateWebhookResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateWebhookResponse.ProtoReflect.Descriptor instead.
+func (*CreateWebhookResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CreateWebhookResponse) GetWebhook() *Webhook {
+	if x != nil {
+		return x.Webhook
+	}
+	return nil
+}
+
+func (x *CreateWebhookResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+type ListWebhooksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWebhooksRequest) Reset() {
+	*x = ListWebhooksRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWebhooksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWebhooksRequest) ProtoMessage() {}
+
+func (x *ListWebhooksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWebhooksRequest.ProtoReflect.Descriptor instead.
+func (*ListWebhooksRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{17}
+}
+
+type ListWebhooksResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Webhooks      []*Webhook             `protobuf:"bytes,1,rep,name=webhooks,proto3" json:"webhooks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListWebhooksResponse) Reset() {
+	*x = ListWebhooksResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListWebhooksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListWebhooksResponse) ProtoMessage() {}
+
+func (x *ListWebhooksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListWebhooksResponse.ProtoReflect.Descriptor instead.
+func (*ListWebhooksResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ListWebhooksResponse) GetWebhooks() []*Webhook {
+	if x != nil {
+		return x.Webhooks
+	}
+	return nil
+}
+
+type DeleteWebhookRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The forge's. May be left out where there is only one.
+	Url           string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteWebhookRequest) Reset() {
+	*x = DeleteWebhookRequest{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteWebhookRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteWebhookRequest) ProtoMessage() {}
+
+func (x *DeleteWebhookRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteWebhookRequest.ProtoReflect.Descriptor instead.
+func (*DeleteWebhookRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DeleteWebhookRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+type DeleteWebhookResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Webhook       *Webhook               `protobuf:"bytes,1,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteWebhookResponse) Reset() {
+	*x = DeleteWebhookResponse{}
+	mi := &file_devboxes_v1_review_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteWebhookResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteWebhookResponse) ProtoMessage() {}
+
+func (x *DeleteWebhookResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_review_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteWebhookResponse.ProtoReflect.Descriptor instead.
+func (*DeleteWebhookResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_review_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *DeleteWebhookResponse) GetWebhook() *Webhook {
+	if x != nil {
+		return x.Webhook
+	}
+	return nil
+}
+
 var File_devboxes_v1_review_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_review_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/review.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\"3\n" +
+	"\x18devboxes/v1/review.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"3\n" +
 	"\x13MergeSessionRequest\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
-	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\"U\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\"o\n" +
 	"\x14MergeSessionResponse\x12=\n" +
-	"\rpull_requests\x18\x01 \x03(\v2\x18.devboxes.v1.PullRequestR\fpullRequests2{\n" +
+	"\rpull_requests\x18\x01 \x03(\v2\x18.devboxes.v1.PullRequestR\fpullRequests\x12\x18\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"b\n" +
+	"\x0fAddTrustRequest\x12!\n" +
+	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12,\n" +
+	"\aentries\x18\x02 \x03(\tB\x12\xbaH\x0f\x92\x01\f\b\x01\x10\xf4\x03\"\x05r\x03\x18\xac\x02R\aentries\">\n" +
+	"\x10AddTrustResponse\x12*\n" +
+	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"e\n" +
+	"\x12RemoveTrustRequest\x12!\n" +
+	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12,\n" +
+	"\aentries\x18\x02 \x03(\tB\x12\xbaH\x0f\x92\x01\f\b\x01\x10\xf4\x03\"\x05r\x03\x18\xac\x02R\aentries\"A\n" +
+	"\x13RemoveTrustResponse\x12*\n" +
+	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"5\n" +
+	"\x10ListTrustRequest\x12!\n" +
+	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\"?\n" +
+	"\x11ListTrustResponse\x12*\n" +
+	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"?\n" +
+	"\tTrustList\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x18\n" +
+	"\aentries\x18\x02 \x03(\tR\aentries\"C\n" +
+	"\aAccount\x12\x1a\n" +
+	"\x03url\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\x12\x1c\n" +
+	"\x04name\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\x04name\"K\n" +
+	"\x11SetAccountRequest\x126\n" +
+	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountB\x06\xbaH\x03\xc8\x01\x01R\aaccount\"D\n" +
+	"\x12SetAccountResponse\x12.\n" +
+	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountR\aaccount\"L\n" +
+	"\x11GetAccountRequest\x12!\n" +
+	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12\x14\n" +
+	"\x05guess\x18\x02 \x01(\bR\x05guess\"D\n" +
+	"\x12GetAccountResponse\x12.\n" +
+	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountR\aaccount\"y\n" +
+	"\aWebhook\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12H\n" +
+	"\x12last_delivery_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x10lastDeliveryTime\"2\n" +
+	"\x14CreateWebhookRequest\x12\x1a\n" +
+	"\x03url\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\"d\n" +
+	"\x15CreateWebhookResponse\x12.\n" +
+	"\awebhook\x18\x01 \x01(\v2\x14.devboxes.v1.WebhookR\awebhook\x12\x1b\n" +
+	"\x06secret\x18\x02 \x01(\tB\x03\x80\x01\x01R\x06secret\"\x15\n" +
+	"\x13ListWebhooksRequest\"H\n" +
+	"\x14ListWebhooksResponse\x120\n" +
+	"\bwebhooks\x18\x01 \x03(\v2\x14.devboxes.v1.WebhookR\bwebhooks\"2\n" +
+	"\x14DeleteWebhookRequest\x12\x1a\n" +
+	"\x03url\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\"G\n" +
+	"\x15DeleteWebhookResponse\x12.\n" +
+	"\awebhook\x18\x01 \x01(\v2\x14.devboxes.v1.WebhookR\awebhook2\xbb\a\n" +
 	"\rReviewService\x12j\n" +
 	"\fMergeSession\x12 .devboxes.v1.MergeSessionRequest\x1a!.devboxes.v1.MergeSessionResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rsession.merge\x10\x02B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\rsession.merge\x10\x02\x12Z\n" +
+	"\bAddTrust\x12\x1c.devboxes.v1.AddTrustRequest\x1a\x1d.devboxes.v1.AddTrustResponse\"\x11\xc2\xf3\x18\r\n" +
+	"\ttrust.add\x10\x03\x12f\n" +
+	"\vRemoveTrust\x12\x1f.devboxes.v1.RemoveTrustRequest\x1a .devboxes.v1.RemoveTrustResponse\"\x14\xc2\xf3\x18\x10\n" +
+	"\ftrust.remove\x10\x03\x12a\n" +
+	"\tListTrust\x12\x1d.devboxes.v1.ListTrustRequest\x1a\x1e.devboxes.v1.ListTrustResponse\"\x15\xc2\xf3\x18\x0e\n" +
+	"\n" +
+	"trust.list\x10\x01\x90\x02\x01\x12b\n" +
+	"\n" +
+	"SetAccount\x12\x1e.devboxes.v1.SetAccountRequest\x1a\x1f.devboxes.v1.SetAccountResponse\"\x13\xc2\xf3\x18\x0f\n" +
+	"\vaccount.set\x10\x02\x12e\n" +
+	"\n" +
+	"GetAccount\x12\x1e.devboxes.v1.GetAccountRequest\x1a\x1f.devboxes.v1.GetAccountResponse\"\x16\xc2\xf3\x18\x0f\n" +
+	"\vaccount.get\x10\x02\x90\x02\x01\x12n\n" +
+	"\rCreateWebhook\x12!.devboxes.v1.CreateWebhookRequest\x1a\".devboxes.v1.CreateWebhookResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0ewebhook.create\x10\x03\x12l\n" +
+	"\fListWebhooks\x12 .devboxes.v1.ListWebhooksRequest\x1a!.devboxes.v1.ListWebhooksResponse\"\x17\xc2\xf3\x18\x10\n" +
+	"\fwebhook.list\x10\x03\x90\x02\x01\x12n\n" +
+	"\rDeleteWebhook\x12!.devboxes.v1.DeleteWebhookRequest\x1a\".devboxes.v1.DeleteWebhookResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0ewebhook.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_review_proto_rawDescOnce sync.Once
@@ -136,21 +1121,67 @@ func file_devboxes_v1_review_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_review_proto_rawDescData
 }
 
-var file_devboxes_v1_review_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_devboxes_v1_review_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_devboxes_v1_review_proto_goTypes = []any{
-	(*MergeSessionRequest)(nil),  // 0: devboxes.v1.MergeSessionRequest
-	(*MergeSessionResponse)(nil), // 1: devboxes.v1.MergeSessionResponse
-	(*PullRequest)(nil),          // 2: devboxes.v1.PullRequest
+	(*MergeSessionRequest)(nil),   // 0: devboxes.v1.MergeSessionRequest
+	(*MergeSessionResponse)(nil),  // 1: devboxes.v1.MergeSessionResponse
+	(*AddTrustRequest)(nil),       // 2: devboxes.v1.AddTrustRequest
+	(*AddTrustResponse)(nil),      // 3: devboxes.v1.AddTrustResponse
+	(*RemoveTrustRequest)(nil),    // 4: devboxes.v1.RemoveTrustRequest
+	(*RemoveTrustResponse)(nil),   // 5: devboxes.v1.RemoveTrustResponse
+	(*ListTrustRequest)(nil),      // 6: devboxes.v1.ListTrustRequest
+	(*ListTrustResponse)(nil),     // 7: devboxes.v1.ListTrustResponse
+	(*TrustList)(nil),             // 8: devboxes.v1.TrustList
+	(*Account)(nil),               // 9: devboxes.v1.Account
+	(*SetAccountRequest)(nil),     // 10: devboxes.v1.SetAccountRequest
+	(*SetAccountResponse)(nil),    // 11: devboxes.v1.SetAccountResponse
+	(*GetAccountRequest)(nil),     // 12: devboxes.v1.GetAccountRequest
+	(*GetAccountResponse)(nil),    // 13: devboxes.v1.GetAccountResponse
+	(*Webhook)(nil),               // 14: devboxes.v1.Webhook
+	(*CreateWebhookRequest)(nil),  // 15: devboxes.v1.CreateWebhookRequest
+	(*CreateWebhookResponse)(nil), // 16: devboxes.v1.CreateWebhookResponse
+	(*ListWebhooksRequest)(nil),   // 17: devboxes.v1.ListWebhooksRequest
+	(*ListWebhooksResponse)(nil),  // 18: devboxes.v1.ListWebhooksResponse
+	(*DeleteWebhookRequest)(nil),  // 19: devboxes.v1.DeleteWebhookRequest
+	(*DeleteWebhookResponse)(nil), // 20: devboxes.v1.DeleteWebhookResponse
+	(*PullRequest)(nil),           // 21: devboxes.v1.PullRequest
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_devboxes_v1_review_proto_depIdxs = []int32{
-	2, // 0: devboxes.v1.MergeSessionResponse.pull_requests:type_name -> devboxes.v1.PullRequest
-	0, // 1: devboxes.v1.ReviewService.MergeSession:input_type -> devboxes.v1.MergeSessionRequest
-	1, // 2: devboxes.v1.ReviewService.MergeSession:output_type -> devboxes.v1.MergeSessionResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	21, // 0: devboxes.v1.MergeSessionResponse.pull_requests:type_name -> devboxes.v1.PullRequest
+	8,  // 1: devboxes.v1.AddTrustResponse.list:type_name -> devboxes.v1.TrustList
+	8,  // 2: devboxes.v1.RemoveTrustResponse.list:type_name -> devboxes.v1.TrustList
+	8,  // 3: devboxes.v1.ListTrustResponse.list:type_name -> devboxes.v1.TrustList
+	9,  // 4: devboxes.v1.SetAccountRequest.account:type_name -> devboxes.v1.Account
+	9,  // 5: devboxes.v1.SetAccountResponse.account:type_name -> devboxes.v1.Account
+	9,  // 6: devboxes.v1.GetAccountResponse.account:type_name -> devboxes.v1.Account
+	22, // 7: devboxes.v1.Webhook.last_delivery_time:type_name -> google.protobuf.Timestamp
+	14, // 8: devboxes.v1.CreateWebhookResponse.webhook:type_name -> devboxes.v1.Webhook
+	14, // 9: devboxes.v1.ListWebhooksResponse.webhooks:type_name -> devboxes.v1.Webhook
+	14, // 10: devboxes.v1.DeleteWebhookResponse.webhook:type_name -> devboxes.v1.Webhook
+	0,  // 11: devboxes.v1.ReviewService.MergeSession:input_type -> devboxes.v1.MergeSessionRequest
+	2,  // 12: devboxes.v1.ReviewService.AddTrust:input_type -> devboxes.v1.AddTrustRequest
+	4,  // 13: devboxes.v1.ReviewService.RemoveTrust:input_type -> devboxes.v1.RemoveTrustRequest
+	6,  // 14: devboxes.v1.ReviewService.ListTrust:input_type -> devboxes.v1.ListTrustRequest
+	10, // 15: devboxes.v1.ReviewService.SetAccount:input_type -> devboxes.v1.SetAccountRequest
+	12, // 16: devboxes.v1.ReviewService.GetAccount:input_type -> devboxes.v1.GetAccountRequest
+	15, // 17: devboxes.v1.ReviewService.CreateWebhook:input_type -> devboxes.v1.CreateWebhookRequest
+	17, // 18: devboxes.v1.ReviewService.ListWebhooks:input_type -> devboxes.v1.ListWebhooksRequest
+	19, // 19: devboxes.v1.ReviewService.DeleteWebhook:input_type -> devboxes.v1.DeleteWebhookRequest
+	1,  // 20: devboxes.v1.ReviewService.MergeSession:output_type -> devboxes.v1.MergeSessionResponse
+	3,  // 21: devboxes.v1.ReviewService.AddTrust:output_type -> devboxes.v1.AddTrustResponse
+	5,  // 22: devboxes.v1.ReviewService.RemoveTrust:output_type -> devboxes.v1.RemoveTrustResponse
+	7,  // 23: devboxes.v1.ReviewService.ListTrust:output_type -> devboxes.v1.ListTrustResponse
+	11, // 24: devboxes.v1.ReviewService.SetAccount:output_type -> devboxes.v1.SetAccountResponse
+	13, // 25: devboxes.v1.ReviewService.GetAccount:output_type -> devboxes.v1.GetAccountResponse
+	16, // 26: devboxes.v1.ReviewService.CreateWebhook:output_type -> devboxes.v1.CreateWebhookResponse
+	18, // 27: devboxes.v1.ReviewService.ListWebhooks:output_type -> devboxes.v1.ListWebhooksResponse
+	20, // 28: devboxes.v1.ReviewService.DeleteWebhook:output_type -> devboxes.v1.DeleteWebhookResponse
+	20, // [20:29] is the sub-list for method output_type
+	11, // [11:20] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_review_proto_init() }
@@ -166,7 +1197,7 @@ func file_devboxes_v1_review_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_review_proto_rawDesc), len(file_devboxes_v1_review_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,12 +36,51 @@ const (
 	// ReviewServiceMergeSessionProcedure is the fully-qualified name of the ReviewService's
 	// MergeSession RPC.
 	ReviewServiceMergeSessionProcedure = "/devboxes.v1.ReviewService/MergeSession"
+	// ReviewServiceAddTrustProcedure is the fully-qualified name of the ReviewService's AddTrust RPC.
+	ReviewServiceAddTrustProcedure = "/devboxes.v1.ReviewService/AddTrust"
+	// ReviewServiceRemoveTrustProcedure is the fully-qualified name of the ReviewService's RemoveTrust
+	// RPC.
+	ReviewServiceRemoveTrustProcedure = "/devboxes.v1.ReviewService/RemoveTrust"
+	// ReviewServiceListTrustProcedure is the fully-qualified name of the ReviewService's ListTrust RPC.
+	ReviewServiceListTrustProcedure = "/devboxes.v1.ReviewService/ListTrust"
+	// ReviewServiceSetAccountProcedure is the fully-qualified name of the ReviewService's SetAccount
+	// RPC.
+	ReviewServiceSetAccountProcedure = "/devboxes.v1.ReviewService/SetAccount"
+	// ReviewServiceGetAccountProcedure is the fully-qualified name of the ReviewService's GetAccount
+	// RPC.
+	ReviewServiceGetAccountProcedure = "/devboxes.v1.ReviewService/GetAccount"
+	// ReviewServiceCreateWebhookProcedure is the fully-qualified name of the ReviewService's
+	// CreateWebhook RPC.
+	ReviewServiceCreateWebhookProcedure = "/devboxes.v1.ReviewService/CreateWebhook"
+	// ReviewServiceListWebhooksProcedure is the fully-qualified name of the ReviewService's
+	// ListWebhooks RPC.
+	ReviewServiceListWebhooksProcedure = "/devboxes.v1.ReviewService/ListWebhooks"
+	// ReviewServiceDeleteWebhookProcedure is the fully-qualified name of the ReviewService's
+	// DeleteWebhook RPC.
+	ReviewServiceDeleteWebhookProcedure = "/devboxes.v1.ReviewService/DeleteWebhook"
 )
 
 // ReviewServiceClient is a client for the devboxes.v1.ReviewService service.
 type ReviewServiceClient interface {
-	// Merges a Session's open pull requests.
+	// Merges a Session's open pull requests, each at the commit that devboxes last saw or pushed.
 	MergeSession(context.Context, *v1.MergeSessionRequest) (*v1.MergeSessionResponse, error)
+	// Adds to a Project's trust list. Comments that were already ignored stay so.
+	AddTrust(context.Context, *v1.AddTrustRequest) (*v1.AddTrustResponse, error)
+	// Takes entries off a Project's trust list.
+	RemoveTrust(context.Context, *v1.RemoveTrustRequest) (*v1.RemoveTrustResponse, error)
+	// Returns a Project's trust list.
+	ListTrust(context.Context, *v1.ListTrustRequest) (*v1.ListTrustResponse, error)
+	// Says which account on a forge is the caller's, to be asked to review their Sessions' pull
+	// requests. It is not checked, and grants nothing.
+	SetAccount(context.Context, *v1.SetAccountRequest) (*v1.SetAccountResponse, error)
+	// Returns the caller's account on the forge of a Project.
+	GetAccount(context.Context, *v1.GetAccountRequest) (*v1.GetAccountResponse, error)
+	// Makes an address for a forge's webhooks, and returns its secret this once.
+	CreateWebhook(context.Context, *v1.CreateWebhookRequest) (*v1.CreateWebhookResponse, error)
+	// Returns every Webhook, without secrets.
+	ListWebhooks(context.Context, *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error)
+	// Deletes a forge's Webhook. Its pull requests are still polled.
+	DeleteWebhook(context.Context, *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error)
 }
 
 // NewReviewServiceClient constructs a client for the devboxes.v1.ReviewService service. By default,
@@ -61,12 +100,71 @@ func NewReviewServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 			connect.WithSchema(reviewServiceMethods.ByName("MergeSession")),
 			connect.WithClientOptions(opts...),
 		),
+		addTrust: connect.NewClient[v1.AddTrustRequest, v1.AddTrustResponse](
+			httpClient,
+			baseURL+ReviewServiceAddTrustProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("AddTrust")),
+			connect.WithClientOptions(opts...),
+		),
+		removeTrust: connect.NewClient[v1.RemoveTrustRequest, v1.RemoveTrustResponse](
+			httpClient,
+			baseURL+ReviewServiceRemoveTrustProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("RemoveTrust")),
+			connect.WithClientOptions(opts...),
+		),
+		listTrust: connect.NewClient[v1.ListTrustRequest, v1.ListTrustResponse](
+			httpClient,
+			baseURL+ReviewServiceListTrustProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("ListTrust")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		setAccount: connect.NewClient[v1.SetAccountRequest, v1.SetAccountResponse](
+			httpClient,
+			baseURL+ReviewServiceSetAccountProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("SetAccount")),
+			connect.WithClientOptions(opts...),
+		),
+		getAccount: connect.NewClient[v1.GetAccountRequest, v1.GetAccountResponse](
+			httpClient,
+			baseURL+ReviewServiceGetAccountProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("GetAccount")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		createWebhook: connect.NewClient[v1.CreateWebhookRequest, v1.CreateWebhookResponse](
+			httpClient,
+			baseURL+ReviewServiceCreateWebhookProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("CreateWebhook")),
+			connect.WithClientOptions(opts...),
+		),
+		listWebhooks: connect.NewClient[v1.ListWebhooksRequest, v1.ListWebhooksResponse](
+			httpClient,
+			baseURL+ReviewServiceListWebhooksProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("ListWebhooks")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteWebhook: connect.NewClient[v1.DeleteWebhookRequest, v1.DeleteWebhookResponse](
+			httpClient,
+			baseURL+ReviewServiceDeleteWebhookProcedure,
+			connect.WithSchema(reviewServiceMethods.ByName("DeleteWebhook")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // reviewServiceClient implements ReviewServiceClient.
 type reviewServiceClient struct {
-	mergeSession *connect.Client[v1.MergeSessionRequest, v1.MergeSessionResponse]
+	mergeSession  *connect.Client[v1.MergeSessionRequest, v1.MergeSessionResponse]
+	addTrust      *connect.Client[v1.AddTrustRequest, v1.AddTrustResponse]
+	removeTrust   *connect.Client[v1.RemoveTrustRequest, v1.RemoveTrustResponse]
+	listTrust     *connect.Client[v1.ListTrustRequest, v1.ListTrustResponse]
+	setAccount    *connect.Client[v1.SetAccountRequest, v1.SetAccountResponse]
+	getAccount    *connect.Client[v1.GetAccountRequest, v1.GetAccountResponse]
+	createWebhook *connect.Client[v1.CreateWebhookRequest, v1.CreateWebhookResponse]
+	listWebhooks  *connect.Client[v1.ListWebhooksRequest, v1.ListWebhooksResponse]
+	deleteWebhook *connect.Client[v1.DeleteWebhookRequest, v1.DeleteWebhookResponse]
 }
 
 // MergeSession calls devboxes.v1.ReviewService.MergeSession.
@@ -78,10 +176,99 @@ func (c *reviewServiceClient) MergeSession(ctx context.Context, req *v1.MergeSes
 	return nil, err
 }
 
+// AddTrust calls devboxes.v1.ReviewService.AddTrust.
+func (c *reviewServiceClient) AddTrust(ctx context.Context, req *v1.AddTrustRequest) (*v1.AddTrustResponse, error) {
+	response, err := c.addTrust.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RemoveTrust calls devboxes.v1.ReviewService.RemoveTrust.
+func (c *reviewServiceClient) RemoveTrust(ctx context.Context, req *v1.RemoveTrustRequest) (*v1.RemoveTrustResponse, error) {
+	response, err := c.removeTrust.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListTrust calls devboxes.v1.ReviewService.ListTrust.
+func (c *reviewServiceClient) ListTrust(ctx context.Context, req *v1.ListTrustRequest) (*v1.ListTrustResponse, error) {
+	response, err := c.listTrust.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetAccount calls devboxes.v1.ReviewService.SetAccount.
+func (c *reviewServiceClient) SetAccount(ctx context.Context, req *v1.SetAccountRequest) (*v1.SetAccountResponse, error) {
+	response, err := c.setAccount.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetAccount calls devboxes.v1.ReviewService.GetAccount.
+func (c *reviewServiceClient) GetAccount(ctx context.Context, req *v1.GetAccountRequest) (*v1.GetAccountResponse, error) {
+	response, err := c.getAccount.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateWebhook calls devboxes.v1.ReviewService.CreateWebhook.
+func (c *reviewServiceClient) CreateWebhook(ctx context.Context, req *v1.CreateWebhookRequest) (*v1.CreateWebhookResponse, error) {
+	response, err := c.createWebhook.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListWebhooks calls devboxes.v1.ReviewService.ListWebhooks.
+func (c *reviewServiceClient) ListWebhooks(ctx context.Context, req *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error) {
+	response, err := c.listWebhooks.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteWebhook calls devboxes.v1.ReviewService.DeleteWebhook.
+func (c *reviewServiceClient) DeleteWebhook(ctx context.Context, req *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error) {
+	response, err := c.deleteWebhook.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ReviewServiceHandler is an implementation of the devboxes.v1.ReviewService service.
 type ReviewServiceHandler interface {
-	// Merges a Session's open pull requests.
+	// Merges a Session's open pull requests, each at the commit that devboxes last saw or pushed.
 	MergeSession(context.Context, *v1.MergeSessionRequest) (*v1.MergeSessionResponse, error)
+	// Adds to a Project's trust list. Comments that were already ignored stay so.
+	AddTrust(context.Context, *v1.AddTrustRequest) (*v1.AddTrustResponse, error)
+	// Takes entries off a Project's trust list.
+	RemoveTrust(context.Context, *v1.RemoveTrustRequest) (*v1.RemoveTrustResponse, error)
+	// Returns a Project's trust list.
+	ListTrust(context.Context, *v1.ListTrustRequest) (*v1.ListTrustResponse, error)
+	// Says which account on a forge is the caller's, to be asked to review their Sessions' pull
+	// requests. It is not checked, and grants nothing.
+	SetAccount(context.Context, *v1.SetAccountRequest) (*v1.SetAccountResponse, error)
+	// Returns the caller's account on the forge of a Project.
+	GetAccount(context.Context, *v1.GetAccountRequest) (*v1.GetAccountResponse, error)
+	// Makes an address for a forge's webhooks, and returns its secret this once.
+	CreateWebhook(context.Context, *v1.CreateWebhookRequest) (*v1.CreateWebhookResponse, error)
+	// Returns every Webhook, without secrets.
+	ListWebhooks(context.Context, *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error)
+	// Deletes a forge's Webhook. Its pull requests are still polled.
+	DeleteWebhook(context.Context, *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error)
 }
 
 // NewReviewServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -97,10 +284,77 @@ func NewReviewServiceHandler(svc ReviewServiceHandler, opts ...connect.HandlerOp
 		connect.WithSchema(reviewServiceMethods.ByName("MergeSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	reviewServiceAddTrustHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceAddTrustProcedure,
+		svc.AddTrust,
+		connect.WithSchema(reviewServiceMethods.ByName("AddTrust")),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceRemoveTrustHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceRemoveTrustProcedure,
+		svc.RemoveTrust,
+		connect.WithSchema(reviewServiceMethods.ByName("RemoveTrust")),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceListTrustHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceListTrustProcedure,
+		svc.ListTrust,
+		connect.WithSchema(reviewServiceMethods.ByName("ListTrust")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceSetAccountHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceSetAccountProcedure,
+		svc.SetAccount,
+		connect.WithSchema(reviewServiceMethods.ByName("SetAccount")),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceGetAccountHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceGetAccountProcedure,
+		svc.GetAccount,
+		connect.WithSchema(reviewServiceMethods.ByName("GetAccount")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceCreateWebhookHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceCreateWebhookProcedure,
+		svc.CreateWebhook,
+		connect.WithSchema(reviewServiceMethods.ByName("CreateWebhook")),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceListWebhooksHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceListWebhooksProcedure,
+		svc.ListWebhooks,
+		connect.WithSchema(reviewServiceMethods.ByName("ListWebhooks")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	reviewServiceDeleteWebhookHandler := connect.NewUnaryHandlerSimple(
+		ReviewServiceDeleteWebhookProcedure,
+		svc.DeleteWebhook,
+		connect.WithSchema(reviewServiceMethods.ByName("DeleteWebhook")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.ReviewService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case ReviewServiceMergeSessionProcedure:
 			reviewServiceMergeSessionHandler.ServeHTTP(w, r)
+		case ReviewServiceAddTrustProcedure:
+			reviewServiceAddTrustHandler.ServeHTTP(w, r)
+		case ReviewServiceRemoveTrustProcedure:
+			reviewServiceRemoveTrustHandler.ServeHTTP(w, r)
+		case ReviewServiceListTrustProcedure:
+			reviewServiceListTrustHandler.ServeHTTP(w, r)
+		case ReviewServiceSetAccountProcedure:
+			reviewServiceSetAccountHandler.ServeHTTP(w, r)
+		case ReviewServiceGetAccountProcedure:
+			reviewServiceGetAccountHandler.ServeHTTP(w, r)
+		case ReviewServiceCreateWebhookProcedure:
+			reviewServiceCreateWebhookHandler.ServeHTTP(w, r)
+		case ReviewServiceListWebhooksProcedure:
+			reviewServiceListWebhooksHandler.ServeHTTP(w, r)
+		case ReviewServiceDeleteWebhookProcedure:
+			reviewServiceDeleteWebhookHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -112,4 +366,36 @@ type UnimplementedReviewServiceHandler struct{}
 
 func (UnimplementedReviewServiceHandler) MergeSession(context.Context, *v1.MergeSessionRequest) (*v1.MergeSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.MergeSession is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) AddTrust(context.Context, *v1.AddTrustRequest) (*v1.AddTrustResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.AddTrust is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) RemoveTrust(context.Context, *v1.RemoveTrustRequest) (*v1.RemoveTrustResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.RemoveTrust is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) ListTrust(context.Context, *v1.ListTrustRequest) (*v1.ListTrustResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.ListTrust is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) SetAccount(context.Context, *v1.SetAccountRequest) (*v1.SetAccountResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.SetAccount is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) GetAccount(context.Context, *v1.GetAccountRequest) (*v1.GetAccountResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.GetAccount is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) CreateWebhook(context.Context, *v1.CreateWebhookRequest) (*v1.CreateWebhookResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.CreateWebhook is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) ListWebhooks(context.Context, *v1.ListWebhooksRequest) (*v1.ListWebhooksResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.ListWebhooks is not implemented"))
+}
+
+func (UnimplementedReviewServiceHandler) DeleteWebhook(context.Context, *v1.DeleteWebhookRequest) (*v1.DeleteWebhookResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ReviewService.DeleteWebhook is not implemented"))
 }
