@@ -1,0 +1,91 @@
+package forgetest
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+)
+
+// Job is one run of a job in the forge's own CI.
+type Job struct {
+	Name string
+	// State is in the forge's words: on GitHub a conclusion, "queued" or "in_progress".
+	State string
+	Log   string
+	// App, on GitHub, makes it the check run of an App other than Actions, with Log as its report.
+	App string
+	// Unfinished, on GitHub, keeps its workflow in progress, as if more jobs were to start.
+	Unfinished bool
+	// AllowFailure is GitLab's.
+	AllowFailure bool
+}
+
+type check struct {
+	Job
+	id                  int64
+	commit, description string
+	external            bool // a commit status
+}
+
+// SetStatus reports a commit status, as an outside CI would. state is in the forge's words.
+func (h *Host) SetStatus(name, commit, checkName, state, description string) {
+	h.t.Helper()
+	h.addCheck(name, check{Job: Job{Name: checkName, State: state}, commit: commit, description: description, external: true})
+}
+
+// RunJob reports a job on a commit. It is a rerun of any with the same name.
+func (h *Host) RunJob(name, commit string, job Job) {
+	h.t.Helper()
+	h.addCheck(name, check{Job: job, commit: commit})
+}
+
+func (h *Host) addCheck(name string, c check) {
+	h.t.Helper()
+	repo := h.repository(name)
+	h.mu.Lock()
+	c.id = h.nextID()
+	repo.checks = append(repo.checks, c)
+	h.mu.Unlock()
+	h.deliver(event{kind: checked, repo: repo, commit: c.commit})
+}
+
+// latestChecks returns a commit's, newest first.
+func (r *repository) latestChecks(commit string) (checks []check) {
+	for _, c := range slices.Backward(r.checks) {
+		if c.commit == commit && !slices.ContainsFunc(checks, func(later check) bool {
+			return later.Name == c.Name && later.App == c.App && later.external == c.external
+		}) {
+			checks = append(checks, c)
+		}
+	}
+	return checks
+}
+
+// job returns nil for an ID that is not a job's.
+func (r *repository) job(id int64) *check {
+	if i := slices.IndexFunc(r.checks, func(c check) bool { return c.id == id && !c.external }); i >= 0 {
+		return &r.checks[i]
+	}
+	return nil
+}
+
+func (h *Host) redirectToLog(r request, job *check) reply {
+	r.header.Set("Location", h.URL+"/storage/"+strconv.FormatInt(job.id, 10)+"?sig=signed")
+	return reply{status: http.StatusFound}
+}
+
+// serveLog is object storage, which refuses a signed address that comes with a token as well.
+func (h *Host) serveLog(w http.ResponseWriter, r *http.Request) {
+	answer := reply{http.StatusNotFound, raw("BlobNotFound")}
+	h.mu.Lock()
+	for _, repo := range h.repositories {
+		if job := repo.job(request{Request: r}.number("id")); job != nil {
+			answer = ok(raw(job.Log))
+		}
+	}
+	h.mu.Unlock()
+	if r.Header.Get("Authorization")+r.Header.Get("Private-Token") != "" || r.URL.Query().Get("sig") != "signed" {
+		answer = reply{http.StatusForbidden, raw("AuthenticationFailed")}
+	}
+	answer.write(w)
+}
