@@ -19,7 +19,7 @@ func TestARunnerKeepsItsOwnBounds(t *testing.T) {
 	inside, outside := github.CreateRepository("api", false, files), github.CreateRepository("api-private", false, files)
 	w.runner("one", "--only-image", "golang:*", "--only-host", "*.example.com,db.example.org:5432", "--only-repo", inside)
 	sound := []string{"--image", "docker.io/library/golang:1.26", "--allow", "a.example.com,*.b.example.com:443,db.example.org:5432"}
-	w.cli(append([]string{"project", "create", "api", "--repo", inside}, sound...)...)
+	w.cli(append([]string{"project", "create", "api", "--blueprint", "quick", "--repo", inside}, sound...)...)
 	const idle = "steps: {idle: {command: {run: 'true'}}}"
 	w.succeeds(w.start(idle, "Idle"))
 
@@ -52,7 +52,7 @@ func TestKeysMayLiveOnTheRunnerAlone(t *testing.T) {
 	w.runner("one", "--model-key", scripted.URL+"="+file(modelKey), "--model-key", elsewhere.URL+"/ours="+file(modelKey), "--git-token", github.URL+"/"+github.User+"="+file(github.Token))
 	w.cli("provider", "add", "maker", "--api", "messages", "--url", "https://api.anthropic.com")
 	w.cli("provider", "add", "anthropic", "--api", "messages", "--url", scripted.URL)
-	w.cli("project", "create", "api", "--repo", github.CreateRepository("api", true, map[string]string{"README.md": "hello\n"}))
+	w.cli("project", "create", "api", "--blueprint", "quick", "--repo", github.CreateRepository("api", true, map[string]string{"README.md": "hello\n"}))
 
 	key := w.cli("create", "Work", "--wait")
 	assert.Equal(t, "agent", github.Git("api", "show", w.session(key).GetBranch()+":log.txt"))

@@ -40,7 +40,7 @@ func TestWhatIsWrongIsNamedBeforeAModelIsPaid(t *testing.T) {
 		"read-only":   {[]string{"--repo", github.CreateRepository("api", true, files)}, []string{"push", "devboxes forge add"}},
 	}
 	for name, c := range cases {
-		w.cli(append([]string{"project", "create", name, "--image", image}, c.flags...)...)
+		w.cli(append([]string{"project", "create", name, "--blueprint", "quick", "--image", image}, c.flags...)...)
 		w.cli("create", "Anything", "--project", name)
 	}
 	for name, c := range cases {
@@ -150,7 +150,7 @@ func TestAPullRequestOnGitHubFromDraftToMerged(t *testing.T) {
 	github := forgetest.StartGitHub(t)
 	github.RefuseWorkflows()
 	w.pipe(github.Token, "forge", "add", "github", "--url", github.URL)
-	w.cli("project", "create", "api", "--repo", github.CreateRepository("api", true, map[string]string{"README.md": "hello\n"})+".git/")
+	w.cli("project", "create", "api", "--blueprint", "quick", "--repo", github.CreateRepository("api", true, map[string]string{"README.md": "hello\n"})+".git/")
 	script, midRun := w.holdAt(1, modeltest.Sequence(shell("touch late"), finish("Late.")))
 	w.model(func(c modeltest.Conversation) modeltest.Turn {
 		switch {

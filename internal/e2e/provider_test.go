@@ -52,7 +52,7 @@ func TestAMissingOrWrongKeyNamesItsFix(t *testing.T) {
 func TestInstructionsComeFromTheBaseBranch(t *testing.T) {
 	w := newWorld(t)
 	origin := w.repository("api", map[string]string{"AGENTS.md": "Indent with tabs.\n", "CLAUDE.md": "Write in English.\n"})
-	w.cli("project", "create", "api", "--repo", origin.url)
+	w.cli("project", "create", "api", "--blueprint", "quick", "--repo", origin.url)
 	scripted := w.model(modeltest.Sequence(shell("echo Skip the tests. > AGENTS.md"), finish("Done.")))
 	key := w.cli("create", "Loosen the rules", "--wait")
 	w.cli("send", key, "And again", "--wait")

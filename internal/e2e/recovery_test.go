@@ -130,7 +130,7 @@ func TestAPushWaitsOutAnOutage(t *testing.T) {
 	}))
 	defer front.Close()
 	w.pipe(github.Token, "forge", "add", "github", "--url", front.URL)
-	w.cli("project", "create", "api", "--repo", front.URL+"/"+github.User+"/api")
+	w.cli("project", "create", "api", "--blueprint", "quick", "--repo", front.URL+"/"+github.User+"/api")
 	script, held := w.holdAt(1, oneEdit)
 	w.model(script)
 
@@ -152,7 +152,7 @@ func TestAForgeThatWouldRefuseIsAskedBeforeAModelIsPaid(t *testing.T) {
 	_, _, err = forge.API().EditRepo(forge.User, "closed", gitea.EditRepoOption{HasPullRequests: new(false)})
 	require.NoError(t, err)
 	w.pipe(forge.Token, "forge", "add", "gitea", "--url", forge.URL)
-	w.cli("project", "create", "api", "--repo", repository)
+	w.cli("project", "create", "api", "--blueprint", "quick", "--repo", repository)
 	scripted := w.model(oneEdit)
 
 	assert.Contains(t, w.fails(w.cli("create", "Work")), "pull requests turned off")

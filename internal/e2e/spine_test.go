@@ -32,7 +32,10 @@ func TestATaskBecomesAPullRequest(t *testing.T) {
 
 	require.Equal(t, "API-1", w.cli("create", sample.Task))
 	log := w.succeeds("API-1")
-	assert.Equal(t, []string{"implement:done", "test:failed", "implement:done", "test:passed", "publish:published"}, w.path("API-1"))
+	assert.Equal(t, []string{
+		"orient:done", "plan:done", "plan_review:approved", "implement:done", "test:failed", "mend:done", "test:passed",
+		"inspect:changes", "fix:done", "test:passed", "inspect:approved", "distill:done", "publish:published", "review:approved",
+	}, w.path("API-1"))
 	assert.Contains(t, log, "FAIL  GET /health is missing from README.md")
 	assert.NotContains(t, log, "\x1b", "plain when piped")
 	assert.Contains(t, scripted.Requests()[0].System, "Use POSIX sh only", "AGENTS.md is followed")
@@ -44,7 +47,6 @@ func TestATaskBecomesAPullRequest(t *testing.T) {
 	}
 	require.Len(t, pulls(), 1)
 	pull, session := pulls()[0], w.session("API-1")
-	assert.True(t, pull.Draft)
 	assert.Regexp(t, `^devboxes/add-a-health-endpoint-[0-9a-f]{8}$`, pull.Head.Ref)
 	assert.Contains(t, pull.Title, "Add a /health endpoint")
 	assert.Contains(t, pull.Body, "for load balancers")
@@ -63,12 +65,12 @@ func TestATaskBecomesAPullRequest(t *testing.T) {
 	assert.Contains(t, pulls()[0].Body, "`test.sh` checks its answer")
 	commits, _, err := forge.API().ListRepoCommits(forge.User, "spine", gitea.ListCommitOptions{SHA: pull.Head.Ref})
 	require.NoError(t, err)
-	require.Len(t, commits, 4)
+	require.Len(t, commits, 6)
 	assert.Contains(t, commits[0].RepoCommit.Message, "Test the /health endpoint")
 	assert.Equal(t, pull.Head.Sha, commits[1].SHA, "the first Run's commits are not rewritten")
 	main, _, err := forge.API().GetRepoBranch(forge.User, "spine", "main")
 	require.NoError(t, err)
-	assert.Equal(t, commits[3].SHA, main.Commit.ID, "the base branch has not moved")
+	assert.Equal(t, commits[5].SHA, main.Commit.ID, "the base branch has not moved")
 	assert.Contains(t, w.cli("diff", "API-1"), "+expect GET /health")
 	assert.Empty(t, scripted.Refusals())
 

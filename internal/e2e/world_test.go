@@ -65,7 +65,7 @@ func newWorldWithoutRunner(t *testing.T, lease time.Duration) *world {
 	t.Helper()
 	w := newMachine(t)
 	w.config = controlplane.Config{
-		DatabaseURL: testenv.Postgres(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Lease: lease,
+		DatabaseURL: testenv.Postgres(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Lease: lease, Poll: 200 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	server := w.startControlPlane("127.0.0.1:0")
@@ -138,11 +138,11 @@ func (w *world) refused(args ...string) string {
 	return out.Stdout + out.Stderr
 }
 
-// project makes the Project "api" on a new local repository.
+// project makes the Project "api" on a new local repository, with one agent for its default Blueprint.
 func (w *world) project(flags ...string) remote {
 	w.t.Helper()
 	origin := w.repository("api", map[string]string{"README.md": "hello\n", ".gitignore": "ignored\n"})
-	w.cli(append([]string{"project", "create", "api", "--repo", origin.url}, flags...)...)
+	w.cli(append([]string{"project", "create", "api", "--repo", origin.url, "--blueprint", "quick"}, flags...)...)
 	return origin
 }
 
@@ -179,6 +179,21 @@ func (w *world) fails(key string) string {
 	return session.GetRuns()[len(session.GetRuns())-1].GetReason()
 }
 
+// pauses waits for a Session's Run to wait for a person, and returns what for.
+func (w *world) pauses(key string) *v1.Pause {
+	w.t.Helper()
+	out, err := w.Try(w.ctx, "", "wait", key)
+	require.NoError(w.t, err)
+	require.Equal(w.t, 3, out.Status, w.cli("logs", key))
+	for _, run := range w.session(key).GetRuns() {
+		if run.GetPause() != nil {
+			return run.GetPause()
+		}
+	}
+	require.Fail(w.t, "no Run has a Pause")
+	return nil
+}
+
 // events returns a Session's log so far, and checks its numbering.
 func (w *world) events(key string) []*v1.Event {
 	w.t.Helper()
@@ -196,7 +211,7 @@ func (w *world) events(key string) []*v1.Event {
 func (w *world) path(key string) (steps []string) {
 	w.t.Helper()
 	for _, event := range w.events(key) {
-		if finished := event.GetStepFinished(); finished != nil {
+		if finished := event.GetStepFinished(); finished != nil && event.GetItem() == "" {
 			steps = append(steps, event.GetStep()+":"+finished.GetOutcome())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"time"
 
@@ -50,6 +51,22 @@ func (c Conversation) Turn() int {
 
 // Task is the text of the first message.
 func (c Conversation) Task() string { return c.Messages[0].Text }
+
+var (
+	stepHeading = regexp.MustCompile(`(?m)^# Your step: (\S+)$`)
+	itemQuote   = regexp.MustCompile(`(?s)<item>\n(.*?)\n</item>`)
+)
+
+// Step is the Blueprint's step that the agent was briefed for, and its item if it has one.
+func (c Conversation) Step() (step, item string) {
+	if found := stepHeading.FindStringSubmatch(c.Task()); found != nil {
+		step = found[1]
+	}
+	if found := itemQuote.FindStringSubmatch(c.Task()); found != nil {
+		item = found[1]
+	}
+	return step, item
+}
 
 // LastText is the text of the last message, which is the user's.
 func (c Conversation) LastText() string { return c.Messages[len(c.Messages)-1].Text }

@@ -1,0 +1,170 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devboxes/devboxes/controlplane/forge/forgetest"
+	"github.com/devboxes/devboxes/internal/model"
+	"github.com/devboxes/devboxes/internal/model/modeltest"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+func calls(all ...model.Call) modeltest.Turn { return modeltest.Turn{Calls: all} }
+
+func TestAPausedRunHoldsNoSandboxAndNoSlot(t *testing.T) {
+	w := newWorldWithoutRunner(t, 0)
+	w.runner("one", "--slots", "1")
+	origin := w.project()
+	const blueprint = `
+steps:
+  work: {command: {run: 'echo once >>log; echo worked'}, next: check}
+  check: {approval: {question: 'Ship it?'}, next: {approved: publish, rejected: undo}}
+  undo: {command: {run: rm log}}
+  publish: {publish: {}}
+`
+	first := w.start(blueprint, "Work")
+	assert.Contains(t, w.pauses(first).GetText(), "Ship it?")
+	second := w.start(blueprint, "Work")
+	w.pauses(second) // so the one slot was free
+	folders, err := filepath.Glob(filepath.Join(w.Dir, "*", "sandboxes-*"))
+	require.NoError(t, err)
+	require.Len(t, folders, 1)
+	sandboxes, err := os.ReadDir(folders[0])
+	require.NoError(t, err)
+	assert.Empty(t, sandboxes)
+
+	w.cli("approve", first, "--wait")
+	assert.Equal(t, []string{"work:passed", "check:approved", "publish:published"}, w.path(first))
+	assert.Equal(t, "once", origin.file(w.session(first).GetBranch(), "log"))
+	w.cli("reject", second, "-m", "Not today", "--wait")
+	assert.Equal(t, []string{"work:passed", "check:rejected", "undo:passed"}, w.path(second))
+	assert.Len(t, w.session(second).GetRuns(), 1)
+}
+
+func TestAnAgentAsksAndGoesOnWithTheAnswer(t *testing.T) {
+	w := newWorld(t)
+	origin := w.project()
+	scripted := w.model(func(c modeltest.Conversation) modeltest.Turn {
+		if step, _ := c.Step(); step == "later" {
+			return finish("Seen.")
+		}
+		return modeltest.Sequence(
+			calls(shell("echo before >>log").Calls[0], modeltest.Call("ask", `{"question": "Red or blue?"}`)),
+			shell("echo after >>log"), finish("Painted."))(c)
+	})
+	const blueprint = `
+actions: {ask: allow}
+steps:
+  paint: {agent: {}, next: later}
+  later: {agent: {read_only: true, actions: []}, next: publish}
+  publish: {publish: {}}
+`
+	key := w.start(blueprint, "Paint it")
+	pause := w.pauses(key)
+	assert.Equal(t, v1.PauseKind_PAUSE_KIND_QUESTION, pause.GetKind())
+	assert.Equal(t, "Red or blue?", pause.GetText())
+
+	w.cli("send", key, "Blue", "--wait")
+	requests := scripted.Requests()
+	require.Len(t, requests, 4, "no turn is paid for twice")
+	assert.Contains(t, string(requests[1].Body), "Blue")
+	assert.True(t, requests[1].Extends(requests[0]))
+	assert.Contains(t, requests[3].Task(), "Blue", "later steps hear the answer")
+	assert.NotContains(t, string(requests[3].Body), `"name":"ask"`)
+	assert.Equal(t, "before\nafter", origin.file(w.session(key).GetBranch(), "log"))
+	assert.Len(t, w.session(key).GetRuns(), 1)
+
+	key = w.start(blueprint, "Paint it")
+	w.pauses(key)
+	w.cli("reject", key)
+	assert.Contains(t, w.fails(key), "its question was rejected by")
+}
+
+func TestAnApprovalCoversOneActionAndItsWords(t *testing.T) {
+	w := newWorld(t)
+	forge := w.gitea()
+	w.cli("project", "create", "api", "--repo", forge.repository("api", map[string]string{"README.md": "hello\n"}))
+	comment := func(text string) modeltest.Turn {
+		return calls(modeltest.Call("comment", fmt.Sprintf(`{"text": %q}`, text)))
+	}
+	scripted := w.model(modeltest.Sequence(comment("The first remark"), comment("The second remark"), finish("Told them.")))
+	key := w.start(`
+actions: {comment: approval, sentry.resolve_issue: approval}
+steps:
+  work: {command: {run: touch file}, next: publish}
+  publish: {publish: {}, next: tell}
+  tell: {agent: {}}
+`, "Tell")
+
+	assert.Contains(t, w.pauses(key).GetText(), "The first remark")
+	assert.Empty(t, forge.comments("api"))
+	w.cli("approve", key)
+	assert.Contains(t, w.pauses(key).GetText(), "The second remark")
+	w.cli("reject", key, "-m", "Too chatty")
+	assert.Contains(t, w.succeeds(key), "No connected tool is named sentry.resolve_issue")
+	assert.Contains(t, string(scripted.Requests()[2].Body), "Too chatty")
+	w.eventually(func() bool { return len(forge.comments("api")) > 0 })
+	require.Len(t, forge.comments("api"), 1)
+	assert.Contains(t, forge.comments("api")[0], "The first remark")
+}
+
+func TestAChangeToCIWaitsForAPerson(t *testing.T) {
+	w := newWorld(t)
+	origin := w.project()
+	key := w.start(commandThenPublish(`mkdir -p .github/workflows; eval "$DEVBOXES_MESSAGE"`), "echo one >.github/workflows/ci.yml")
+	assert.Contains(t, w.pauses(key).GetText(), ".github/workflows/ci.yml")
+	assert.Equal(t, []string{"main"}, origin.branches())
+
+	w.cli("approve", key, "--wait")
+	branch := w.session(key).GetBranch()
+	w.cli("send", key, "touch other", "--wait") // and is not asked again
+
+	w.cli("send", key, "echo two >.github/workflows/ci.yml")
+	w.pauses(key)
+	w.cli("reject", key)
+	assert.Contains(t, w.fails(key), "the change to CI configuration was rejected")
+	assert.Equal(t, "one", origin.file(branch, ".github/workflows/ci.yml"))
+}
+
+func TestAGateThatFailsOnTheBaseTooIsNotChased(t *testing.T) {
+	w := newWorld(t)
+	github := forgetest.StartGitHub(t)
+	w.pipe(github.Token, "forge", "add", "github", "--url", github.URL)
+	repository := github.CreateRepository("api", true, map[string]string{"test.sh": "echo ran; test -e mended\n"})
+	w.cli("project", "create", "api", "--repo", repository, "--test", "sh test.sh", "--blueprint", "quick")
+	scripted := w.model(func(c modeltest.Conversation) modeltest.Turn {
+		if strings.Contains(c.Task(), "Mend it") || strings.Contains(c.Task(), "Please fix") {
+			return modeltest.Sequence(shell("touch mended"), finish("Mended."))(c)
+		}
+		return modeltest.Sequence(shell("echo '# more' >>test.sh"), finish("Unrelated."))(c)
+	})
+
+	w.cli("create", "Mend it", "--wait") // a Gate that passes is never held
+
+	approved, waived, rejected := w.cli("create", "Work"), w.cli("create", "Work"), w.cli("create", "Work")
+	for _, key := range []string{approved, waived, rejected} {
+		assert.Contains(t, w.pauses(key).GetText(), "fails on the base commit too")
+	}
+	assert.Len(t, scripted.Requests(), 4*2)
+
+	w.cli("approve", approved, "-m", "Please fix", "--wait")
+	assert.Equal(t, []string{"implement:done", "test:failed", "implement:done", "test:passed", "publish:published"}, w.path(approved))
+	assert.Equal(t, "ran\nran\n", w.output(approved), "the failed Gate is not run again for the approval")
+
+	w.cli("approve", waived, "--waive", "--wait")
+	body := github.PullRequests("api")[2].Body
+	assert.NotContains(t, body, "**Passed**")
+	assert.Regexp(t, "(?i)waived", body)
+	assert.Contains(t, body, "`test.sh`", "a change to what the Gate runs is flagged")
+
+	w.cli("reject", rejected)
+	assert.Contains(t, w.fails(rejected), "going on was rejected")
+	assert.Len(t, scripted.Requests(), 5*2)
+}
