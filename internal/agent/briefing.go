@@ -54,8 +54,8 @@ func (l *loop) tellTask(p *draft) {
 		switch {
 		case l.brief.ReadOnly:
 			p.para("Its author describes it like this.")
-		case l.brief.Only != "":
-			p.para("Leave your title and summary empty, so that these are kept.")
+		case l.brief.Only != "" && l.brief.Description != "":
+			p.para("These are kept as they are, so give no title, and let your summary cover this step alone.")
 		default:
 			p.para("If you change anything, your title and summary will replace these, so keep what is still true.")
 		}

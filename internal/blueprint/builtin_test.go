@@ -68,7 +68,8 @@ type always map[string]blueprint.Outcome
 func walk(b *blueprint.Blueprint, name string, outcomes always) string {
 	var route []string
 	visits := map[string]int{}
-	for ok := true; name != blueprint.End; {
+	var ok bool
+	for name != blueprint.End {
 		step, outcome := b.Step(name), blueprint.Exhausted
 		if visits[name]++; step.MaxVisits == 0 || visits[name] <= step.MaxVisits {
 			route = append(route, name)
