@@ -34,7 +34,7 @@ UPDATE runs
 SET state = 'running', runner_id = $1::uuid, attempt = attempt + 1, attempt_events = 0, attempt_checkpoints = 0,
     reason = '', claimed_at = now(), lease_expires_at = now() + $2::interval, started_at = coalesce(started_at, now())
 FROM next WHERE runs.id = next.id
-RETURNING runs.id, runs.organization_id, runs.session_id, runs.number, runs.state, runs.local, runs.step, runs.reason, runs.cancel_requested, runs.runner_id, runs.attempt, runs.lost_leases, runs.claimed_at, runs.lease_expires_at, runs.attempt_events, runs.attempt_checkpoints, runs.log_bytes, runs.elapsed, runs.created_at, runs.started_at, runs.finished_at, runs.pause_id, runs.pause_kind, runs.pause_text, runs.pauses
+RETURNING runs.id, runs.organization_id, runs.session_id, runs.number, runs.state, runs.local, runs.step, runs.reason, runs.cancel_requested, runs.runner_id, runs.attempt, runs.lost_leases, runs.claimed_at, runs.lease_expires_at, runs.attempt_events, runs.attempt_checkpoints, runs.log_bytes, runs.elapsed, runs.created_at, runs.started_at, runs.finished_at, runs.pause_id, runs.pause_kind, runs.pause_text, runs.pauses, runs.after_event
 `
 
 // It waits for a locked Session. Claims take turns, so the holder is no rival but a short write,
@@ -68,6 +68,7 @@ func (q *Queries) ClaimRun(ctx context.Context, runnerID uuid.UUID, lease time.D
 		&i.PauseKind,
 		&i.PauseText,
 		&i.Pauses,
+		&i.AfterEvent,
 	)
 	return i, err
 }
@@ -277,7 +278,7 @@ func (q *Queries) HasCheckpoint(ctx context.Context, organizationID uuid.UUID, s
 }
 
 const listAbandonedRuns = `-- name: ListAbandonedRuns :many
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses FROM runs r JOIN runners n ON n.id = r.runner_id
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, r.after_event FROM runs r JOIN runners n ON n.id = r.runner_id
 WHERE r.state = 'running' AND (r.lease_expires_at < now() OR n.deleted_at IS NOT NULL) LIMIT 1000
 `
 
@@ -316,6 +317,7 @@ func (q *Queries) ListAbandonedRuns(ctx context.Context) ([]Run, error) {
 			&i.PauseKind,
 			&i.PauseText,
 			&i.Pauses,
+			&i.AfterEvent,
 		); err != nil {
 			return nil, err
 		}
@@ -377,7 +379,7 @@ func (q *Queries) ListRunners(ctx context.Context, organizationID uuid.UUID) ([]
 }
 
 const listStrandedRuns = `-- name: ListStrandedRuns :many
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.state = 'paused' AND s.ended_at IS NOT NULL LIMIT 1000
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, r.after_event FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.state = 'paused' AND s.ended_at IS NOT NULL LIMIT 1000
 `
 
 // Those that are paused in a Session that has ended.
@@ -416,6 +418,7 @@ func (q *Queries) ListStrandedRuns(ctx context.Context) ([]Run, error) {
 			&i.PauseKind,
 			&i.PauseText,
 			&i.Pauses,
+			&i.AfterEvent,
 		); err != nil {
 			return nil, err
 		}
@@ -432,7 +435,7 @@ WITH session AS (
     SELECT s.id FROM sessions s WHERE s.id = (SELECT o.session_id FROM runs o WHERE o.id = $1) AND s.organization_id = $4
     FOR NO KEY UPDATE
 )
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses FROM runs r JOIN session ON session.id = r.session_id
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, r.after_event FROM runs r JOIN session ON session.id = r.session_id
 WHERE r.id = $1 AND r.runner_id = $2 AND r.attempt = $3 AND r.state = 'running'
 FOR NO KEY UPDATE OF r
 `
@@ -479,6 +482,7 @@ func (q *Queries) LockHeldRun(ctx context.Context, arg LockHeldRunParams) (Run, 
 		&i.PauseKind,
 		&i.PauseText,
 		&i.Pauses,
+		&i.AfterEvent,
 	)
 	return i, err
 }

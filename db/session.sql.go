@@ -356,7 +356,7 @@ func (q *Queries) GetLastDecision(ctx context.Context, organizationID uuid.UUID,
 }
 
 const getLastRun = `-- name: GetLastRun :one
-SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at, pause_id, pause_kind, pause_text, pauses FROM runs WHERE organization_id = $1 AND session_id = $2 ORDER BY number DESC LIMIT 1
+SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at, pause_id, pause_kind, pause_text, pauses, after_event FROM runs WHERE organization_id = $1 AND session_id = $2 ORDER BY number DESC LIMIT 1
 `
 
 func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) (Run, error) {
@@ -388,6 +388,7 @@ func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sess
 		&i.PauseKind,
 		&i.PauseText,
 		&i.Pauses,
+		&i.AfterEvent,
 	)
 	return i, err
 }
@@ -745,7 +746,7 @@ func (q *Queries) ListProjectSessions(ctx context.Context, arg ListProjectSessio
 }
 
 const listRuns = `-- name: ListRuns :many
-SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, coalesce(n.name, '')::text AS runner
+SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, r.after_event, coalesce(n.name, '')::text AS runner
 FROM runs r LEFT JOIN runners n ON n.id = r.runner_id
 WHERE r.organization_id = $1 AND r.session_id = $2 ORDER BY r.number DESC LIMIT 100
 `
@@ -790,6 +791,7 @@ func (q *Queries) ListRuns(ctx context.Context, organizationID uuid.UUID, sessio
 			&i.Run.PauseKind,
 			&i.Run.PauseText,
 			&i.Run.Pauses,
+			&i.Run.AfterEvent,
 			&i.Runner,
 		); err != nil {
 			return nil, err
@@ -934,7 +936,7 @@ func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD 
 }
 
 const lockUnfinishedRuns = `-- name: LockUnfinishedRuns :many
-SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at, pause_id, pause_kind, pause_text, pauses FROM runs WHERE organization_id = $1 AND session_id = $2 AND finished_at IS NULL ORDER BY number FOR NO KEY UPDATE
+SELECT id, organization_id, session_id, number, state, local, step, reason, cancel_requested, runner_id, attempt, lost_leases, claimed_at, lease_expires_at, attempt_events, attempt_checkpoints, log_bytes, elapsed, created_at, started_at, finished_at, pause_id, pause_kind, pause_text, pauses, after_event FROM runs WHERE organization_id = $1 AND session_id = $2 AND finished_at IS NULL ORDER BY number FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockUnfinishedRuns(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) ([]Run, error) {
@@ -972,6 +974,7 @@ func (q *Queries) LockUnfinishedRuns(ctx context.Context, organizationID uuid.UU
 			&i.PauseKind,
 			&i.PauseText,
 			&i.Pauses,
+			&i.AfterEvent,
 		); err != nil {
 			return nil, err
 		}

@@ -7,8 +7,11 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,15 +24,316 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// PullRequestCounts is some pull requests, by their state as last seen.
+type PullRequestCounts struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Merged int64                  `protobuf:"varint,1,opt,name=merged,proto3" json:"merged,omitempty"`
+	// Closed without a merge.
+	Closed int64 `protobuf:"varint,2,opt,name=closed,proto3" json:"closed,omitempty"`
+	Open   int64 `protobuf:"varint,3,opt,name=open,proto3" json:"open,omitempty"`
+	// merged / (merged + closed), from 0 to 1. Absent if none has ended. Show it with that denominator.
+	MergeRate     *float64 `protobuf:"fixed64,4,opt,name=merge_rate,json=mergeRate,proto3,oneof" json:"merge_rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullRequestCounts) Reset() {
+	*x = PullRequestCounts{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullRequestCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullRequestCounts) ProtoMessage() {}
+
+func (x *PullRequestCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullRequestCounts.ProtoReflect.Descriptor instead.
+func (*PullRequestCounts) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *PullRequestCounts) GetMerged() int64 {
+	if x != nil {
+		return x.Merged
+	}
+	return 0
+}
+
+func (x *PullRequestCounts) GetClosed() int64 {
+	if x != nil {
+		return x.Closed
+	}
+	return 0
+}
+
+func (x *PullRequestCounts) GetOpen() int64 {
+	if x != nil {
+		return x.Open
+	}
+	return 0
+}
+
+func (x *PullRequestCounts) GetMergeRate() float64 {
+	if x != nil && x.MergeRate != nil {
+		return *x.MergeRate
+	}
+	return 0
+}
+
+// Figures is how some Sessions have turned out so far.
+type Figures struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Sessions     int64                  `protobuf:"varint,1,opt,name=sessions,proto3" json:"sessions,omitempty"`
+	PullRequests *PullRequestCounts     `protobuf:"bytes,2,opt,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	// The two times that follow are measured over these Sessions, and absent if there are none.
+	SessionsWithPullRequest int64 `protobuf:"varint,3,opt,name=sessions_with_pull_request,json=sessionsWithPullRequest,proto3" json:"sessions_with_pull_request,omitempty"`
+	// From a Session's creation.
+	MedianTimeToPullRequest *durationpb.Duration `protobuf:"bytes,4,opt,name=median_time_to_pull_request,json=medianTimeToPullRequest,proto3" json:"median_time_to_pull_request,omitempty"`
+	P90TimeToPullRequest    *durationpb.Duration `protobuf:"bytes,5,opt,name=p90_time_to_pull_request,json=p90TimeToPullRequest,proto3" json:"p90_time_to_pull_request,omitempty"`
+	// Messages after the task, in all of the Sessions.
+	FollowUps int64 `protobuf:"varint,6,opt,name=follow_ups,json=followUps,proto3" json:"follow_ups,omitempty"`
+	// All that their models cost, whatever came of it, in millionths of a US dollar. Absent if a
+	// model had no price and nothing else was spent.
+	CostMicros *int64 `protobuf:"varint,7,opt,name=cost_micros,json=costMicros,proto3,oneof" json:"cost_micros,omitempty"`
+	// Absent if the cost is, or if nothing was merged.
+	CostPerMergedMicros *int64 `protobuf:"varint,8,opt,name=cost_per_merged_micros,json=costPerMergedMicros,proto3,oneof" json:"cost_per_merged_micros,omitempty"`
+	// Sessions that called a model with no price. If there are any, both costs are lower bounds.
+	UnpricedSessions int64 `protobuf:"varint,9,opt,name=unpriced_sessions,json=unpricedSessions,proto3" json:"unpriced_sessions,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Figures) Reset() {
+	*x = Figures{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Figures) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Figures) ProtoMessage() {}
+
+func (x *Figures) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Figures.ProtoReflect.Descriptor instead.
+func (*Figures) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Figures) GetSessions() int64 {
+	if x != nil {
+		return x.Sessions
+	}
+	return 0
+}
+
+func (x *Figures) GetPullRequests() *PullRequestCounts {
+	if x != nil {
+		return x.PullRequests
+	}
+	return nil
+}
+
+func (x *Figures) GetSessionsWithPullRequest() int64 {
+	if x != nil {
+		return x.SessionsWithPullRequest
+	}
+	return 0
+}
+
+func (x *Figures) GetMedianTimeToPullRequest() *durationpb.Duration {
+	if x != nil {
+		return x.MedianTimeToPullRequest
+	}
+	return nil
+}
+
+func (x *Figures) GetP90TimeToPullRequest() *durationpb.Duration {
+	if x != nil {
+		return x.P90TimeToPullRequest
+	}
+	return nil
+}
+
+func (x *Figures) GetFollowUps() int64 {
+	if x != nil {
+		return x.FollowUps
+	}
+	return 0
+}
+
+func (x *Figures) GetCostMicros() int64 {
+	if x != nil && x.CostMicros != nil {
+		return *x.CostMicros
+	}
+	return 0
+}
+
+func (x *Figures) GetCostPerMergedMicros() int64 {
+	if x != nil && x.CostPerMergedMicros != nil {
+		return *x.CostPerMergedMicros
+	}
+	return 0
+}
+
+func (x *Figures) GetUnpricedSessions() int64 {
+	if x != nil {
+		return x.UnpricedSessions
+	}
+	return 0
+}
+
+// Breakdown divides Sessions into groups. Each Session is in exactly one.
+type Breakdown struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The 100 with the most Sessions, largest first.
+	Groups []*Breakdown_Group `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty"`
+	// How many more there are.
+	Omitted       int64 `protobuf:"varint,2,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Breakdown) Reset() {
+	*x = Breakdown{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Breakdown) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Breakdown) ProtoMessage() {}
+
+func (x *Breakdown) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Breakdown.ProtoReflect.Descriptor instead.
+func (*Breakdown) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Breakdown) GetGroups() []*Breakdown_Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Breakdown) GetOmitted() int64 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+// Month is the pull requests that were merged or closed in a calendar month, in UTC.
+type Month struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As YYYY-MM.
+	Month         string             `protobuf:"bytes,1,opt,name=month,proto3" json:"month,omitempty"`
+	PullRequests  *PullRequestCounts `protobuf:"bytes,2,opt,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Month) Reset() {
+	*x = Month{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Month) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Month) ProtoMessage() {}
+
+func (x *Month) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Month.ProtoReflect.Descriptor instead.
+func (*Month) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Month) GetMonth() string {
+	if x != nil {
+		return x.Month
+	}
+	return ""
+}
+
+func (x *Month) GetPullRequests() *PullRequestCounts {
+	if x != nil {
+		return x.PullRequests
+	}
+	return nil
+}
+
 type GetInsightsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default: every Project.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Only Sessions created at or after this time count. It is at most five years ago.
+	// Default: the first of the month, eleven months ago.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetInsightsRequest) Reset() {
 	*x = GetInsightsRequest{}
-	mi := &file_devboxes_v1_insights_proto_msgTypes[0]
+	mi := &file_devboxes_v1_insights_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -41,7 +345,7 @@ func (x *GetInsightsRequest) String() string {
 func (*GetInsightsRequest) ProtoMessage() {}
 
 func (x *GetInsightsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_insights_proto_msgTypes[0]
+	mi := &file_devboxes_v1_insights_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -54,18 +358,40 @@ func (x *GetInsightsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInsightsRequest.ProtoReflect.Descriptor instead.
 func (*GetInsightsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{0}
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetInsightsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetInsightsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
 }
 
 type GetInsightsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Total *Figures               `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
+	// Oldest first, without those in which no pull request ended.
+	Months     []*Month   `protobuf:"bytes,3,rep,name=months,proto3" json:"months,omitempty"`
+	Projects   *Breakdown `protobuf:"bytes,4,opt,name=projects,proto3" json:"projects,omitempty"`
+	Blueprints *Breakdown `protobuf:"bytes,5,opt,name=blueprints,proto3" json:"blueprints,omitempty"`
+	// A Session counts, with all its cost, under the model that wrote most of its output tokens.
+	Models        *Breakdown `protobuf:"bytes,6,opt,name=models,proto3" json:"models,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetInsightsResponse) Reset() {
 	*x = GetInsightsResponse{}
-	mi := &file_devboxes_v1_insights_proto_msgTypes[1]
+	mi := &file_devboxes_v1_insights_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -77,7 +403,7 @@ func (x *GetInsightsResponse) String() string {
 func (*GetInsightsResponse) ProtoMessage() {}
 
 func (x *GetInsightsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_insights_proto_msgTypes[1]
+	mi := &file_devboxes_v1_insights_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -90,19 +416,585 @@ func (x *GetInsightsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInsightsResponse.ProtoReflect.Descriptor instead.
 func (*GetInsightsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetInsightsResponse) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *GetInsightsResponse) GetTotal() *Figures {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *GetInsightsResponse) GetMonths() []*Month {
+	if x != nil {
+		return x.Months
+	}
+	return nil
+}
+
+func (x *GetInsightsResponse) GetProjects() *Breakdown {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *GetInsightsResponse) GetBlueprints() *Breakdown {
+	if x != nil {
+		return x.Blueprints
+	}
+	return nil
+}
+
+func (x *GetInsightsResponse) GetModels() *Breakdown {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
+// Tracing is where an Organization's traces go.
+type Tracing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where they are posted, over OTLP/HTTP.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Traces hold tasks, replies, commands and output.
+	Content     bool  `protobuf:"varint,2,opt,name=content,proto3" json:"content,omitempty"`
+	HeaderCount int32 `protobuf:"varint,3,opt,name=header_count,json=headerCount,proto3" json:"header_count,omitempty"`
+	// When the endpoint last took spans.
+	LastSendTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_send_time,json=lastSendTime,proto3" json:"last_send_time,omitempty"`
+	// For people: what last went wrong. It stays after a later success.
+	LastFailure     string                 `protobuf:"bytes,5,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	LastFailureTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=last_failure_time,json=lastFailureTime,proto3" json:"last_failure_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Tracing) Reset() {
+	*x = Tracing{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tracing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tracing) ProtoMessage() {}
+
+func (x *Tracing) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tracing.ProtoReflect.Descriptor instead.
+func (*Tracing) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Tracing) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Tracing) GetContent() bool {
+	if x != nil {
+		return x.Content
+	}
+	return false
+}
+
+func (x *Tracing) GetHeaderCount() int32 {
+	if x != nil {
+		return x.HeaderCount
+	}
+	return 0
+}
+
+func (x *Tracing) GetLastSendTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSendTime
+	}
+	return nil
+}
+
+func (x *Tracing) GetLastFailure() string {
+	if x != nil {
+		return x.LastFailure
+	}
+	return ""
+}
+
+func (x *Tracing) GetLastFailureTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastFailureTime
+	}
+	return nil
+}
+
+// TracingHeader goes with every request to the endpoint.
+type TracingHeader struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TracingHeader) Reset() {
+	*x = TracingHeader{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TracingHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TracingHeader) ProtoMessage() {}
+
+func (x *TracingHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TracingHeader.ProtoReflect.Descriptor instead.
+func (*TracingHeader) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TracingHeader) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *TracingHeader) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+type SetTracingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The endpoint's base URL. /v1/traces is added, unless it ends in that.
+	Url     string           `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Headers []*TracingHeader `protobuf:"bytes,2,rep,name=headers,proto3" json:"headers,omitempty"`
+	// Also send tasks, replies, commands and output, which hold code.
+	Content       bool `protobuf:"varint,3,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetTracingRequest) Reset() {
+	*x = SetTracingRequest{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetTracingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetTracingRequest) ProtoMessage() {}
+
+func (x *SetTracingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetTracingRequest.ProtoReflect.Descriptor instead.
+func (*SetTracingRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SetTracingRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *SetTracingRequest) GetHeaders() []*TracingHeader {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *SetTracingRequest) GetContent() bool {
+	if x != nil {
+		return x.Content
+	}
+	return false
+}
+
+type SetTracingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tracing       *Tracing               `protobuf:"bytes,1,opt,name=tracing,proto3" json:"tracing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetTracingResponse) Reset() {
+	*x = SetTracingResponse{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetTracingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetTracingResponse) ProtoMessage() {}
+
+func (x *SetTracingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetTracingResponse.ProtoReflect.Descriptor instead.
+func (*SetTracingResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SetTracingResponse) GetTracing() *Tracing {
+	if x != nil {
+		return x.Tracing
+	}
+	return nil
+}
+
+type GetTracingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTracingRequest) Reset() {
+	*x = GetTracingRequest{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTracingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTracingRequest) ProtoMessage() {}
+
+func (x *GetTracingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTracingRequest.ProtoReflect.Descriptor instead.
+func (*GetTracingRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{10}
+}
+
+type GetTracingResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if tracing is off.
+	Tracing       *Tracing `protobuf:"bytes,1,opt,name=tracing,proto3" json:"tracing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTracingResponse) Reset() {
+	*x = GetTracingResponse{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTracingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTracingResponse) ProtoMessage() {}
+
+func (x *GetTracingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTracingResponse.ProtoReflect.Descriptor instead.
+func (*GetTracingResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetTracingResponse) GetTracing() *Tracing {
+	if x != nil {
+		return x.Tracing
+	}
+	return nil
+}
+
+type DeleteTracingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteTracingRequest) Reset() {
+	*x = DeleteTracingRequest{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteTracingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteTracingRequest) ProtoMessage() {}
+
+func (x *DeleteTracingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteTracingRequest.ProtoReflect.Descriptor instead.
+func (*DeleteTracingRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{12}
+}
+
+type DeleteTracingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteTracingResponse) Reset() {
+	*x = DeleteTracingResponse{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteTracingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteTracingResponse) ProtoMessage() {}
+
+func (x *DeleteTracingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteTracingResponse.ProtoReflect.Descriptor instead.
+func (*DeleteTracingResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{13}
+}
+
+// Group is the Sessions of one Project, Blueprint or model.
+type Breakdown_Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the Sessions that called no model.
+	Name          string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Figures       *Figures `protobuf:"bytes,2,opt,name=figures,proto3" json:"figures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Breakdown_Group) Reset() {
+	*x = Breakdown_Group{}
+	mi := &file_devboxes_v1_insights_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Breakdown_Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Breakdown_Group) ProtoMessage() {}
+
+func (x *Breakdown_Group) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_insights_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Breakdown_Group.ProtoReflect.Descriptor instead.
+func (*Breakdown_Group) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *Breakdown_Group) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Breakdown_Group) GetFigures() *Figures {
+	if x != nil {
+		return x.Figures
+	}
+	return nil
 }
 
 var File_devboxes_v1_insights_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_insights_proto_rawDesc = "" +
 	"\n" +
-	"\x1adevboxes/v1/insights.proto\x12\vdevboxes.v1\x1a\x1bdevboxes/v1/operation.proto\"\x14\n" +
-	"\x12GetInsightsRequest\"\x15\n" +
-	"\x13GetInsightsResponse2|\n" +
+	"\x1adevboxes/v1/insights.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x01\n" +
+	"\x11PullRequestCounts\x12\x16\n" +
+	"\x06merged\x18\x01 \x01(\x03R\x06merged\x12\x16\n" +
+	"\x06closed\x18\x02 \x01(\x03R\x06closed\x12\x12\n" +
+	"\x04open\x18\x03 \x01(\x03R\x04open\x12\"\n" +
+	"\n" +
+	"merge_rate\x18\x04 \x01(\x01H\x00R\tmergeRate\x88\x01\x01B\r\n" +
+	"\v_merge_rate\"\xaa\x04\n" +
+	"\aFigures\x12\x1a\n" +
+	"\bsessions\x18\x01 \x01(\x03R\bsessions\x12C\n" +
+	"\rpull_requests\x18\x02 \x01(\v2\x1e.devboxes.v1.PullRequestCountsR\fpullRequests\x12;\n" +
+	"\x1asessions_with_pull_request\x18\x03 \x01(\x03R\x17sessionsWithPullRequest\x12W\n" +
+	"\x1bmedian_time_to_pull_request\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x17medianTimeToPullRequest\x12Q\n" +
+	"\x18p90_time_to_pull_request\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x14p90TimeToPullRequest\x12\x1d\n" +
+	"\n" +
+	"follow_ups\x18\x06 \x01(\x03R\tfollowUps\x12$\n" +
+	"\vcost_micros\x18\a \x01(\x03H\x00R\n" +
+	"costMicros\x88\x01\x01\x128\n" +
+	"\x16cost_per_merged_micros\x18\b \x01(\x03H\x01R\x13costPerMergedMicros\x88\x01\x01\x12+\n" +
+	"\x11unpriced_sessions\x18\t \x01(\x03R\x10unpricedSessionsB\x0e\n" +
+	"\f_cost_microsB\x19\n" +
+	"\x17_cost_per_merged_micros\"\xa8\x01\n" +
+	"\tBreakdown\x124\n" +
+	"\x06groups\x18\x01 \x03(\v2\x1c.devboxes.v1.Breakdown.GroupR\x06groups\x12\x18\n" +
+	"\aomitted\x18\x02 \x01(\x03R\aomitted\x1aK\n" +
+	"\x05Group\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
+	"\afigures\x18\x02 \x01(\v2\x14.devboxes.v1.FiguresR\afigures\"b\n" +
+	"\x05Month\x12\x14\n" +
+	"\x05month\x18\x01 \x01(\tR\x05month\x12C\n" +
+	"\rpull_requests\x18\x02 \x01(\v2\x1e.devboxes.v1.PullRequestCountsR\fpullRequests\"i\n" +
+	"\x12GetInsightsRequest\x12!\n" +
+	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xbb\x02\n" +
+	"\x13GetInsightsResponse\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12*\n" +
+	"\x05total\x18\x02 \x01(\v2\x14.devboxes.v1.FiguresR\x05total\x12*\n" +
+	"\x06months\x18\x03 \x03(\v2\x12.devboxes.v1.MonthR\x06months\x122\n" +
+	"\bprojects\x18\x04 \x01(\v2\x16.devboxes.v1.BreakdownR\bprojects\x126\n" +
+	"\n" +
+	"blueprints\x18\x05 \x01(\v2\x16.devboxes.v1.BreakdownR\n" +
+	"blueprints\x12.\n" +
+	"\x06models\x18\x06 \x01(\v2\x16.devboxes.v1.BreakdownR\x06models\"\x85\x02\n" +
+	"\aTracing\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\bR\acontent\x12!\n" +
+	"\fheader_count\x18\x03 \x01(\x05R\vheaderCount\x12@\n" +
+	"\x0elast_send_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\flastSendTime\x12!\n" +
+	"\flast_failure\x18\x05 \x01(\tR\vlastFailure\x12F\n" +
+	"\x11last_failure_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x0flastFailureTime\"P\n" +
+	"\rTracingHeader\x12\x1c\n" +
+	"\x04name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x04name\x12!\n" +
+	"\x05value\x18\x02 \x01(\tB\v\xbaH\x05r\x03(\x80@\x80\x01\x01R\x05value\"\x8f\x01\n" +
+	"\x11SetTracingRequest\x12\x1d\n" +
+	"\x03url\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x03url\x12A\n" +
+	"\aheaders\x18\x02 \x03(\v2\x1a.devboxes.v1.TracingHeaderB\v\xbaH\x05\x92\x01\x02\x10\x14\x80\x01\x01R\aheaders\x12\x18\n" +
+	"\acontent\x18\x03 \x01(\bR\acontent\"D\n" +
+	"\x12SetTracingResponse\x12.\n" +
+	"\atracing\x18\x01 \x01(\v2\x14.devboxes.v1.TracingR\atracing\"\x13\n" +
+	"\x11GetTracingRequest\"D\n" +
+	"\x12GetTracingResponse\x12.\n" +
+	"\atracing\x18\x01 \x01(\v2\x14.devboxes.v1.TracingR\atracing\"\x16\n" +
+	"\x14DeleteTracingRequest\"\x17\n" +
+	"\x15DeleteTracingResponse2\xb7\x03\n" +
 	"\x0fInsightsService\x12i\n" +
 	"\vGetInsights\x12\x1f.devboxes.v1.GetInsightsRequest\x1a .devboxes.v1.GetInsightsResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\finsights.get\x10\x01\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\finsights.get\x10\x01\x90\x02\x01\x12b\n" +
+	"\n" +
+	"SetTracing\x12\x1e.devboxes.v1.SetTracingRequest\x1a\x1f.devboxes.v1.SetTracingResponse\"\x13\xc2\xf3\x18\x0f\n" +
+	"\vtracing.set\x10\x03\x12e\n" +
+	"\n" +
+	"GetTracing\x12\x1e.devboxes.v1.GetTracingRequest\x1a\x1f.devboxes.v1.GetTracingResponse\"\x16\xc2\xf3\x18\x0f\n" +
+	"\vtracing.get\x10\x03\x90\x02\x01\x12n\n" +
+	"\rDeleteTracing\x12!.devboxes.v1.DeleteTracingRequest\x1a\".devboxes.v1.DeleteTracingResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0etracing.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_insights_proto_rawDescOnce sync.Once
@@ -116,19 +1008,58 @@ func file_devboxes_v1_insights_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_insights_proto_rawDescData
 }
 
-var file_devboxes_v1_insights_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_devboxes_v1_insights_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_devboxes_v1_insights_proto_goTypes = []any{
-	(*GetInsightsRequest)(nil),  // 0: devboxes.v1.GetInsightsRequest
-	(*GetInsightsResponse)(nil), // 1: devboxes.v1.GetInsightsResponse
+	(*PullRequestCounts)(nil),     // 0: devboxes.v1.PullRequestCounts
+	(*Figures)(nil),               // 1: devboxes.v1.Figures
+	(*Breakdown)(nil),             // 2: devboxes.v1.Breakdown
+	(*Month)(nil),                 // 3: devboxes.v1.Month
+	(*GetInsightsRequest)(nil),    // 4: devboxes.v1.GetInsightsRequest
+	(*GetInsightsResponse)(nil),   // 5: devboxes.v1.GetInsightsResponse
+	(*Tracing)(nil),               // 6: devboxes.v1.Tracing
+	(*TracingHeader)(nil),         // 7: devboxes.v1.TracingHeader
+	(*SetTracingRequest)(nil),     // 8: devboxes.v1.SetTracingRequest
+	(*SetTracingResponse)(nil),    // 9: devboxes.v1.SetTracingResponse
+	(*GetTracingRequest)(nil),     // 10: devboxes.v1.GetTracingRequest
+	(*GetTracingResponse)(nil),    // 11: devboxes.v1.GetTracingResponse
+	(*DeleteTracingRequest)(nil),  // 12: devboxes.v1.DeleteTracingRequest
+	(*DeleteTracingResponse)(nil), // 13: devboxes.v1.DeleteTracingResponse
+	(*Breakdown_Group)(nil),       // 14: devboxes.v1.Breakdown.Group
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_devboxes_v1_insights_proto_depIdxs = []int32{
-	0, // 0: devboxes.v1.InsightsService.GetInsights:input_type -> devboxes.v1.GetInsightsRequest
-	1, // 1: devboxes.v1.InsightsService.GetInsights:output_type -> devboxes.v1.GetInsightsResponse
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0,  // 0: devboxes.v1.Figures.pull_requests:type_name -> devboxes.v1.PullRequestCounts
+	15, // 1: devboxes.v1.Figures.median_time_to_pull_request:type_name -> google.protobuf.Duration
+	15, // 2: devboxes.v1.Figures.p90_time_to_pull_request:type_name -> google.protobuf.Duration
+	14, // 3: devboxes.v1.Breakdown.groups:type_name -> devboxes.v1.Breakdown.Group
+	0,  // 4: devboxes.v1.Month.pull_requests:type_name -> devboxes.v1.PullRequestCounts
+	16, // 5: devboxes.v1.GetInsightsRequest.since:type_name -> google.protobuf.Timestamp
+	16, // 6: devboxes.v1.GetInsightsResponse.since:type_name -> google.protobuf.Timestamp
+	1,  // 7: devboxes.v1.GetInsightsResponse.total:type_name -> devboxes.v1.Figures
+	3,  // 8: devboxes.v1.GetInsightsResponse.months:type_name -> devboxes.v1.Month
+	2,  // 9: devboxes.v1.GetInsightsResponse.projects:type_name -> devboxes.v1.Breakdown
+	2,  // 10: devboxes.v1.GetInsightsResponse.blueprints:type_name -> devboxes.v1.Breakdown
+	2,  // 11: devboxes.v1.GetInsightsResponse.models:type_name -> devboxes.v1.Breakdown
+	16, // 12: devboxes.v1.Tracing.last_send_time:type_name -> google.protobuf.Timestamp
+	16, // 13: devboxes.v1.Tracing.last_failure_time:type_name -> google.protobuf.Timestamp
+	7,  // 14: devboxes.v1.SetTracingRequest.headers:type_name -> devboxes.v1.TracingHeader
+	6,  // 15: devboxes.v1.SetTracingResponse.tracing:type_name -> devboxes.v1.Tracing
+	6,  // 16: devboxes.v1.GetTracingResponse.tracing:type_name -> devboxes.v1.Tracing
+	1,  // 17: devboxes.v1.Breakdown.Group.figures:type_name -> devboxes.v1.Figures
+	4,  // 18: devboxes.v1.InsightsService.GetInsights:input_type -> devboxes.v1.GetInsightsRequest
+	8,  // 19: devboxes.v1.InsightsService.SetTracing:input_type -> devboxes.v1.SetTracingRequest
+	10, // 20: devboxes.v1.InsightsService.GetTracing:input_type -> devboxes.v1.GetTracingRequest
+	12, // 21: devboxes.v1.InsightsService.DeleteTracing:input_type -> devboxes.v1.DeleteTracingRequest
+	5,  // 22: devboxes.v1.InsightsService.GetInsights:output_type -> devboxes.v1.GetInsightsResponse
+	9,  // 23: devboxes.v1.InsightsService.SetTracing:output_type -> devboxes.v1.SetTracingResponse
+	11, // 24: devboxes.v1.InsightsService.GetTracing:output_type -> devboxes.v1.GetTracingResponse
+	13, // 25: devboxes.v1.InsightsService.DeleteTracing:output_type -> devboxes.v1.DeleteTracingResponse
+	22, // [22:26] is the sub-list for method output_type
+	18, // [18:22] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_insights_proto_init() }
@@ -137,13 +1068,15 @@ func file_devboxes_v1_insights_proto_init() {
 		return
 	}
 	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_insights_proto_msgTypes[0].OneofWrappers = []any{}
+	file_devboxes_v1_insights_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_insights_proto_rawDesc), len(file_devboxes_v1_insights_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,12 +36,27 @@ const (
 	// InsightsServiceGetInsightsProcedure is the fully-qualified name of the InsightsService's
 	// GetInsights RPC.
 	InsightsServiceGetInsightsProcedure = "/devboxes.v1.InsightsService/GetInsights"
+	// InsightsServiceSetTracingProcedure is the fully-qualified name of the InsightsService's
+	// SetTracing RPC.
+	InsightsServiceSetTracingProcedure = "/devboxes.v1.InsightsService/SetTracing"
+	// InsightsServiceGetTracingProcedure is the fully-qualified name of the InsightsService's
+	// GetTracing RPC.
+	InsightsServiceGetTracingProcedure = "/devboxes.v1.InsightsService/GetTracing"
+	// InsightsServiceDeleteTracingProcedure is the fully-qualified name of the InsightsService's
+	// DeleteTracing RPC.
+	InsightsServiceDeleteTracingProcedure = "/devboxes.v1.InsightsService/DeleteTracing"
 )
 
 // InsightsServiceClient is a client for the devboxes.v1.InsightsService service.
 type InsightsServiceClient interface {
 	// Returns merge rates, times and costs.
 	GetInsights(context.Context, *v1.GetInsightsRequest) (*v1.GetInsightsResponse, error)
+	// Sends a trace of each Run that ends from now on. It replaces any earlier settings whole.
+	SetTracing(context.Context, *v1.SetTracingRequest) (*v1.SetTracingResponse, error)
+	// Returns where traces go and how that has fared, without the headers.
+	GetTracing(context.Context, *v1.GetTracingRequest) (*v1.GetTracingResponse, error)
+	// Stops sending traces, and forgets the headers. Tracing may be off already.
+	DeleteTracing(context.Context, *v1.DeleteTracingRequest) (*v1.DeleteTracingResponse, error)
 }
 
 // NewInsightsServiceClient constructs a client for the devboxes.v1.InsightsService service. By
@@ -62,12 +77,34 @@ func NewInsightsServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		setTracing: connect.NewClient[v1.SetTracingRequest, v1.SetTracingResponse](
+			httpClient,
+			baseURL+InsightsServiceSetTracingProcedure,
+			connect.WithSchema(insightsServiceMethods.ByName("SetTracing")),
+			connect.WithClientOptions(opts...),
+		),
+		getTracing: connect.NewClient[v1.GetTracingRequest, v1.GetTracingResponse](
+			httpClient,
+			baseURL+InsightsServiceGetTracingProcedure,
+			connect.WithSchema(insightsServiceMethods.ByName("GetTracing")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteTracing: connect.NewClient[v1.DeleteTracingRequest, v1.DeleteTracingResponse](
+			httpClient,
+			baseURL+InsightsServiceDeleteTracingProcedure,
+			connect.WithSchema(insightsServiceMethods.ByName("DeleteTracing")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // insightsServiceClient implements InsightsServiceClient.
 type insightsServiceClient struct {
-	getInsights *connect.Client[v1.GetInsightsRequest, v1.GetInsightsResponse]
+	getInsights   *connect.Client[v1.GetInsightsRequest, v1.GetInsightsResponse]
+	setTracing    *connect.Client[v1.SetTracingRequest, v1.SetTracingResponse]
+	getTracing    *connect.Client[v1.GetTracingRequest, v1.GetTracingResponse]
+	deleteTracing *connect.Client[v1.DeleteTracingRequest, v1.DeleteTracingResponse]
 }
 
 // GetInsights calls devboxes.v1.InsightsService.GetInsights.
@@ -79,10 +116,43 @@ func (c *insightsServiceClient) GetInsights(ctx context.Context, req *v1.GetInsi
 	return nil, err
 }
 
+// SetTracing calls devboxes.v1.InsightsService.SetTracing.
+func (c *insightsServiceClient) SetTracing(ctx context.Context, req *v1.SetTracingRequest) (*v1.SetTracingResponse, error) {
+	response, err := c.setTracing.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetTracing calls devboxes.v1.InsightsService.GetTracing.
+func (c *insightsServiceClient) GetTracing(ctx context.Context, req *v1.GetTracingRequest) (*v1.GetTracingResponse, error) {
+	response, err := c.getTracing.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteTracing calls devboxes.v1.InsightsService.DeleteTracing.
+func (c *insightsServiceClient) DeleteTracing(ctx context.Context, req *v1.DeleteTracingRequest) (*v1.DeleteTracingResponse, error) {
+	response, err := c.deleteTracing.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // InsightsServiceHandler is an implementation of the devboxes.v1.InsightsService service.
 type InsightsServiceHandler interface {
 	// Returns merge rates, times and costs.
 	GetInsights(context.Context, *v1.GetInsightsRequest) (*v1.GetInsightsResponse, error)
+	// Sends a trace of each Run that ends from now on. It replaces any earlier settings whole.
+	SetTracing(context.Context, *v1.SetTracingRequest) (*v1.SetTracingResponse, error)
+	// Returns where traces go and how that has fared, without the headers.
+	GetTracing(context.Context, *v1.GetTracingRequest) (*v1.GetTracingResponse, error)
+	// Stops sending traces, and forgets the headers. Tracing may be off already.
+	DeleteTracing(context.Context, *v1.DeleteTracingRequest) (*v1.DeleteTracingResponse, error)
 }
 
 // NewInsightsServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -99,10 +169,35 @@ func NewInsightsServiceHandler(svc InsightsServiceHandler, opts ...connect.Handl
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	insightsServiceSetTracingHandler := connect.NewUnaryHandlerSimple(
+		InsightsServiceSetTracingProcedure,
+		svc.SetTracing,
+		connect.WithSchema(insightsServiceMethods.ByName("SetTracing")),
+		connect.WithHandlerOptions(opts...),
+	)
+	insightsServiceGetTracingHandler := connect.NewUnaryHandlerSimple(
+		InsightsServiceGetTracingProcedure,
+		svc.GetTracing,
+		connect.WithSchema(insightsServiceMethods.ByName("GetTracing")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	insightsServiceDeleteTracingHandler := connect.NewUnaryHandlerSimple(
+		InsightsServiceDeleteTracingProcedure,
+		svc.DeleteTracing,
+		connect.WithSchema(insightsServiceMethods.ByName("DeleteTracing")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.InsightsService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case InsightsServiceGetInsightsProcedure:
 			insightsServiceGetInsightsHandler.ServeHTTP(w, r)
+		case InsightsServiceSetTracingProcedure:
+			insightsServiceSetTracingHandler.ServeHTTP(w, r)
+		case InsightsServiceGetTracingProcedure:
+			insightsServiceGetTracingHandler.ServeHTTP(w, r)
+		case InsightsServiceDeleteTracingProcedure:
+			insightsServiceDeleteTracingHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -114,4 +209,16 @@ type UnimplementedInsightsServiceHandler struct{}
 
 func (UnimplementedInsightsServiceHandler) GetInsights(context.Context, *v1.GetInsightsRequest) (*v1.GetInsightsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InsightsService.GetInsights is not implemented"))
+}
+
+func (UnimplementedInsightsServiceHandler) SetTracing(context.Context, *v1.SetTracingRequest) (*v1.SetTracingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InsightsService.SetTracing is not implemented"))
+}
+
+func (UnimplementedInsightsServiceHandler) GetTracing(context.Context, *v1.GetTracingRequest) (*v1.GetTracingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InsightsService.GetTracing is not implemented"))
+}
+
+func (UnimplementedInsightsServiceHandler) DeleteTracing(context.Context, *v1.DeleteTracingRequest) (*v1.DeleteTracingResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InsightsService.DeleteTracing is not implemented"))
 }
