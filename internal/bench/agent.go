@@ -53,15 +53,10 @@ func (r *rig) converse(ctx context.Context, api model.API) ([]modeltest.Conversa
 		return modeltest.Turn{Reasoning: "Next.", Calls: []model.Call{modeltest.Call("shell", fmt.Sprintf(`{"command": "echo %d"}`, c.Turn()))}}
 	})
 	defer server.Close()
-	for _, args := range [][]string{
-		{"provider", "add", "scripted", "--api", string(api), "--url", server.URL},
-		{"project", "update", "bench", "--model", "scripted/model"},
-	} {
-		if _, err := r.Run(ctx, "", args...); err != nil {
-			return nil, nil, err
-		}
+	if err := r.useModel(ctx, api, server); err != nil {
+		return nil, nil, err
 	}
-	key, err := r.Run(ctx, "", "create", "Count", "--project", "bench")
+	key, err := r.Run(ctx, "", "create", "Count", "--project", "bench", "--blueprint", "quick")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,6 +71,15 @@ func (r *rig) converse(ctx context.Context, api model.API) ([]modeltest.Conversa
 		}
 	}
 	return server.Requests(), took, err
+}
+
+// useModel makes a script the Project's model.
+func (r *rig) useModel(ctx context.Context, api model.API, server *modeltest.Server) error {
+	if _, err := r.Run(ctx, "", "provider", "add", "scripted", "--api", string(api), "--url", server.URL); err != nil {
+		return err
+	}
+	_, err := r.Run(ctx, "", "project", "update", "bench", "--model", "scripted/model")
+	return err
 }
 
 func (r *rig) dockerExecs(ctx context.Context) (execs samples, err error) {

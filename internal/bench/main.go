@@ -40,6 +40,8 @@ var measures = []measure{
 	{"start", (*rig).startUp},
 	{"snapshot", (*rig).snapshot},
 	{"agent", (*rig).agent},
+	{"checkpoint", (*rig).checkpoint},
+	{"reviewers", (*rig).reviewers},
 	{"download", (*rig).download},
 	{"request", (*rig).request},
 	{"download-memory", (*rig).downloadMemory},

@@ -89,8 +89,12 @@ func (r *rig) tool(ctx context.Context, program string, args ...string) error {
 
 // commit stores a Blueprint of one command.
 func (r *rig) commit(ctx context.Context, name, script string) error {
+	return r.commitSteps(ctx, name, fmt.Sprintf("{only: {command: {run: %q}}}", script))
+}
+
+func (r *rig) commitSteps(ctx context.Context, name, steps string) error {
 	file := filepath.Join(r.Dir, name+".yaml")
-	if err := os.WriteFile(file, fmt.Appendf(nil, "name: %s\nsteps: {only: {command: {run: %q}}}\n", name, script), 0o600); err != nil {
+	if err := os.WriteFile(file, fmt.Appendf(nil, "name: %s\nsteps: %s\n", name, steps), 0o600); err != nil {
 		return err
 	}
 	_, err := r.Run(ctx, "", "blueprint", "commit", file)
