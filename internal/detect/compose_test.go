@@ -35,6 +35,10 @@ func TestComposeService(t *testing.T) {
 			`{image: postgres, environment: {POSTGRES_PASSWORD: "${PASSWORD:?}", POSTGRES_PASSWORD_FILE: /run/secrets/p}}`,
 			&v1.Service{Image: "postgres", Port: 5432, ReadyCommand: pgReady, Variables: trust}, "lacks POSTGRES_PASSWORD, POSTGRES_PASSWORD_FILE",
 		},
+		"dotted names": {
+			`{image: elasticsearch, environment: [discovery.type=multi-node, cluster.name=a]}`,
+			&v1.Service{Image: "elasticsearch", Port: 9200, MemoryBytes: 2 << 30, Variables: map[string]string{"discovery.type": "multi-node", "cluster.name": "a", "xpack.security.enabled": "false"}}, "",
+		},
 		"published port": {`{image: redis, ports: ["127.0.0.1:${PORT:-6380}:6379/tcp"]}`, &v1.Service{Image: "redis", Port: 6379}, "listens on port 6379 and not 6380"},
 		"long port":      {`{image: acme/queue, ports: [{target: 80, published: 8080}]}`, &v1.Service{Image: "acme/queue", Port: 80}, "port 80 and not 8080"},
 		"moved port": {

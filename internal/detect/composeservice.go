@@ -27,7 +27,7 @@ func (s *survey) composeService(p composeProject, name string) (_ *v1.Service, n
 	if len(missing) > 0 {
 		notes = append(notes, "lacks "+strings.Join(missing, ", ")+", for which the repository has no value")
 	}
-	service := &v1.Service{Name: hostName(name), Image: image, Variables: s.fitVariables("The service "+name, variables)}
+	service := &v1.Service{Name: hostName(name), Image: image, Variables: s.fitVariables("The service "+name, variables, settingName)}
 	if service.GetName() != strings.ToLower(name) {
 		notes = append(notes, "is "+name+" in "+p.file+", which it cannot be called here")
 	}

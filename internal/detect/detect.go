@@ -25,6 +25,7 @@ const (
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w{0,99}$`)
+	settingName  = regexp.MustCompile(`^[A-Za-z_][\w.]{0,99}$`) // of a service's variable
 	usesDocker   = regexp.MustCompile(`(?i)^[^#]*?(testcontainers|dockertest|dktest|gnomock|pytest[-_]docker)`)
 )
 
@@ -55,7 +56,7 @@ func Propose(ctx context.Context, source Source) (Proposal, error) {
 		s.note("The image is %s, %s.", stack.image, cmp.Or(stack.imageReason, "since no file names a version of "+stack.language))
 	}
 	w.SetupCommand, w.TestCommand = s.fit("The setup command", chain(setup...)), s.fit("The test command", stack.test)
-	w.Variables = s.fitVariables("The Workspace", variables)
+	w.Variables = s.fitVariables("The Workspace", variables, variableName)
 	s.describe(stack, others)
 
 	w.Services = s.services(container, stack.dirs)
@@ -75,13 +76,13 @@ func (s *survey) fit(what, text string) string {
 	return text
 }
 
-func (s *survey) fitVariables(owner string, variables map[string]string) map[string]string {
+func (s *survey) fitVariables(owner string, variables map[string]string, names *regexp.Regexp) map[string]string {
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		switch value := variables[name]; {
 		case len(kept) == maxVariables || s.variableBytes+len(name)+len(value) > maxVariableBytes:
 			s.note("%s lacks some variables: there are more than %d, or more than %d KiB in all.", owner, maxVariables, maxVariableBytes>>10)
-		case !variableName.MatchString(name) || strings.HasPrefix(name, "DEVBOXES_"):
+		case !names.MatchString(name) || strings.HasPrefix(name, "DEVBOXES_"):
 			s.note("%s cannot have a variable named %.100q.", owner, name)
 		case s.fit("The variable "+name, value) == value:
 			kept[name] = value

@@ -15,8 +15,9 @@ type preset struct {
 	port           int32
 	command, ready string
 	memory         int64
-	variables      map[string]string
-	// unless matches the variables that make ours needless, or would be overruled by them.
+	// settings are variables that it gets in any case, and variables those that let anyone in.
+	settings, variables map[string]string
+	// unless matches the variables that make the latter needless, or would be overruled by them.
 	unless *regexp.Regexp
 }
 
@@ -47,10 +48,10 @@ var presets = []preset{
 	},
 	{
 		images: family(`elasticsearch`), port: 9200, memory: 2 << 30,
-		variables: map[string]string{"ES_SETTING_DISCOVERY_TYPE": "single-node", "ES_SETTING_XPACK_SECURITY_ENABLED": "false"},
+		settings: map[string]string{"discovery.type": "single-node", "xpack.security.enabled": "false"},
 	},
 	{
-		images: family(`opensearch`), port: 9200, memory: 2 << 30, command: "opensearch -Ediscovery.type=single-node",
+		images: family(`opensearch`), port: 9200, memory: 2 << 30, settings: map[string]string{"discovery.type": "single-node"},
 		variables: map[string]string{"DISABLE_SECURITY_PLUGIN": "true"}, unless: regexp.MustCompile(`ADMIN_PASSWORD$`),
 	},
 }
@@ -82,13 +83,14 @@ func (p preset) complete(service *v1.Service) {
 	if service.GetPort() == p.port {
 		service.ReadyCommand = cmp.Or(service.GetReadyCommand(), p.ready)
 	}
+	wanted := mapping{}.with(p.settings).with(p.variables)
 	for name, value := range service.GetVariables() {
 		if p.unless != nil && p.unless.MatchString(name) && value != "" {
-			return
+			wanted = p.settings
 		}
 	}
-	if len(p.variables) > 0 && len(p.variables)+len(service.GetVariables()) <= maxVariables {
-		service.Variables = mapping(p.variables).with(service.GetVariables())
+	if len(wanted) > 0 && len(wanted)+len(service.GetVariables()) <= maxVariables {
+		service.Variables = wanted.with(service.GetVariables())
 	}
 }
 

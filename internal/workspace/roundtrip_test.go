@@ -58,11 +58,19 @@ var service = rapid.Custom(func(t *rapid.T) *v1.Service {
 	return s
 })
 
+var services = rapid.SliceOfNDistinct(service, 0, 3, (*v1.Service).GetName).Filter(func(all []*v1.Service) bool {
+	ports := map[int32]bool{}
+	for _, s := range all {
+		ports[s.GetPort()] = true
+	}
+	return len(ports) == len(all)
+})
+
 var sound = rapid.Custom(func(t *rapid.T) *v1.Workspace {
 	return &v1.Workspace{
 		Image: unsetOr(image).Draw(t, "image"), Packages: rapid.SliceOfN(word(`[a0][a0+.:=~@/-]{0,4}`), 0, 3).Draw(t, "packages"),
 		SetupCommand: awkward.Draw(t, "setup"), SetupInputs: rapid.SliceOfN(pattern, 0, 3).Draw(t, "inputs"), TestCommand: awkward.Draw(t, "test"),
-		Variables: variables.Draw(t, "variables"), Services: rapid.SliceOfNDistinct(service, 0, 3, (*v1.Service).GetName).Draw(t, "services"),
+		Variables: variables.Draw(t, "variables"), Services: services.Draw(t, "services"),
 		MemoryBytes: memory.Draw(t, "memory"), Cpus: unsetOr(rapid.Float64Range(0.1, 256)).Draw(t, "cpus"),
 		Processes: unsetOr(rapid.Int32Range(64, 65536)).Draw(t, "processes"),
 	}

@@ -22,7 +22,9 @@ type rule func(string) (string, error)
 var (
 	packageName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9+._:=~@/-]*$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	crlf         = regexp.MustCompile(`\r+\n`)
+	// settingName is for services, as servers such as Elasticsearch read names with dots.
+	settingName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]*$`)
+	crlf        = regexp.MustCompile(`\r+\n`)
 )
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
@@ -60,10 +62,10 @@ func tidyPattern(text string) (string, error) {
 	}
 }
 
-func checkVariableName(name string) error {
+func checkVariableName(name string, pattern *regexp.Regexp) error {
 	switch {
-	case !variableName.MatchString(name):
-		return fmt.Errorf("%s is not a variable's name; use letters, digits and underscores, not starting with a digit", yamlfile.Quote(name))
+	case !pattern.MatchString(name):
+		return fmt.Errorf("%s is not a variable's name; use letters, digits and underscores, not starting with a digit; a service's may also have dots", yamlfile.Quote(name))
 	case strings.HasPrefix(name, "DEVBOXES_"):
 		return fmt.Errorf("%s starts with DEVBOXES_, which is kept for the variables that devboxes sets; rename it", yamlfile.Quote(name))
 	}

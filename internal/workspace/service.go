@@ -14,7 +14,7 @@ import (
 var hostLabel = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?$`)
 
 func (c *checker) services(services []*v1.Service) {
-	taken := map[string]bool{}
+	taken, ports := map[string]bool{}, map[int32]string{}
 	for i, s := range services {
 		path := index("services", i)
 		s.Name = strings.ToLower(strings.TrimSpace(s.GetName()))
@@ -26,7 +26,10 @@ func (c *checker) services(services []*v1.Service) {
 		case taken[s.GetName()]:
 			c.fail(path, "two services are named %s; give each a name of its own", name)
 		}
-		taken[s.GetName()] = true
+		if other := ports[s.GetPort()]; other != "" && s.GetPort() != 0 {
+			c.fail(path+".port", "the services %s and %s both have the port %d, and they share a loopback; move one", yamlfile.Quote(other), yamlfile.Quote(s.GetName()), s.GetPort())
+		}
+		taken[s.GetName()], ports[s.GetPort()] = true, s.GetName()
 		c.service(path, s)
 	}
 }
@@ -35,7 +38,7 @@ func (c *checker) service(path string, s *v1.Service) {
 	c.value(path+".image", &s.Image, tidyImage)
 	c.command(path+".command", &s.Command)
 	c.command(path+".ready_command", &s.ReadyCommand)
-	c.variables(path+".variables", s.GetVariables())
+	c.variables(path+".variables", s.GetVariables(), settingName)
 
 	switch name := yamlfile.Quote(s.GetName()); {
 	case s.GetImage() != "":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"buf.build/go/protovalidate"
@@ -57,7 +58,7 @@ func tidy(w *v1.Workspace, whose owner) []flaw {
 	c.command("setup_command", &w.SetupCommand)
 	c.list("setup_inputs", w.GetSetupInputs(), tidyPattern)
 	c.command("test_command", &w.TestCommand)
-	c.variables("variables", w.GetVariables())
+	c.variables("variables", w.GetVariables(), variableName)
 	c.services(w.GetServices())
 	c.reach("allowed_hosts", w.GetAllowedHosts(), whose, tidyHost)
 	c.reach("readable_repositories", w.GetReadableRepositories(), whose, tidyReadable)
@@ -109,10 +110,10 @@ func (c *checker) text(path, text string) {
 	}
 }
 
-func (c *checker) variables(path string, variables map[string]string) {
+func (c *checker) variables(path string, variables map[string]string, names *regexp.Regexp) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		at := entry(path, name)
-		if err := checkVariableName(name); err != nil {
+		if err := checkVariableName(name, names); err != nil {
 			c.fail(at, "%v", err)
 		}
 		c.text(at, variables[name])
