@@ -21,21 +21,23 @@ func messagesRequest() shape {
 	// An hour's cache is written at a higher price than the budget knows.
 	cache := textOr(object(fields{"type": anything, "ttl": only(`"5m"`)}))
 	text := echoed(fields{"cache_control": cache})
-	file := object(fields{
-		"type": anything, "title": anything, "cache_control": cache,
-		"source": byType(map[string]shape{
-			"base64": object(fields{"type": anything, "media_type": anything, "data": attachment}),
-			"text":   object(fields{"type": anything, "media_type": anything, "data": anything}),
-		}),
-	})
+	file := func(data shape) shape {
+		return object(fields{
+			"type": anything, "title": anything, "cache_control": cache,
+			"source": byType(map[string]shape{
+				"base64": object(fields{"type": anything, "media_type": anything, "data": data}),
+				"text":   object(fields{"type": anything, "media_type": anything, "data": anything}),
+			}),
+		})
+	}
 	block := byType(map[string]shape{
-		"text": text, "image": file, "document": file,
+		"text": text, "image": file(picture), "document": file(document),
 		"thinking":          echoed(fields{"thinking": sealed, "signature": sealed}),
 		"redacted_thinking": echoed(fields{"data": sealed}),
 		"tool_use":          echoed(fields{"cache_control": cache}),
 		"tool_result": object(fields{
 			"type": anything, "tool_use_id": anything, "is_error": anything, "cache_control": cache,
-			"content": textOr(list(byType(map[string]shape{"text": text, "image": file, "document": file}))),
+			"content": textOr(list(byType(map[string]shape{"text": text, "image": file(picture), "document": file(document)}))),
 		}),
 	})
 	tool := object(fields{

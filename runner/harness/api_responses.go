@@ -75,10 +75,13 @@ func byProgram(tool shape) shape {
 }
 
 func dataURL(c *copier, value gjson.Result) error {
-	if !strings.HasPrefix(value.Raw, `"data:`) {
-		return errors.New("must be a data URL")
+	switch {
+	case strings.HasPrefix(value.Raw, `"data:image/`):
+		return picture(c, value)
+	case strings.HasPrefix(value.Raw, `"data:`):
+		return document(c, value)
 	}
-	return attachment(c, value)
+	return errors.New("must be a data URL")
 }
 
 func responsesLimit(body []byte, tokens int64) []byte {

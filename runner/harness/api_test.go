@@ -137,6 +137,29 @@ func TestARequestChangesOnlyWhereItHoldsASecret(t *testing.T) {
 	}
 }
 
+func TestWhatAModelMayReadWeighsItsSize(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 20
+	for _, c := range []struct {
+		harness, fields string
+		heavy           bool
+	}{
+		{blueprint.ClaudeCode, blocks(`{"type":"thinking","thinking":"BULK"}`), true},
+		{blueprint.ClaudeCode, blocks(`{"type":"thinking","signature":"BULK"}`), true},
+		{blueprint.ClaudeCode, blocks(`{"type":"redacted_thinking","data":"BULK"}`), true},
+		{blueprint.ClaudeCode, blocks(`{"type":"document","source":{"type":"base64","data":"BULK"}}`), true},
+		{blueprint.ClaudeCode, blocks(`{"type":"tool_result","content":[{"type":"document","source":{"type":"base64","data":"BULK"}}]}`), true},
+		{blueprint.ClaudeCode, blocks(`{"type":"image","source":{"type":"base64","data":"BULK"}}`), false},
+		{blueprint.Codex, items(`{"type":"reasoning","encrypted_content":"BULK"}`), true},
+		{blueprint.Codex, items(`{"type":"message","content":[{"type":"input_image","image_url":"data:application/pdf;base64,BULK"}]}`), true},
+		{blueprint.Codex, items(`{"type":"message","content":[{"type":"input_image","image_url":"data:image/png;base64,BULK"}]}`), false},
+	} {
+		weight, err := harness.Weigh(c.harness, starts[c.harness]+strings.Replace(c.fields, "BULK", strings.Repeat("A", size), 1)+"}")
+		require.NoError(t, err)
+		assert.Equal(t, c.heavy, weight >= size, c.fields)
+	}
+}
+
 // What is sent must mean, to a parser that folds case and takes the last of two keys, what was checked.
 func FuzzCheck(f *testing.F) {
 	for name, cases := range refusals {

@@ -30,3 +30,9 @@ func Door(ctx context.Context, config Config) (http.Handler, func() error, error
 	d := s.newDoor(ctx)
 	return d, d.close, nil
 }
+
+// Weigh returns the bytes that the budget takes a request's input for.
+func Weigh(harness, body string) (int, error) {
+	_, weight, err := programs[harness].api.check([]byte(body), "m", mask.New().String)
+	return weight, err
+}

@@ -167,19 +167,31 @@ func anything(c *copier, value gjson.Result) error {
 	return nil
 }
 
-// sealed is a string that the provider has signed or encrypted, which masking would spoil.
+// sealed is a string that masking would spoil: signed, encrypted, or a document in base64. The model
+// may read all of it.
 func sealed(c *copier, value gjson.Result) error {
+	c.weight += len(value.Raw)
+	return verbatim(c, value)
+}
+
+// picture is an image in base64. Providers scale it down, so its size does not set its price.
+func picture(c *copier, value gjson.Result) error {
+	c.weight += agent.Attachment
+	return verbatim(c, value)
+}
+
+// document is a PDF in base64, whose pages are read both as text and as images.
+func document(c *copier, value gjson.Result) error {
+	c.weight += agent.Attachment
+	return sealed(c, value)
+}
+
+func verbatim(c *copier, value gjson.Result) error {
 	if value.Type != gjson.String && value.Type != gjson.Null {
 		return errors.New("must be a string")
 	}
 	c.WriteString(value.Raw)
 	return nil
-}
-
-// attachment is an image or a document, in base64.
-func attachment(c *copier, value gjson.Result) error {
-	c.weight += agent.Attachment
-	return sealed(c, value)
 }
 
 // count is a whole number above 0, written plainly.
