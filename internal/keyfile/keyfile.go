@@ -19,7 +19,7 @@ var (
 	breaks = regexp.MustCompile(`\s|\\[nr]`)
 
 	errNoKey     = errors.New("it is not a private key: give the whole file, from its -----BEGIN line to its -----END line, and not the public half")
-	errDamaged   = errors.New("it is damaged, or is a key that needs a security device: copy the file again, or make a key with `ssh-keygen -t ed25519`")
+	errDamaged   = errors.New("it is damaged, or needs a security device: copy the file again, or make another key")
 	errEncrypted = errors.New("it has a passphrase: remove that from a copy with `ssh-keygen -p -N '' -f FILE`")
 )
 

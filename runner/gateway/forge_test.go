@@ -1,11 +1,14 @@
 package gateway_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -160,4 +163,34 @@ func TestLFSDownloadsWithoutShowingTheToken(t *testing.T) {
 	assert.Equal(t, "Basic ***", action.Header.Authorization)
 	assert.Empty(t, got.Cookies())
 	assert.Equal(t, content, r.get(action.Href, "Authorization", action.Header.Authorization).body)
+}
+
+func TestAnIssuedTokenIsAskedForEachTimeAndNeverShown(t *testing.T) {
+	t.Parallel()
+	issuing := forge(t, "https://example.com", "https://example.com/acme/api.git")
+	var issued atomic.Int32
+	issuing.Token, issuing.Issue = "", func(_ context.Context, repository giturl.URL) (string, error) {
+		assert.Equal(t, "https://example.com/acme/api.git", repository.Clone())
+		if n := issued.Add(1); n < 3 {
+			return fmt.Sprint("issued-token-", n), nil
+		}
+		return "", errors.New("the App is not installed")
+	}
+	r := newRig(t, gateway.Config{Allow: patterns(t, "example.com"), Forges: []gateway.Forge{issuing}})
+	sent := make(chan string, 1)
+	r.host("443", func(w http.ResponseWriter, request *http.Request) {
+		_, password, _ := request.BasicAuth()
+		sent <- password
+		say(w, request.Header.Get("Authorization")+" "+password)
+	})
+
+	r.get("https://example.com/acme/other" + refs)
+	assert.Empty(t, <-sent)
+	for _, want := range []string{"issued-token-1", "issued-token-2"} {
+		assert.Equal(t, "Basic *** ***", strings.TrimSpace(r.get("https://example.com/ACME/api"+refs).body))
+		assert.Equal(t, want, <-sent)
+	}
+	got := r.get("https://example.com/acme/api" + refs)
+	assert.Equal(t, http.StatusBadGateway, got.StatusCode)
+	assert.Contains(t, got.body, "could not get a token: the App is not installed")
 }
