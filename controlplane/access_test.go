@@ -102,7 +102,7 @@ func tryEveryCaller(t *testing.T, r *rig, c rpc, foreign string) {
 	// The change has been made, so a repeat may be refused for that.
 	for role, token := range people {
 		_, code := try(token)
-		assert.Contains(t, []connect.Code{allowed, connect.CodeNotFound, connect.CodeAlreadyExists}, code, role)
+		assert.Contains(t, []connect.Code{allowed, connect.CodeNotFound, connect.CodeAlreadyExists, connect.CodeFailedPrecondition}, code, role)
 	}
 }
 

@@ -36,7 +36,7 @@ const (
 	firstKey, absent, notHeld = mark + "-1", connect.CodeNotFound, connect.CodeAborted
 )
 
-// furnished is an Organization with one of everything, and a Run in progress.
+// furnished is an Organization with one of everything, a Run in progress and a paused one.
 type furnished struct {
 	owner *person
 	run   held
@@ -55,9 +55,14 @@ func furnish(t *testing.T, r *rig, organization string) furnished {
 	call(t, p.AllowHost, &v1.AllowHostRequest{Name: mark, Host: "old.example.com"})
 	call(t, p.SetSecret, &v1.SetSecretRequest{Name: mark, Value: hidden + "secret"})
 
+	n := p.runner(mark)
+	p.project(&v1.Project{Name: "paused", Blueprint: mark, Model: mark + "/large"})
+	call(t, p.CreateSession, &v1.CreateSessionRequest{Project: "paused", Task: "Ask first", Attachments: files("ci.log", hidden+"log")})
+	n.claim().pause("first", approval)
+
 	p.createIn(mark, "Paint a "+mark)
 	p.createIn(mark, "Paint another "+mark)
-	run := p.runner(mark).claim()
+	run := n.claim()
 	run.save(1, hidden+"code")
 	call(t, run.by.BeginPush, &runnerv1.BeginPushRequest{Lease: run.GetLease(), Repository: "api", Commit: someCommit})
 	f := furnished{p, run}
@@ -95,13 +100,15 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 		"blueprint.get":    {viewer, absent, &v1.GetBlueprintRequest{Name: mark, Version: 1}},
 		"blueprint.list":   {viewer, allowed, &v1.ListBlueprintsRequest{}},
 
-		"session.create": {member, absent, &v1.CreateSessionRequest{Project: mark, Task: "More"}},
-		"session.get":    {viewer, absent, &v1.GetSessionRequest{Key: firstKey}},
-		"session.list":   {viewer, allowed, &v1.ListSessionsRequest{}},
-		"session.send":   {member, absent, &v1.SendMessageRequest{Key: firstKey, Text: "More"}},
-		"session.cancel": {member, absent, &v1.CancelSessionRequest{Key: firstKey}},
-		"session.diff":   {viewer, absent, &v1.GetDiffRequest{Key: firstKey}},
-		"session.logs":   {viewer, absent, &v1.StreamEventsRequest{Key: firstKey}},
+		"session.create":  {member, absent, &v1.CreateSessionRequest{Project: mark, Task: "More"}},
+		"session.get":     {viewer, absent, &v1.GetSessionRequest{Key: firstKey}},
+		"session.list":    {viewer, allowed, &v1.ListSessionsRequest{}},
+		"session.send":    {member, absent, &v1.SendMessageRequest{Key: firstKey, Text: "More"}},
+		"session.approve": {member, absent, &v1.ApproveSessionRequest{Key: "paused-1"}},
+		"session.reject":  {member, absent, &v1.RejectSessionRequest{Key: "paused-1"}},
+		"session.cancel":  {member, absent, &v1.CancelSessionRequest{Key: firstKey}},
+		"session.diff":    {viewer, absent, &v1.GetDiffRequest{Key: firstKey}},
+		"session.logs":    {viewer, absent, &v1.StreamEventsRequest{Key: firstKey}},
 
 		"runner.create": {admin, allowed, &v1.CreateRunnerRequest{Name: "new"}},
 		"runner.list":   {viewer, allowed, &v1.ListRunnersRequest{}},

@@ -16,6 +16,7 @@ import (
 const (
 	queued    = v1.RunState_RUN_STATE_QUEUED
 	running   = v1.RunState_RUN_STATE_RUNNING
+	paused    = v1.RunState_RUN_STATE_PAUSED
 	succeeded = v1.RunState_RUN_STATE_SUCCEEDED
 	failed    = v1.RunState_RUN_STATE_FAILED
 	cancelled = v1.RunState_RUN_STATE_CANCELLED

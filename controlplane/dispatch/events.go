@@ -17,7 +17,7 @@ import (
 const (
 	maxEventBytes = 1 << 20
 	maxNameBytes  = 300
-	maxItemBytes  = 4000
+	maxItemBytes  = 1000
 	maxLogBytes   = 256 << 20
 	// checkpointRoom lets a Run whose log is full still save its work.
 	checkpointRoom = maxEventBytes

@@ -65,8 +65,14 @@ func (s *Service) BeginPush(ctx context.Context, req *runnerv1.BeginPushRequest)
 // Propose implements dispatch.propose.
 func (s *Service) Propose(ctx context.Context, req *runnerv1.ProposeRequest) (*runnerv1.ProposeResponse, error) {
 	req.Title, req.Summary = storable(req.GetTitle()), storable(req.GetSummary())
-	for i, message := range req.GetMessages() {
-		req.Messages[i] = storable(message)
+	for _, texts := range [][]string{req.GetMessages(), req.GetBuildFiles()} {
+		for i, text := range texts {
+			texts[i] = storable(text)
+		}
+	}
+	for _, declined := range req.GetDeclined() {
+		finding := declined.GetFinding()
+		declined.Reason, finding.Path, finding.Text = storable(declined.GetReason()), storable(finding.GetPath()), storable(finding.GetText())
 	}
 	var proposal *publish.Proposal
 	_, err := s.fenced(ctx, req.GetLease(), func(tx db.Tx, run db.Run) (err error) {

@@ -61,7 +61,7 @@ func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (
 			res.Run, res.Answered = current.Number, pause
 			err = resume(ctx, tx, session, current, &v1.Decision{Approved: true, Text: text})
 		} else {
-			res.Run, err = s.FollowUp(ctx, tx, session, fromCaller(ctx, text))
+			res.Run, err = s.followUp(ctx, tx, session, fromCaller(ctx, text))
 		}
 		if err != nil {
 			return err
@@ -79,12 +79,17 @@ func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (
 // The caller has locked the Session. Claims take the same lock, so it cannot slip between the two.
 // It needs no Caller, and never answers a paused Run's question.
 func (s *Service) FollowUp(ctx context.Context, tx db.Tx, locked db.Session, message FollowUp) (run int32, err error) {
-	if message.Text, err = cleanMessage(message.Text); err != nil {
+	// It may quote a log of CI, with bytes that Postgres cannot keep, and nobody is there to mend it.
+	if message.Text, err = cleanMessage(strings.ToValidUTF8(strings.ReplaceAll(message.Text, "\x00", "\ufffd"), "\ufffd")); err != nil {
 		return 0, err
 	}
 	if len(message.Text) > maxRunBytes {
 		return 0, refuse.TooMuch("a message can be at most %d bytes", maxRunBytes)
 	}
+	return s.followUp(ctx, tx, locked, message)
+}
+
+func (s *Service) followUp(ctx context.Context, tx db.Tx, locked db.Session, message FollowUp) (run int32, err error) {
 	if locked.EndedAt != nil {
 		return 0, ended(locked)
 	}
@@ -153,9 +158,7 @@ func cleanMessage(text string) (string, error) {
 	return text, nil
 }
 
-// clean drops what an editor or a pipe adds to text, and replaces what Postgres cannot keep, which
-// a log of CI may hold.
+// clean drops what an editor or a pipe adds to text.
 func clean(text string) string {
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\ufffd"), "\ufffd")
 	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
 }

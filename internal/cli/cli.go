@@ -70,7 +70,7 @@ func (a *app) root() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	section("Sessions:", a.create(), a.logs(), a.send(), a.status(), a.wait(), a.diff(), a.merge(), a.cancel(), a.list(), a.insights())
+	section("Sessions:", a.create(), a.logs(), a.send(), a.approve(), a.reject(), a.status(), a.wait(), a.diff(), a.merge(), a.cancel(), a.list(), a.insights())
 	section("Settings:", a.project(), a.workspace(), a.blueprint(), a.provider(), a.price(), a.forge(), a.trust(), a.webhook(), a.tracing(), a.secret(), a.runner())
 	section("Hosting:", a.up(), a.server())
 	root.AddCommand(a.doctor(), a.whoami(), a.version())

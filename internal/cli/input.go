@@ -19,18 +19,23 @@ import (
 // maxInputBytes bounds what is read from stdin or a file. Each operation has a lower limit of its own.
 const maxInputBytes = 1 << 20
 
-// readInput turns UTF-16 after a byte-order mark into UTF-8, and drops any mark.
-func readInput(what string, from io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(from, maxInputBytes+1))
+// readAtMost turns UTF-16 after a byte-order mark into UTF-8, and drops any mark.
+func readAtMost(what string, from io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(from, int64(limit)+1))
 	switch {
 	case errors.Is(err, syscall.EISDIR):
-		return "", fmt.Errorf("%s is a folder: give a file", what)
+		return nil, fmt.Errorf("%s is a folder: give a file", what)
 	case err != nil:
-		return "", err
-	case len(data) > maxInputBytes:
-		return "", fmt.Errorf("%s is larger than %d MiB", what, maxInputBytes>>20)
+		return nil, err
+	case len(data) > limit:
+		return nil, fmt.Errorf("%s is larger than %d MiB", what, limit>>20)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
+func readInput(what string, from io.Reader) (string, error) {
+	data, err := readAtMost(what, from, maxInputBytes)
 	return string(data), err
 }
 
@@ -61,10 +66,17 @@ func firstLineNotText(source string) int32 {
 // readText is readInput that refuses anything but text.
 func readText(what string, from io.Reader) (string, error) {
 	text, err := readInput(what, from)
-	if !utf8.ValidString(text) {
-		return "", fmt.Errorf("%s is not text in UTF-8: convert it, such as with iconv", what)
+	if err != nil {
+		return "", err
 	}
-	return text, err
+	return text, checkText(what, text)
+}
+
+func checkText(what, text string) error {
+	if !utf8.ValidString(text) {
+		return fmt.Errorf("%s is not text in UTF-8: convert it, such as with iconv", what)
+	}
+	return nil
 }
 
 // terminal returns stdin if a person is typing there.

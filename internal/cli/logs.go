@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,15 @@ func (a *app) logs() *cobra.Command {
 			request.Key = args[0]
 			reader := a.logReader(client, request, verbose)
 			reader.only = int32(only)
-			return reader.readAll(ctx)
+			if err := reader.readAll(ctx); err != nil || reader.pause == nil {
+				return err
+			}
+			to := a.out
+			if a.json {
+				to = a.log
+			}
+			showWaysOn(to, strings.ToUpper(strings.TrimSpace(args[0])), reader.pause)
+			return nil
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on until no Run is queued or running")
@@ -45,6 +54,9 @@ type logReader struct {
 	only int32
 	// running is the number of the Run that the log shows as running, or 0.
 	running int32
+	// pause is what the log shows the Run numbered paused to be waiting for, or nil.
+	pause  *v1.Pause
+	paused int32
 }
 
 func (a *app) logReader(client *api.Client, request *v1.StreamEventsRequest, verbose bool) *logReader {
@@ -126,6 +138,9 @@ func (r *logReader) show(events []*v1.Event) error {
 		r.request.After = event.GetSequence()
 		if r.only != 0 && event.GetRun() != r.only {
 			continue
+		}
+		if change := event.GetRunChanged(); change.GetPause() != nil || change != nil && event.GetRun() == r.paused {
+			r.pause, r.paused = change.GetPause(), event.GetRun()
 		}
 		if err := r.app.report(event, func() { r.view.Show(event) }); err != nil {
 			return err

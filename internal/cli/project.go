@@ -41,9 +41,11 @@ func (a *app) projectCreate() *cobra.Command {
 		}
 		name := response.GetProject().GetName()
 		a.log.Printf("Created Project %s.%s\n", name, repositoryLines(response.GetProject()))
+		a.explainStages(ctx, client, response.GetProject(), flags.policy)
 		if *detect || !cmd.Flags().Changed("detect") {
 			response.Project = a.offerWorkspace(ctx, client, response.GetProject(), *detect)
 		}
+		a.offerTrust(ctx, client, response.GetProject())
 		return a.confirm(response, "Check that it sets up and passes its tests:\n  %s\nGive it a task:\n  %s", checkCommand(name),
 			screen.Accent.Of(`devboxes create "TASK" --project `+name))
 	})
@@ -55,7 +57,7 @@ func (a *app) projectUpdate() *cobra.Command {
 		Use:   "update NAME",
 		Short: "Change a Project's settings",
 		Long: `Change the settings that you name. "" or 0 restores a default.
---var and --service set one by its name. Any other flag that repeats replaces its whole list.`,
+--var, --service and --stage set one by its name. Any other flag that repeats replaces its whole list.`,
 		ValidArgsFunction: a.firstArgument(projectNames),
 	}
 	flags := a.projectFlags(cmd)
@@ -83,7 +85,9 @@ func (a *app) projectUpdate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.confirm(response, "Updated Project %s.%s", response.GetProject().GetName(), repositoryLines(response.GetProject()))
+		a.log.Printf("Updated Project %s.%s\n", response.GetProject().GetName(), repositoryLines(response.GetProject()))
+		a.explainStages(ctx, client, response.GetProject(), flags.policy)
+		return a.report(response, func() {})
 	})
 	return cmd
 }

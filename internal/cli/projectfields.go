@@ -26,6 +26,9 @@ func projectFields(p *v1.Project) *screen.Table {
 	table.Field("Blueprint", orDefault(p.GetBlueprint()))
 	table.Field("Model", orDefault(p.GetModel()))
 	table.Field("Fast model", p.GetFastModel())
+	for _, step := range slices.Sorted(maps.Keys(p.GetStages())) {
+		table.Field("Stage", describeStage(step, p.GetStages()[step]))
+	}
 	table.Field("Runner", cmp.Or(p.GetRunner(), "any"))
 	shown := &v1.Workspace{Image: "default", TestCommand: "none"}
 	proto.Merge(shown, p.GetWorkspace())
@@ -38,7 +41,28 @@ func projectFields(p *v1.Project) *screen.Table {
 	table.Field("Max tokens", ifSet(budget.GetTokens(), human.Count(budget.GetTokens())))
 	table.Field("Max cost", ifSet(budget.GetCostMicros(), human.Dollars(budget.GetCostMicros())))
 	table.Field("Max time", ifSet(budget.GetTime().AsDuration(), human.Duration(budget.GetTime().AsDuration())))
+	policyFields(table, p.GetReview(), p.GetMerge())
 	return table
+}
+
+func policyFields(table *screen.Table, review *v1.ReviewPolicy, merge *v1.MergePolicy) {
+	table.Field("Trusted", cmp.Or(strings.Join(review.GetTrusted(), ", "), "nobody"))
+	fixes, ciFixes, merging := "yes", "default", "by a person"
+	if review.GetNoFixes() {
+		fixes = "no"
+	}
+	if review != nil && review.CiFixes != nil {
+		ciFixes = fmt.Sprint(review.GetCiFixes())
+	}
+	if merge.GetAutomatic() && merge.GetWithKnowledge() {
+		merging = "automatic, even with a knowledge commit"
+	} else if merge.GetAutomatic() {
+		merging = "automatic, unless there is a knowledge commit"
+	}
+	table.Field("Review fixes", fixes)
+	table.Field("CI fixes", ciFixes)
+	table.Field("Merging", merging)
+	table.Field("Merge method", ifSet(merge.GetMethod(), human.Word(merge.GetMethod())))
 }
 
 // workspaceFields adds what is set, with where after each label.

@@ -22,6 +22,8 @@ var projectFieldOf = map[string]string{
 	"repo": repositoriesField, "branch": repositoriesField,
 	"model": "model", "fast-model": "fast_model", "blueprint": "blueprint", "runner": "runner",
 	"max-turns": "budget.turns", "max-tokens": "budget.tokens", "max-cost": "budget.cost_micros", "max-time": "budget.time",
+	"stage": "stages", "review-fixes": "review.no_fixes", "ci-fixes": "review.ci_fixes",
+	"auto-merge": "merge.automatic", "merge-knowledge": "merge.with_knowledge", "merge-method": "merge.method",
 }
 
 // projectFlags are the settings that `project create` and `project update` share.
@@ -31,6 +33,7 @@ type projectFlags struct {
 
 	values    *v1.Project
 	workspace *workspaceFlags
+	policy    *policyFlags
 	in        string
 	repos     []string
 	branch    string
@@ -53,6 +56,7 @@ func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
 	set.Var(parsed(&budget.Tokens, "N", human.ParseCount), "max-tokens", "the most tokens in a Run, such as 20m")
 	set.Var(parsed(&budget.CostMicros, "DOLLARS", parseMicros), "max-cost", "the most that a Run may cost")
 	set.Var(parsed(&f.maxTime, "TIME", human.ParseDuration), "max-time", "the longest that a Run may take, such as 45m")
+	f.policy = newPolicyFlags(cmd)
 	completeFlag(cmd, "repo", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	completeFlag(cmd, "blueprint", a.completion(blueprintNames))
 	completeFlag(cmd, "runner", a.completion(runnerNames))
@@ -92,13 +96,14 @@ func (f *projectFlags) check() error {
 
 // needsProject reports whether the result depends on what the Project has.
 func (f *projectFlags) needsProject() bool {
-	return slices.Contains(f.changed(), repositoriesField) || f.workspace.adds()
+	return slices.Contains(f.changed(), repositoriesField) || f.workspace.adds() || f.set.Changed("stage")
 }
 
 // project returns the values given, for a Project that was as before, which may be nil.
 func (f *projectFlags) project(name string, before *v1.Project) (p *v1.Project, err error) {
 	p = f.values
 	p.Name = name
+	f.policy.apply(p, before)
 	if f.maxTime > 0 {
 		p.Budget.Time = durationpb.New(f.maxTime)
 	}

@@ -6,92 +6,45 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devboxes/devboxes/internal/cli/api"
-	"github.com/devboxes/devboxes/internal/cli/screen"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-const waitHelp = "wait for the Run, and exit 0 if it succeeded, 1 if not, 3 if it waits for a person"
-
-func (a *app) create() *cobra.Command {
-	request := &v1.CreateSessionRequest{}
-	var wait bool
-	cmd := &cobra.Command{
-		Use:   "create TASK",
-		Short: "Start a Session on a task, and print its key",
-		Example: `  devboxes create "Add a /health endpoint"
-  devboxes create - --project api --wait < ticket.md`,
-		Annotations: hint("put the task in quotes"),
-		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) (err error) {
-			if request.Task, err = a.message(args[0]); err != nil {
-				return err
-			}
-			response, err := client.Sessions.CreateSession(ctx, request)
-			if err != nil {
-				return err
-			}
-			key := response.GetSession().GetKey()
-			if !a.json {
-				a.out.Printf("%s\n", key)
-			}
-			a.suggestLogs(key)
-			if !wait {
-				return a.report(response, func() {})
-			}
-			ended, err := a.await(ctx, client, key, 1)
-			if err != nil {
-				return err
-			}
-			response.Session = ended.session
-			return a.reportEnding(response, ended, a.log)
-		}),
-	}
-	a.projectFlag(cmd, &request.Project, "the `PROJECT` (default: the only one)")
-	cmd.Flags().StringVar(&request.Blueprint, "blueprint", "", "the Blueprint's `NAME` (default: the Project's)")
-	cmd.Flags().StringVar(&request.Title, "title", "", "the Session's `TITLE` (default: the start of the task)")
-	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
-	completeFlag(cmd, "blueprint", a.completion(blueprintNames))
-	return endsInText(cmd)
-}
-
 func (a *app) send() *cobra.Command {
-	var wait bool
 	cmd := &cobra.Command{
 		Use:               "send KEY TEXT",
-		Short:             "Ask for more work on a Session's branch",
+		Short:             "Ask for more work on a Session's branch, or answer its question",
 		Example:           `  devboxes send API-1 "Also add a test"`,
 		Annotations:       hint("put the text in quotes"),
 		ValidArgsFunction: a.firstArgument(sessionKeys),
-		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
-			text, err := a.message(args[1])
-			if err != nil {
-				return err
-			}
-			response, err := client.Sessions.SendMessage(ctx, &v1.SendMessageRequest{Key: args[0], Text: text})
-			if err != nil {
-				return err
-			}
-			key := response.GetSession().GetKey()
-			a.log.Printf("Run %d of %s will do this.\n", response.GetRun(), key)
-			a.suggestLogs(key)
-			if !wait {
-				return a.report(response, func() {})
-			}
-			ended, err := a.await(ctx, client, key, response.GetRun())
-			if err != nil {
-				return err
-			}
-			response.Session = ended.session
-			return a.reportEnding(response, ended, a.log)
-		}),
 	}
-	cmd.Flags().BoolVar(&wait, "wait", false, waitHelp)
+	attach, wait := attachFlag(cmd), waitFlag(cmd)
+	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) (err error) {
+		request := &v1.SendMessageRequest{Key: args[0]}
+		if request.Text, err = a.message(args[1]); err != nil {
+			return err
+		}
+		if request.Attachments, err = readAttachments(*attach); err != nil {
+			return err
+		}
+		response, err := client.Sessions.SendMessage(ctx, request)
+		if err != nil {
+			return err
+		}
+		switch session := response.GetSession(); {
+		case response.GetAnswered() != nil:
+			a.log.Printf("Run %d of %s goes on with your answer.\n", response.GetRun(), session.GetKey())
+		case session.GetPause() != nil:
+			a.log.Printf("Run %d of %s will do this, but only after Run %d, which waits for a person.\n",
+				response.GetRun(), session.GetKey(), currentRun(session).GetNumber())
+			if !*wait { // which ends by saying it
+				showPause(a.log, session.GetKey(), session.GetPause())
+			}
+		default:
+			a.log.Printf("Run %d of %s will do this.\n", response.GetRun(), session.GetKey())
+		}
+		return a.queued(ctx, client, response, &response.Session, response.GetRun(), *wait)
+	})
 	return endsInText(cmd)
-}
-
-func (a *app) suggestLogs(key string) {
-	if a.log.Terminal {
-		a.log.Printf("%s\n", screen.Faint.Of("Watch it with `devboxes logs -f "+key+"`."))
-	}
 }
 
 func (a *app) cancel() *cobra.Command {

@@ -53,7 +53,7 @@ func TestProjectSettings(t *testing.T) {
 
 	r.ok("project", "update", "api", "--branch=", "--image=", "--test=", "--memory=0", "--cpus=0", "--processes=0", "--model=",
 		"--fast-model=", "--blueprint=", "--runner=", "--max-turns=0", "--max-tokens=0", "--max-cost=0", "--max-time=0")
-	assert.Regexp(t, `^Project api Repository \S+ Blueprint default Model default Runner any Image default Test none$`,
+	assert.Regexp(t, `^Project api Repository \S+ Blueprint default Model default Runner any Image default Test none Trusted nobody Review fixes yes CI fixes default Merging by a person$`,
 		strings.Join(strings.Fields(r.ok("project", "show", "api")), " "))
 
 	assert.NotContains(t, r.fails(2, "project", "update", "api", "--repo", "https://me:hunter2@git.example.com/acme/api"), "hunter2")
@@ -112,7 +112,7 @@ func TestProvidersPricesForgesAndRunners(t *testing.T) {
 
 	assert.Contains(t, r.fails(2, "forge", "add", "github"), "stdin is empty")
 	r.piping("token\n").ok("forge", "add", "Gitea", "--url", "https://git.example.com/", "--username", "bot")
-	assert.Regexp(t, `https://git.example.com +gitea +bot\n`, r.ok("forge", "list"))
+	assert.Regexp(t, `https://git.example.com +gitea +bot +token `, r.ok("forge", "list"))
 	r.ok("forge", "delete", "git.example.com/")
 	assert.Empty(t, r.ok("forge", "list"))
 

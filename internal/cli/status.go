@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,11 +37,17 @@ func (a *app) status() *cobra.Command {
 
 func (a *app) showSession(session *v1.Session) {
 	a.out.Printf("%s  %s\n\n", screen.Strong.Of(session.GetKey()), screen.Line(session.GetTitle()))
+	if pause := session.GetPause(); pause != nil {
+		a.out.Printf("%s\n", screen.Warning.Of(fmt.Sprintf("■ Run %d waits for %s", currentRun(session).GetNumber(), awaited(pause))))
+		showPause(a.out, session.GetKey(), pause)
+		a.out.Printf("\n")
+	}
 	table := screen.NewTable()
 	table.AddSpans(screen.Faint.Of("State"), logview.State(session.GetState()))
 	table.Field("Project", session.GetProject())
 	table.Field("Blueprint", fmt.Sprintf("%s, version %d", session.GetBlueprint(), session.GetBlueprintVersion()))
 	table.Field("Branch", session.GetBranch())
+	table.Field("Attachments", strings.Join(session.GetAttachments(), ", "))
 	for _, pull := range session.GetPullRequests() {
 		state := human.Word(pull.GetState())
 		if pull.GetDraft() && pull.GetState() == v1.PullRequestState_PULL_REQUEST_STATE_OPEN {
@@ -62,7 +69,9 @@ func (a *app) showSession(session *v1.Session) {
 		}
 		a.out.Printf("\n%s %s%s%s\n", screen.Strong.Of(fmt.Sprint("Run ", run.GetNumber())), logview.State(run.GetState()),
 			step, logview.Aside(took, human.Usage(run.GetUsage()), run.GetRunner()))
-		a.out.Indented(run.GetReason())
+		if run.GetPause() == nil {
+			a.out.Indented(run.GetReason())
+		}
 		for _, used := range run.GetStepUsage() {
 			a.out.Printf("  %s%s\n", screen.Line(used.GetStep()), logview.Aside(used.GetModel(), human.Usage(used.GetUsage())))
 		}
@@ -106,6 +115,12 @@ func (a *app) list() *cobra.Command {
 					screen.Plain.Of(human.Cost(s.GetUsage())), screen.Plain.Of(s.GetTitle()))
 			}
 			err = a.reportList(response, table, len(response.GetSessions()), "No Sessions yet. Start one with `devboxes create \"TASK\"`.")
+			for _, s := range response.GetSessions() {
+				if s.GetPause() != nil && !a.json {
+					a.log.Printf("\n%s\n", screen.Warning.Of(s.GetKey()+" waits for "+awaited(s.GetPause())+": "+gist(s.GetPause())))
+					a.log.Table(waysOn(s.GetKey(), s.GetPause()))
+				}
+			}
 			if response.GetNextPageToken() != "" {
 				a.log.Printf("%s\n", screen.Faint.Of("There are older Sessions; raise --limit to see them."))
 			}

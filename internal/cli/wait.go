@@ -34,6 +34,27 @@ func (a *app) wait() *cobra.Command {
 	}
 }
 
+func waitFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("wait", false, "wait for the Run, and exit 0 if it succeeded, 1 if not, 3 if it waits for a person")
+}
+
+// queued ends a command that has queued a Run. If it waits, it first brings the response's Session up to date.
+func (a *app) queued(ctx context.Context, client *api.Client, response proto.Message, session **v1.Session, run int32, wait bool) error {
+	key := (*session).GetKey()
+	if a.log.Terminal && (*session).GetPause() == nil {
+		a.log.Printf("%s\n", screen.Faint.Of("Watch it with `devboxes logs -f "+key+"`."))
+	}
+	if !wait {
+		return a.report(response, func() {})
+	}
+	ended, err := a.await(ctx, client, key, run)
+	if err != nil {
+		return err
+	}
+	*session = ended.session
+	return a.reportEnding(response, ended, a.log)
+}
+
 // ending is a Run that has finished or paused.
 type ending struct {
 	session *v1.Session
@@ -91,9 +112,14 @@ func (a *app) reportEnding(response proto.Message, ended ending, to *screen.Scre
 		name = fmt.Sprintf("Run %d of %s", run.GetNumber(), name)
 	}
 	to.Print(append(logview.Verdict(name, run.GetState(), elapsed(run), run.GetUsage()), screen.Plain.Of("\n"))...)
-	to.Indented(run.GetReason())
+	if run.GetPause() == nil {
+		to.Indented(run.GetReason())
+	}
 	for _, pull := range ended.session.GetPullRequests() {
 		to.Printf("  %s\n", screen.Accent.Of(screen.Line(pull.GetUrl())))
+	}
+	if run.GetPause() != nil {
+		showPause(to, ended.session.GetKey(), run.GetPause())
 	}
 	if err := a.report(response, func() {}); err != nil {
 		return err

@@ -22,16 +22,17 @@ const (
 type page struct {
 	out        *screen.Screen
 	start, now time.Time
+	// label follows the gutter, on the lines of one item of a step.
+	label string
 
 	shownClock string
 	begun      bool
 	wantGap    bool
-	output     screen.Filter
 	midLine    bool
 }
 
-// Flush ends a line that a command left unfinished.
-func (p *page) Flush() {
+// endLine ends a line that a command left unfinished.
+func (p *page) endLine() {
 	if p.midLine {
 		p.out.Printf("\n")
 	}
@@ -44,7 +45,7 @@ func (p *page) gap() {
 }
 
 func (p *page) beginLine() {
-	p.Flush()
+	p.endLine()
 	if p.wantGap {
 		p.out.Printf("\n")
 	}
@@ -83,14 +84,16 @@ func (p *page) paragraph(tone screen.Tone, text string) {
 
 // line prints a line behind the gutter.
 func (p *page) line(spans ...screen.Span) {
-	p.heading(append([]screen.Span{p.gutter()}, spans...)...)
+	p.heading(append([]screen.Span{p.gutter(), screen.Accent.Of(p.label)}, spans...)...)
 }
+
+func (p *page) margin() int { return gutterWidth + ansi.StringWidth(p.label) }
 
 // fitted is line, with the last span cut so that it does not wrap.
 func (p *page) fitted(spans ...screen.Span) {
 	room := pipedWidth
 	if p.out.Width >= minWidth {
-		room = p.out.Width - gutterWidth
+		room = p.out.Width - p.margin()
 	}
 	last := &spans[len(spans)-1]
 	for _, span := range spans[:len(spans)-1] {
@@ -102,13 +105,13 @@ func (p *page) fitted(spans ...screen.Span) {
 
 // prose prints wrapped text behind the gutter, after a mark that is two columns wide.
 func (p *page) prose(tone screen.Tone, mark, text string) {
-	for _, line := range p.wrap(text, gutterWidth+2) {
-		if line == "" {
+	for _, line := range p.wrap(text, p.margin()+2) {
+		if line != "" {
+			p.line(tone.Of(mark + line))
+			mark = "  "
+		} else if p.label == "" { // among other items' lines, a blank one would part nothing
 			p.heading()
-			continue
 		}
-		p.line(tone.Of(mark + line))
-		mark = "  "
 	}
 }
 
@@ -119,13 +122,13 @@ func (p *page) wrap(text string, indent int) []string {
 	return split(text)
 }
 
-// stream prints a command's output as it comes, without waiting for the end of a line.
+// stream prints a command's cleaned output as it comes, without waiting for the end of a line.
 func (p *page) stream(piece string) {
 	var spans []screen.Span
-	for line := range strings.Lines(p.output.Clean(piece)) {
+	for line := range strings.Lines(piece) {
 		if !p.midLine {
 			p.beginLine()
-			spans = append(spans, p.gutter(), screen.Faint.Of("  │ "))
+			spans = append(spans, p.gutter(), screen.Accent.Of(p.label), screen.Faint.Of("  │ "))
 		}
 		spans = append(spans, screen.Plain.Of(line))
 		p.midLine = !strings.HasSuffix(line, "\n")

@@ -1,6 +1,7 @@
 package logview
 
 import (
+	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/cli/human"
 	"github.com/devboxes/devboxes/internal/cli/screen"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -13,12 +14,12 @@ const (
 )
 
 // quietTools have results that tell a reader nothing new, unless they fail.
-var quietTools = map[string]bool{"read": true, "edit": true, "write": true, "finish": true}
+var quietTools = map[string]bool{"read": true, "edit": true, "write": true, "finish": true, blueprint.Record: true}
 
 func (v *View) toolCalled(call *v1.ToolCalled) {
-	v.calls[call.GetId()], v.lastCall = call, call.GetId()
-	if call.GetTool() == "finish" && !v.verbose {
-		return // the step's own last line says it
+	v.lane.calls[call.GetId()], v.lastCall = call, call
+	if (call.GetTool() == "finish" || call.GetTool() == blueprint.Record) && !v.verbose {
+		return // an event of its own says it
 	}
 	v.call(call)
 }
@@ -32,14 +33,15 @@ func (v *View) call(call *v1.ToolCalled) {
 }
 
 func (v *View) toolReturned(result *v1.ToolReturned) {
-	call := v.calls[result.GetId()]
-	delete(v.calls, result.GetId())
+	call := v.lane.calls[result.GetId()]
+	delete(v.lane.calls, result.GetId())
 	lines := split(result.GetOutput())
-	if len(lines) == 0 || quietTools[call.GetTool()] && !result.GetFailed() && !v.verbose {
+	quiet := quietTools[call.GetTool()] || v.label != "" // several agents' output at once would bury what they say
+	if len(lines) == 0 || quiet && !result.GetFailed() && !v.verbose {
 		return
 	}
-	if call != nil && result.GetId() != v.lastCall { // say again whose output this is
-		v.lastCall = result.GetId()
+	if call != nil && call != v.lastCall { // say again whose output this is
+		v.lastCall = call
 		v.call(call)
 	}
 	if hidden := len(lines) - foldHead - foldTail; hidden > 1 && !v.verbose {

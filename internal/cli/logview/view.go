@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/cli/human"
 	"github.com/devboxes/devboxes/internal/cli/screen"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -21,9 +19,12 @@ type View struct {
 	page
 	verbose bool
 
-	run      int32
-	calls    map[string]*v1.ToolCalled // unanswered, by id
-	lastCall string
+	run int32
+	// pausedAt is zero unless the Run is paused, and asked is set if that is for a question.
+	pausedAt time.Time
+	asked    bool
+	lanes
+	lastCall *v1.ToolCalled
 	// By repository. They outlast a Run, since a follow-up adds to the same ones.
 	pullRequests map[string]*v1.PullRequest
 	// summary is the last step's, and branch is where this Run pushed.
@@ -32,15 +33,13 @@ type View struct {
 
 // New returns a View. With verbose it shows the model's reasoning and folds nothing.
 func New(out *screen.Screen, verbose bool) *View {
-	return &View{
-		page: page{out: out}, verbose: verbose,
-		calls: map[string]*v1.ToolCalled{}, pullRequests: map[string]*v1.PullRequest{},
-	}
+	return &View{page: page{out: out}, verbose: verbose, pullRequests: map[string]*v1.PullRequest{}}
 }
 
 // Show prints one event, or nothing for a kind that it does not know.
 func (v *View) Show(event *v1.Event) {
 	v.now = event.GetTime().AsTime()
+	v.enter(event)
 	switch kind := event.GetKind().(type) {
 	case *v1.Event_MessageSent:
 		v.message(event.GetSequence(), kind.MessageSent)
@@ -51,7 +50,7 @@ func (v *View) Show(event *v1.Event) {
 	case *v1.Event_StepFinished:
 		v.stepFinished(event.GetStep(), kind.StepFinished)
 	case *v1.Event_Output:
-		v.stream(kind.Output.GetText())
+		v.output(kind.Output.GetText())
 	case *v1.Event_AgentTurn:
 		if v.verbose {
 			v.prose(screen.Faint, "  ", kind.AgentTurn.GetReasoning())
@@ -71,6 +70,14 @@ func (v *View) Show(event *v1.Event) {
 		if kind.HostVisited.GetRefusal() == "" { // the Runner words a refusal itself, with its fix
 			v.prose(screen.Faint, "  ", "Reached "+kind.HostVisited.Address())
 		}
+	case *v1.Event_Found:
+		v.found(kind.Found)
+	case *v1.Event_Answered:
+		v.answered(kind.Answered)
+	case *v1.Event_Recorded:
+		v.prose(screen.Plain, "✎ ", screen.Line(kind.Recorded.GetKind())+": "+kind.Recorded.GetText())
+	case *v1.Event_Decided:
+		v.decided(kind.Decided)
 	case *v1.Event_Pushed:
 		v.pushed(kind.Pushed)
 	case *v1.Event_PullRequestChanged:
@@ -89,8 +96,28 @@ func (v *View) message(sequence int64, message *v1.MessageSent) {
 	v.gap()
 }
 
+func (v *View) decided(decision *v1.Decision) {
+	heading := "Rejected"
+	switch {
+	case decision.GetWaived():
+		heading = "Waived"
+	case decision.GetApproved() && decision.GetText() != "" && v.asked:
+		heading = "Answered"
+	case decision.GetApproved():
+		heading = "Approved"
+	}
+	v.gap()
+	v.heading(screen.Strong.Of(heading), Aside(decision.GetAuthor()))
+	v.paragraph(screen.Plain, decision.GetText())
+	v.gap()
+}
+
 func (v *View) runChanged(run int32, change *v1.RunChanged) {
 	name := fmt.Sprintf("Run %d", run)
+	waited := run == v.run && !v.pausedAt.IsZero()
+	if waited { // the clock stands still for people
+		v.start, v.pausedAt = v.start.Add(v.now.Sub(v.pausedAt)), time.Time{}
+	}
 	switch state := change.GetState(); state {
 	case v1.RunState_RUN_STATE_RUNNING:
 		verb := " resumed"
@@ -100,7 +127,7 @@ func (v *View) runChanged(run int32, change *v1.RunChanged) {
 		v.gap()
 		v.heading(screen.Strong.Of(name+verb), Aside("Runner "+change.GetRunner()))
 	case v1.RunState_RUN_STATE_QUEUED:
-		if run == v.run {
+		if run == v.run && !waited {
 			v.gap()
 			v.heading(screen.Warning.Of(name + " is back in the queue"))
 			v.paragraph(screen.Plain, change.GetReason())
@@ -112,7 +139,10 @@ func (v *View) runChanged(run int32, change *v1.RunChanged) {
 		}
 		v.gap()
 		v.heading(Verdict(name, state, took, change.GetUsage())...)
-		if change.GetReason() != v.summary {
+		if pause := change.GetPause(); pause != nil {
+			v.pausedAt, v.asked = v.now, pause.GetKind() == v1.PauseKind_PAUSE_KIND_QUESTION
+			v.paragraph(screen.Plain, pause.GetText())
+		} else if change.GetReason() != v.summary {
 			v.paragraph(screen.Plain, change.GetReason())
 		}
 		if run == v.run {
@@ -129,40 +159,6 @@ func (v *View) links() {
 	}
 	if len(v.pullRequests) == 0 && v.branch != "" {
 		v.heading(screen.Plain.Of("  Branch "), screen.Accent.Of(v.branch))
-	}
-}
-
-func (v *View) stepStarted(step string, started *v1.StepStarted) {
-	clear(v.calls)
-	v.output = screen.Filter{}
-	name := screen.Line(step)
-	if started.GetVisit() > 1 {
-		name += fmt.Sprintf(" (visit %d)", started.GetVisit())
-	}
-	v.gap()
-	v.command([]screen.Span{screen.Accent.Of("▸ "), screen.Strong.Of(name)}, screen.Faint.Of(" · "), started.GetDetail())
-}
-
-func (v *View) stepFinished(step string, finished *v1.StepFinished) {
-	tone, mark := screen.Good, "✓ "
-	if outcome := blueprint.Outcome(finished.GetOutcome()); outcome == blueprint.Failed || outcome == blueprint.Exhausted {
-		tone, mark = screen.Bad, "✗ "
-	} else if !finished.GetSucceeded() {
-		tone, mark = screen.Plain, "→ " // an outcome of the Blueprint's own, which only picks an edge
-	}
-	var took string
-	if finished.GetDuration() != nil {
-		took = human.Duration(finished.GetDuration().AsDuration())
-	}
-	v.line(tone.Of(mark+screen.Line(step+": "+finished.GetOutcome())), Aside(took, human.Usage(finished.GetUsage())))
-	v.summary = finished.GetSummary()
-	v.prose(screen.Plain, "  ", v.summary)
-	for _, result := range finished.GetResults() {
-		value := " " + result.GetText()
-		if len(result.GetList()) > 0 {
-			value = "\n- " + strings.Join(result.GetList(), "\n- ")
-		}
-		v.prose(screen.Faint, "  ", result.GetName()+":"+value)
 	}
 }
 

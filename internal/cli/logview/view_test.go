@@ -19,9 +19,9 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected logs")
 
-func render(t *testing.T, verbose, colour bool, width int) string {
+func render(t *testing.T, log string, verbose, colour bool, width int) string {
 	t.Helper()
-	events, err := os.ReadFile("testdata/events.jsonl")
+	events, err := os.ReadFile("testdata/" + log + ".jsonl")
 	require.NoError(t, err)
 	var out strings.Builder
 	to := screen.New(&out, os.Getenv)
@@ -36,8 +36,12 @@ func render(t *testing.T, verbose, colour bool, width int) string {
 }
 
 func TestLog(t *testing.T) {
-	for file, verbose := range map[string]bool{"testdata/plain.log": false, "testdata/verbose.log": true} {
-		got := render(t, verbose, false, 0)
+	for file, got := range map[string]string{
+		"testdata/plain.log":         render(t, "events", false, false, 0),
+		"testdata/verbose.log":       render(t, "events", true, false, 0),
+		"testdata/items.log":         render(t, "items", false, false, 0),
+		"testdata/items-verbose.log": render(t, "items", true, false, 0),
+	} {
 		if *update {
 			require.NoError(t, os.WriteFile(file, []byte(got), 0o600))
 		}
@@ -48,14 +52,14 @@ func TestLog(t *testing.T) {
 }
 
 func TestColourChangesNoWord(t *testing.T) {
-	coloured := render(t, false, true, 0)
+	coloured := render(t, "events", false, true, 0)
 	assert.Contains(t, coloured, "\x1b[32m✓ Run 1 succeeded")
-	assert.Equal(t, render(t, false, false, 0), ansi.Strip(coloured))
+	assert.Equal(t, render(t, "events", false, false, 0), ansi.Strip(coloured))
 }
 
 func TestProseAndToolsFitTheTerminal(t *testing.T) {
 	const width = 56
-	log := render(t, false, false, width)
+	log := render(t, "events", false, false, width) + render(t, "items", false, false, width)
 	for line := range strings.Lines(log) {
 		assert.LessOrEqual(t, ansi.StringWidth(line), width, line)
 	}
