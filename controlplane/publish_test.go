@@ -142,7 +142,7 @@ func TestARefusedPullRequestIsTriedAgainByTheNextRun(t *testing.T) {
 	assert.Contains(t, res.GetProblem(), "devboxes forge add")
 	assert.Nil(t, res.GetPullRequest())
 	assertProto(t, res, run.settle(req))
-	r.await("SELECT array_agg(state::text) = '{cancelled}' FROM river_job")
+	r.await("SELECT array_agg(state::text) = '{cancelled}' FROM river_job WHERE kind = 'publish.propose'")
 	run.finish(failed)
 
 	hub.connect(p, hub.Token)
@@ -173,7 +173,7 @@ func TestTheNewestDescriptionWinsOverASlowOlderOne(t *testing.T) {
 	<-arrived
 	hub.publish(run, "Newer")
 	release()
-	r.await("SELECT bool_and(state = 'completed') FROM river_job")
+	r.await("SELECT bool_and(state = 'completed') FROM river_job WHERE kind = 'publish.propose'")
 	assert.Contains(t, hub.only().Body, "Newer")
 }
 

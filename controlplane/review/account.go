@@ -38,7 +38,7 @@ func (s *Service) SetAccount(ctx context.Context, req *v1.SetAccountRequest) (*v
 // GetAccount implements account.get, for the first of the Project's repositories that has pull requests.
 func (s *Service) GetAccount(ctx context.Context, req *v1.GetAccountRequest) (*v1.GetAccountResponse, error) {
 	caller := access.From(ctx)
-	chosen, err := s.chooseProject(ctx, req.GetProject())
+	chosen, err := project.Named(ctx, s.Store.Queries, caller.Organization, req.GetProject())
 	if err != nil {
 		return nil, err
 	}

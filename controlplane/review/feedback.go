@@ -84,8 +84,8 @@ func (l *look) reportIgnored(ctx context.Context, tx db.Tx, known []db.Comment, 
 			continue
 		}
 		reported[author] = true
-		err := notice(ctx, tx, l.session, warning, "Ignored a comment on %s by %s, who is not on the trust list. To have their next ones read: devboxes trust add %s --project %s",
-			r.on.URL, r.Author.Name, author, l.project.GetName())
+		err := notice(ctx, tx, l.session, warning, "Ignored a comment on %s by %s, who is not on the trust list. To have their next ones read: devboxes trust add %s %s",
+			r.on.URL, r.Author.Name, l.project.GetName(), author)
 		if err != nil {
 			return err
 		}

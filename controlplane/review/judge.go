@@ -51,7 +51,7 @@ func (l *look) judge(ctx context.Context) (remarks []*remark, err error) {
 	defer cancel()
 	for _, p := range l.pulls {
 		for _, c := range p.discussion {
-			if c.Own || fates[keyOf(p, c)] != "" {
+			if fates[keyOf(p, c)] != "" {
 				continue
 			}
 			fate, err := l.fate(ctx, p, c)
@@ -77,7 +77,8 @@ func (l *look) fate(ctx context.Context, p *pull, c forge.Comment) (db.CommentFa
 // asks reports whether a comment is meant for us. What is said of the code is. People also talk
 // among themselves, and approve with a kind word, so those need a mention.
 func (l *look) asks(ctx context.Context, p *pull, c forge.Comment) (bool, error) {
-	if strings.TrimSpace(c.Text) == "" {
+	// Our own are stored as idle, so that they stay so under a later credential.
+	if c.Own || strings.TrimSpace(c.Text) == "" {
 		return false, nil
 	}
 	names := mentioned(c.Text)

@@ -28,7 +28,7 @@ func (s *Service) RemoveTrust(ctx context.Context, req *v1.RemoveTrustRequest) (
 				return nil, err
 			}
 			if !slices.Contains(trusted, entry) {
-				return nil, refuse.NotFound("%s is not on the trust list; `devboxes trust list` shows it", entry)
+				return nil, refuse.NotFound("%s is not on the trust list; `devboxes trust list %s` shows it", entry, req.GetProject())
 			}
 			removed = append(removed, entry)
 		}
@@ -39,16 +39,12 @@ func (s *Service) RemoveTrust(ctx context.Context, req *v1.RemoveTrustRequest) (
 
 // ListTrust implements trust.list.
 func (s *Service) ListTrust(ctx context.Context, req *v1.ListTrustRequest) (*v1.ListTrustResponse, error) {
-	chosen, err := s.chooseProject(ctx, req.GetProject())
+	chosen, err := project.Named(ctx, s.Store.Queries, access.From(ctx).Organization, req.GetProject())
 	return &v1.ListTrustResponse{List: trustList(chosen.Project)}, err
 }
 
 func (s *Service) changeTrust(ctx context.Context, name string, edit func([]string) ([]string, error)) (*v1.TrustList, error) {
-	chosen, err := s.chooseProject(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	changed, err := (&project.Service{Store: s.Store}).Change(ctx, chosen.GetName(), func(p *v1.Project) (err error) {
+	changed, err := (&project.Service{Store: s.Store}).Change(ctx, name, func(p *v1.Project) (err error) {
 		if p.Review == nil {
 			p.Review = &v1.ReviewPolicy{}
 		}
@@ -56,10 +52,6 @@ func (s *Service) changeTrust(ctx context.Context, name string, edit func([]stri
 		return err
 	})
 	return trustList(changed), err
-}
-
-func (s *Service) chooseProject(ctx context.Context, name string) (project.Project, error) {
-	return project.Choose(ctx, s.Store.Queries, access.From(ctx).Organization, name, "name one with --project")
 }
 
 func trustList(p *v1.Project) *v1.TrustList {

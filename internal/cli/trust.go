@@ -12,73 +12,64 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-const trustProjectHelp = "the `PROJECT` (default: the only one)"
-
 func (a *app) trust() *cobra.Command {
 	return group("trust", "Choose whose comments on a pull request are read", a.trustAdd(), a.trustRemove(), a.trustList(), a.trustMe())
 }
 
 func (a *app) trustAdd() *cobra.Command {
-	request := &v1.AddTrustRequest{}
-	cmd := &cobra.Command{
-		Use:   "add WHO...",
+	return &cobra.Command{
+		Use:   "add PROJECT WHO...",
 		Short: "Let the comments of users, bots, organizations or teams start work",
 		Long: `Let the comments of users, bots, organizations or teams start work, from their next one.
 Each is NAME, bot:NAME, org:NAME or team:ORG/NAME, as the forge spells it.`,
-		Example: "  devboxes trust add reviewer team:acme/backend bot:linter",
+		Example:           "  devboxes trust add api reviewer team:acme/backend bot:linter",
+		ValidArgsFunction: a.firstArgument(projectNames),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
-			request.Entries = args
-			response, err := client.Reviews.AddTrust(ctx, request)
+			response, err := client.Reviews.AddTrust(ctx, &v1.AddTrustRequest{Project: args[0], Entries: args[1:]})
 			if err != nil {
 				return err
 			}
 			return a.confirm(response, "%s", trusted(response.GetList()))
 		}),
 	}
-	a.projectFlag(cmd, &request.Project, trustProjectHelp)
-	return cmd
 }
 
 func (a *app) trustRemove() *cobra.Command {
-	request := &v1.RemoveTrustRequest{}
-	cmd := &cobra.Command{
-		Use:   "remove WHO...",
-		Short: "Take entries off a Project's trust list",
+	return &cobra.Command{
+		Use:               "remove PROJECT WHO...",
+		Short:             "Take entries off a Project's trust list",
+		ValidArgsFunction: a.firstArgument(projectNames),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
-			request.Entries = args
-			response, err := client.Reviews.RemoveTrust(ctx, request)
+			response, err := client.Reviews.RemoveTrust(ctx, &v1.RemoveTrustRequest{Project: args[0], Entries: args[1:]})
 			if err != nil {
 				return err
 			}
 			return a.confirm(response, "%s", trusted(response.GetList()))
 		}),
 	}
-	a.projectFlag(cmd, &request.Project, trustProjectHelp)
-	return cmd
 }
 
 func (a *app) trustList() *cobra.Command {
-	request := &v1.ListTrustRequest{}
-	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "Print a Project's trust list",
-		RunE: a.remote(func(ctx context.Context, client *api.Client, _ []string) error {
-			response, err := client.Reviews.ListTrust(ctx, request)
+	return &cobra.Command{
+		Use:               "list PROJECT",
+		Short:             "Print a Project's trust list",
+		ValidArgsFunction: a.firstArgument(projectNames),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Reviews.ListTrust(ctx, &v1.ListTrustRequest{Project: args[0]})
 			if err != nil {
 				return err
 			}
 			return a.report(response, func() {
-				if len(response.GetList().GetEntries()) == 0 {
-					a.log.Printf("%s Add someone with `devboxes trust add NAME`.\n", trusted(response.GetList()))
+				list := response.GetList()
+				if len(list.GetEntries()) == 0 {
+					a.log.Printf("%s Add someone with `devboxes trust add %s NAME`.\n", trusted(list), list.GetProject())
 				}
-				for _, entry := range response.GetList().GetEntries() {
+				for _, entry := range list.GetEntries() {
 					a.out.Printf("%s\n", entry)
 				}
 			})
 		}),
 	}
-	a.projectFlag(cmd, &request.Project, trustProjectHelp)
-	return cmd
 }
 
 func (a *app) trustMe() *cobra.Command {
@@ -98,7 +89,7 @@ is asked to review it. This adds nobody to a trust list. With "" for NAME, it is
 			if saved.GetName() == "" {
 				return a.confirm(response, "Forgot your account on %s.", saved.GetUrl())
 			}
-			return a.confirm(response, "On %s you are %s. Your comments are read once you are on the trust list: devboxes trust add %[2]s", saved.GetUrl(), saved.GetName())
+			return a.confirm(response, "On %s you are %s. Your comments are read once you are on the trust list: devboxes trust add PROJECT %[2]s", saved.GetUrl(), saved.GetName())
 		}),
 	}, &account.Url)
 }
@@ -129,7 +120,7 @@ func (a *app) offerTrust(ctx context.Context, client *api.Client, project *v1.Pr
 		}
 		a.log.Printf("%s\n", client.Explain(err))
 	}
-	a.log.Printf("To have your comments on its pull requests start work: devboxes trust add %s --project %s\n", cmp.Or(account.GetName(), "NAME"), project.GetName())
+	a.log.Printf("To have your comments on its pull requests start work: devboxes trust add %s %s\n", project.GetName(), cmp.Or(account.GetName(), "NAME"))
 }
 
 // confirmAccount asks whether to trust the account or, if it has no name, for one.

@@ -122,9 +122,8 @@ func (x *MergeSessionResponse) GetProblem() string {
 }
 
 type AddTrustRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// May be left out where there is only one Project.
-	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// As in ReviewPolicy.trusted.
 	Entries       []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -220,10 +219,9 @@ func (x *AddTrustResponse) GetList() *TrustList {
 }
 
 type RemoveTrustRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// May be left out where there is only one Project.
-	Project       string   `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	Entries       []string `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Entries       []string               `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,9 +315,8 @@ func (x *RemoveTrustResponse) GetList() *TrustList {
 }
 
 type ListTrustRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// May be left out where there is only one Project.
-	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,9 +599,8 @@ func (x *SetAccountResponse) GetAccount() *Account {
 }
 
 type GetAccountRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// May be left out where there is only one Project.
-	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Where the caller has not said, and is the owner of `devboxes up`, ask the forge whose its token is.
 	Guess         bool `protobuf:"varint,2,opt,name=guess,proto3" json:"guess,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1040,19 +1036,22 @@ const file_devboxes_v1_review_proto_rawDesc = "" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\"o\n" +
 	"\x14MergeSessionResponse\x12=\n" +
 	"\rpull_requests\x18\x01 \x03(\v2\x18.devboxes.v1.PullRequestR\fpullRequests\x12\x18\n" +
-	"\aproblem\x18\x02 \x01(\tR\aproblem\"b\n" +
-	"\x0fAddTrustRequest\x12!\n" +
-	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12,\n" +
+	"\aproblem\x18\x02 \x01(\tR\aproblem\"e\n" +
+	"\x0fAddTrustRequest\x12$\n" +
+	"\aproject\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\aproject\x12,\n" +
 	"\aentries\x18\x02 \x03(\tB\x12\xbaH\x0f\x92\x01\f\b\x01\x10\xf4\x03\"\x05r\x03\x18\xac\x02R\aentries\">\n" +
 	"\x10AddTrustResponse\x12*\n" +
-	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"e\n" +
-	"\x12RemoveTrustRequest\x12!\n" +
-	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12,\n" +
+	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"h\n" +
+	"\x12RemoveTrustRequest\x12$\n" +
+	"\aproject\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\aproject\x12,\n" +
 	"\aentries\x18\x02 \x03(\tB\x12\xbaH\x0f\x92\x01\f\b\x01\x10\xf4\x03\"\x05r\x03\x18\xac\x02R\aentries\"A\n" +
 	"\x13RemoveTrustResponse\x12*\n" +
-	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"5\n" +
-	"\x10ListTrustRequest\x12!\n" +
-	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\"?\n" +
+	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"8\n" +
+	"\x10ListTrustRequest\x12$\n" +
+	"\aproject\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\aproject\"?\n" +
 	"\x11ListTrustResponse\x12*\n" +
 	"\x04list\x18\x01 \x01(\v2\x16.devboxes.v1.TrustListR\x04list\"?\n" +
 	"\tTrustList\x12\x18\n" +
@@ -1064,9 +1063,10 @@ const file_devboxes_v1_review_proto_rawDesc = "" +
 	"\x11SetAccountRequest\x126\n" +
 	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountB\x06\xbaH\x03\xc8\x01\x01R\aaccount\"D\n" +
 	"\x12SetAccountResponse\x12.\n" +
-	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountR\aaccount\"L\n" +
-	"\x11GetAccountRequest\x12!\n" +
-	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12\x14\n" +
+	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountR\aaccount\"O\n" +
+	"\x11GetAccountRequest\x12$\n" +
+	"\aproject\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\aproject\x12\x14\n" +
 	"\x05guess\x18\x02 \x01(\bR\x05guess\"D\n" +
 	"\x12GetAccountResponse\x12.\n" +
 	"\aaccount\x18\x01 \x01(\v2\x14.devboxes.v1.AccountR\aaccount\"y\n" +
