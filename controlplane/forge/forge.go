@@ -50,7 +50,8 @@ type PullRequest struct {
 	Draft  bool
 	// Commit is its head.
 	Commit string
-	// Conflicts is set once the forge has found that it conflicts with its base.
+	// Conflicts is set once the forge has found that it conflicts with its base. Only PullRequest
+	// is sure to tell, and Gitea never does of a draft.
 	Conflicts bool
 	// EndTime is when it was merged or closed.
 	EndTime time.Time

@@ -26,6 +26,7 @@ type Collaboration interface {
 	// CheckLog returns the end of a check's log, or "" where the forge has none.
 	CheckLog(ctx context.Context, repository string, check Check, limit int) (string, error)
 	// Merge merges a pull request if its head is still commit. One that is merged already is no error.
+	// The error is not Permanent while the forge is still checking it for conflicts.
 	Merge(ctx context.Context, repository string, number int64, commit string, method MergeMethod) error
 	// Belongs reports whether a user is in an organization, or in a team given as "organization/team".
 	Belongs(ctx context.Context, user, group string) (bool, error)
@@ -47,10 +48,12 @@ type Comment struct {
 	Time   time.Time
 	URL    string
 	// Review is the same for the parts of one submitted review, and empty for a plain comment.
+	// GitLab shows only a review's verdict as such, and its other parts as plain comments.
 	Review string
-	// Verdict is set on the part that is a review's own text, which may be empty.
+	// Verdict is set on the part that is a review's own text, which may be empty. A review that
+	// only comments on lines has no such part.
 	Verdict Verdict
-	// Thread is the same for a comment on a line and its replies, and otherwise empty.
+	// Thread is the same for a comment on a line and its replies, or for any thread on GitLab.
 	Thread string
 	Path   string
 	Line   int

@@ -19,7 +19,7 @@ func nodeID(repo *repository, pull *pull) string {
 var readyMutation = regexp.MustCompile(`^mutation ?\(\$(\w+): ID!\) \{ markPullRequestReadyForReview\(input: \{pullRequestId: \$(\w+)\}\) \{ pullRequest \{ isDraft \} \} \}$`)
 
 func (g *GitHub) graphQL(r request) reply {
-	fail := func(kind, message string) reply {
+	failure := func(kind, message string) reply {
 		return ok(object{"data": nil, "errors": []object{{"type": orNull(kind), "message": message}}})
 	}
 	var in struct {
@@ -31,19 +31,19 @@ func (g *GitHub) graphQL(r request) reply {
 	}
 	match := readyMutation.FindStringSubmatch(in.Query)
 	if match == nil || match[1] != match[2] {
-		return fail("", "Parse error")
+		return failure("", "Parse error")
 	}
 	for _, repo := range g.repositories {
 		switch i := slices.IndexFunc(repo.pulls, func(p *pull) bool { return nodeID(repo, p) == in.Variables[match[1]] }); {
 		case i < 0 || g.visible(g.User+"/"+repo.name, r.who) == nil:
 		case r.who.access != writer || !r.who.grant.permits(repo, "pull_requests", true) || !r.who.grant.permits(repo, "contents", true):
-			return fail("FORBIDDEN", "Resource not accessible by this token")
+			return failure("FORBIDDEN", "Resource not accessible by this token")
 		default:
 			repo.pulls[i].Draft = false
 			return ok(object{"data": object{"markPullRequestReadyForReview": object{"pullRequest": object{"isDraft": false}}}})
 		}
 	}
-	return fail("NOT_FOUND", "Could not resolve to a node with the global id")
+	return failure("NOT_FOUND", "Could not resolve to a node with the global id")
 }
 
 func (g *GitHub) requestReviewers(r request) reply {

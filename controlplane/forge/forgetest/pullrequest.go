@@ -23,6 +23,7 @@ type pull struct {
 	PullRequest
 	comments []Comment
 	reviews  []Review
+	pipeline *pipeline // GitLab's
 	// compared is the two tips that Conflicts is about, and reported those that the API has had time to check.
 	compared, reported string
 }

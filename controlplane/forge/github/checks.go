@@ -3,6 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,6 +28,10 @@ func (a *api) Checks(ctx context.Context, repo driver.Repository, commit string)
 		found, response, err := a.sdk().Checks.ListCheckSuitesForRef(ctx, repo.Owner, repo.Name, commit, &github.ListCheckSuiteOptions{ListOptions: page})
 		return cmp.Or(found, new(github.ListCheckSuiteResults)).CheckSuites, response, err
 	})
+	if e, ok := errors.AsType[*driver.StatusError](err); ok && strings.Contains(e.Detail, "not accessible by personal access token") {
+		return nil, &forge.Error{Permanent: true, Message: "GitHub does not show this token the checks of " + repo.String() +
+			": give `devboxes forge add github` an App, or a classic token with the repo scope"}
+	}
 	if err != nil {
 		return nil, err
 	}

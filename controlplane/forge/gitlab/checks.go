@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,43 +22,57 @@ var states = map[string]forge.CheckState{
 
 // Checks reads a commit's statuses, which are its pipelines' jobs and what other services report.
 func (a *api) Checks(ctx context.Context, repo driver.Repository, commit string) ([]forge.Check, error) {
-	tested, err := a.mergedResults(ctx, repo, commit)
+	pipelines, err := a.headPipelines(ctx, repo, commit)
 	if err != nil {
 		return nil, err
 	}
-	type job struct{ ref, name string }
-	latest := map[job]*gitlab.CommitStatus{}
-	for _, sha := range append(tested, commit) {
-		statuses, err := list(func(page gitlab.ListOptions) ([]*gitlab.CommitStatus, *gitlab.Response, error) {
-			return a.sdk.Commits.GetCommitStatuses(repo.String(), sha, &gitlab.GetCommitStatusesOptions{ListOptions: page}, gitlab.WithContext(ctx))
-		})
-		if err != nil {
-			return nil, err
+	checks, err := a.statuses(ctx, repo, commit)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range pipelines {
+		if p.SHA != commit {
+			more, err := a.statuses(ctx, repo, p.SHA)
+			if err != nil {
+				return nil, err
+			}
+			checks = append(checks, more...)
 		}
-		for _, s := range statuses {
-			if s == nil {
-				continue
-			}
-			if key := (job{s.Ref, s.Name}); latest[key] == nil || latest[key].ID < s.ID {
-				latest[key] = s
-			}
+		// A pipeline can be behind its jobs, or have none, as when its configuration is invalid.
+		state := cmp.Or(states[p.Status], forge.Pending)
+		if state != forge.Passed && !slices.ContainsFunc(checks, func(c forge.Check) bool { return c.State != forge.Passed }) {
+			checks = append(checks, forge.Check{ID: fmt.Sprint("pipeline-", p.ID), Name: "pipeline", Description: p.YamlErrors, URL: p.WebURL, State: state})
 		}
 	}
-	statuses := slices.SortedFunc(maps.Values(latest), func(a, b *gitlab.CommitStatus) int { return cmp.Compare(a.ID, b.ID) })
+	return checks, nil
+}
+
+// statuses keeps the latest of each job, since a commit can have several pipelines on one branch.
+func (a *api) statuses(ctx context.Context, repo driver.Repository, commit string) ([]forge.Check, error) {
+	statuses, err := list(func(page gitlab.ListOptions) ([]*gitlab.CommitStatus, *gitlab.Response, error) {
+		return a.sdk.Commits.GetCommitStatuses(repo.String(), commit, &gitlab.GetCommitStatusesOptions{ListOptions: page}, gitlab.WithContext(ctx))
+	})
+	statuses = slices.DeleteFunc(statuses, func(s *gitlab.CommitStatus) bool { return s == nil })
+	slices.SortFunc(statuses, func(a, b *gitlab.CommitStatus) int {
+		return cmp.Or(cmp.Compare(a.Ref, b.Ref), cmp.Compare(a.Name, b.Name), cmp.Compare(b.ID, a.ID))
+	})
+	statuses = slices.CompactFunc(statuses, func(a, b *gitlab.CommitStatus) bool { return a.Ref == b.Ref && a.Name == b.Name })
+	project := strings.TrimSuffix(a.sdk.BaseURL().String(), "api/v4/") + repo.String()
 	return driver.Map(statuses, func(s *gitlab.CommitStatus) forge.Check {
 		check := forge.Check{
 			ID: fmt.Sprint(s.ID), Name: s.Name, Description: s.Description, State: cmp.Or(states[s.Status], forge.Pending),
-			URL: cmp.Or(s.TargetURL, fmt.Sprintf("%s%s/-/pipelines/%d", strings.TrimSuffix(a.sdk.BaseURL().String(), "api/v4/"), repo, s.PipelineID)),
+			URL: cmp.Or(s.TargetURL, fmt.Sprint(project, "/-/pipelines/", s.PipelineID)),
 		}
 		if s.AllowFailure && check.State != forge.Pending {
 			check.State = forge.Passed
 		}
 		return check
-	}), nil
+	}), err
 }
 
-// mergedResults returns the commits that GitLab has made, to test commit as it would be once merged.
-func (a *api) mergedResults(ctx context.Context, repo driver.Repository, commit string) (tested []string, _ error) {
+// headPipelines returns those of the open merge requests at commit. One may test a commit of
+// GitLab's own making: the result of merging this one.
+func (a *api) headPipelines(ctx context.Context, repo driver.Repository, commit string) (pipelines []*gitlab.Pipeline, _ error) {
 	requests, _, err := a.sdk.Commits.ListMergeRequestsByCommit(repo.String(), commit, gitlab.WithContext(ctx))
 	if err != nil {
 		return nil, err
@@ -72,23 +85,30 @@ func (a *api) mergedResults(ctx context.Context, repo driver.Repository, commit 
 		if err != nil {
 			return nil, err
 		}
-		if mr.HeadPipeline == nil || !strings.HasSuffix(mr.HeadPipeline.Ref, "/merge") {
-			continue
-		}
-		// The pipeline may still be an earlier commit's.
-		result, _, err := a.sdk.Commits.GetCommit(repo.String(), mr.HeadPipeline.SHA, nil, gitlab.WithContext(ctx))
+		current, err := a.tests(ctx, repo, mr.HeadPipeline, commit)
 		if err != nil {
 			return nil, err
-		}
-		if result != nil && slices.Contains(result.ParentIDs, commit) {
-			tested = append(tested, result.ID)
+		} else if current {
+			pipelines = append(pipelines, mr.HeadPipeline)
 		}
 	}
-	return tested, nil
+	return pipelines, nil
+}
+
+// tests tells commit's pipeline from one that is left from an earlier commit.
+func (a *api) tests(ctx context.Context, repo driver.Repository, p *gitlab.Pipeline, commit string) (bool, error) {
+	if p == nil || !strings.HasPrefix(p.Ref, "refs/merge-requests/") || p.SHA == commit {
+		return p != nil && p.SHA == commit, nil
+	}
+	result, _, err := a.sdk.Commits.GetCommit(repo.String(), p.SHA, nil, gitlab.WithContext(ctx))
+	return result != nil && slices.Contains(result.ParentIDs, commit), err
 }
 
 // Log gets a 404 for a status that is not a job's.
 func (a *api) Log(ctx context.Context, repo driver.Repository, check forge.Check, limit int) (string, error) {
+	if strings.HasPrefix(check.ID, "pipeline-") {
+		return "", nil
+	}
 	id, _ := strconv.ParseInt(check.ID, 10, 64)
 	return driver.Tail(ctx, a.client, a.url(repo, fmt.Sprintf("/jobs/%d/trace", id)), limit)
 }
