@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -74,4 +75,13 @@ func TestASecretWithAHostMayLiveOnTheRunnerAlone(t *testing.T) {
 	w.cli("project", "allow", "api", private.host)
 	assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "hello from private ***")
 	assert.Equal(t, []string{"GET only-on-the-runner"}, private.requests())
+}
+
+func TestAWildcardBoundOpensNothingToSetup(t *testing.T) {
+	w := newWorldWithoutRunner(t, 0)
+	private := w.site("wiki.corp")
+	w.runner("one", "--only-host", strings.Replace(private.host, "wiki", "*", 1))
+	w.project("--setup", "busybox wget -qO- http://"+private.host)
+	assert.Contains(t, w.fails(w.start(justTest, "Test")), "the setup of api exited")
+	assert.Empty(t, private.requests())
 }

@@ -60,12 +60,8 @@ func (r *Reader) entries(f Field, spell func(string) string) []Field {
 	return fields
 }
 
-// Unknown refuses a key. Those in later belong to the format, but not yet to this version.
-func (r *Reader) Unknown(f Field, known []string, later ...string) {
-	if slices.Contains(later, f.Key) {
-		r.Fail(f.Line, "%s is not supported by this version of devboxes", Quote(f.Key))
-		return
-	}
+// Unknown refuses a key.
+func (r *Reader) Unknown(f Field, known []string) {
 	r.Fail(f.Line, "unknown key %s; %s", Quote(f.Key), Advise(f.Key, known))
 }
 

@@ -74,8 +74,8 @@ func (v *visit) builtIn(ctx context.Context, m *runnerv1.Model, box *sandbox.San
 	if err != nil {
 		return agent.Report{}, err
 	}
-	config := v.agentConfig(m)
-	config.Client, config.Sandbox, config.Act = client, agentSandbox{visit: v, box: box}, v.act
+	config := v.agentConfig(m, box)
+	config.Client, config.Act = client, v.act
 
 	var snapshot func() agent.State
 	saved := time.Now()
@@ -95,10 +95,10 @@ func (v *visit) endpoint(m *runnerv1.Model) model.Endpoint {
 }
 
 // agentConfig is what the built-in agent and a harness have in common.
-func (v *visit) agentConfig(m *runnerv1.Model) agent.Config {
+func (v *visit) agentConfig(m *runnerv1.Model, box *sandbox.Sandbox) agent.Config {
 	config := agent.Config{
 		Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
-		CacheKey: v.lease.GetLease().GetRunId(), Mask: v.log.masker.String,
+		CacheKey: v.lease.GetLease().GetRunId(), Mask: v.log.masker.String, Sandbox: agentSandbox{visit: v, box: box},
 		Budget: v.left(), Left: v.left, Hooks: v.agentHooks(m), Collect: v.collect,
 	}
 	if p := m.GetPrice(); p != nil {

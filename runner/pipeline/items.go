@@ -151,7 +151,7 @@ func (v *visit) join(items []blueprint.Item, ofRepositories bool) result {
 	lists := map[string][]string{}
 	for _, item := range items {
 		part := v.state.GetProgress().GetItems()[item.Name].GetResult()
-		if outcome := blueprint.Outcome(part.GetOutcome()); outcome == blueprint.Failed || v.step.Succeeded(whole.outcome) {
+		if outcome := blueprint.Outcome(part.GetOutcome()); v.gravity(outcome) > v.gravity(whole.outcome) {
 			whole.outcome = outcome
 		}
 		summary := part.GetSummary()
@@ -180,4 +180,17 @@ func (v *visit) join(items []blueprint.Item, ofRepositories bool) result {
 		v.describeChange(agent.Report{Summary: paragraphs(changes...)})
 	}
 	return whole
+}
+
+// gravity ranks the outcomes of items. What some reviewers found is worth fixing even if another failed.
+func (v *visit) gravity(outcome blueprint.Outcome) int {
+	switch {
+	case v.step.Succeeded(outcome):
+		return 0
+	case outcome == blueprint.Failed:
+		return 2
+	case v.step.Agent.Review:
+		return 3
+	}
+	return 1
 }

@@ -39,7 +39,9 @@ func (r *run) setupGateway(log journal) (*gateway.Gateway, error) {
 	for _, credential := range config.Credentials {
 		allowed = append(allowed, credential.Host)
 	}
-	config.Allow, config.Public = append(config.Allow, r.host.SetupHosts...), len(r.host.SetupHosts) == 0
+	// A wildcard could cover a whole private network, which install scripts have no business in.
+	named := slices.DeleteFunc(slices.Clone(r.host.SetupHosts), hosts.Pattern.Wildcard)
+	config.Allow, config.Public = append(config.Allow, named...), len(r.host.SetupHosts) == 0
 	config.OnVisit = func(visit gateway.Visit) {
 		if visit.Refusal == "" && visit.Port != 0 {
 			visit.Allowable = !slices.ContainsFunc(allowed, func(p hosts.Pattern) bool { return p.Matches(visit.Host, visit.Port) })

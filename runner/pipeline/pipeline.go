@@ -40,7 +40,7 @@ type Host struct {
 	Models *http.Client
 	// Egress limits where a sandbox's allowed hosts may lead.
 	Egress egress.Policy
-	// SetupHosts, if there are any, are open to setup in place of every public host.
+	// SetupHosts, if there are any, close the public hosts to setup, and open those that they name in full.
 	SetupHosts []hosts.Pattern
 	// Harnesses is the folder that keeps the programs of other agents.
 	Harnesses string

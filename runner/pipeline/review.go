@@ -36,6 +36,15 @@ func (r *run) findingsOf(report agent.Report) (findings []*v1.Finding) {
 	return findings
 }
 
+// cameToNothing reports whether agents that could have changed the code have left it as it was.
+// A Review with none before it is of the code as it stands.
+func (r *run) cameToNothing() bool {
+	return !slices.ContainsFunc(r.repos, repository.changed) && slices.ContainsFunc(r.state.GetResults(), func(earlier *runnerv1.StepResult) bool {
+		step := r.graph.Step(earlier.GetStep())
+		return step.Agent != nil && !step.ReadOnly
+	})
+}
+
 // concludeReview numbers a Review's findings and, if it was of what the pull requests hold, has it posted there.
 func (v *visit) concludeReview(ctx context.Context, res result) (result, error) {
 	slices.SortStableFunc(res.findings, func(a, b *v1.Finding) int { return int(b.GetSeverity() - a.GetSeverity()) })

@@ -93,6 +93,9 @@ func (v *visit) perform(ctx context.Context) (res result, err error) {
 		if err := v.commit(ctx); err != nil {
 			return result{}, err
 		}
+		if v.cameToNothing() {
+			return result{outcome: blueprint.Approved, summary: "nothing changed, so there is nothing to review"}, nil
+		}
 	}
 
 	switch {

@@ -81,8 +81,8 @@ steps:
         performance: prompts/inspect-performance.md
         compatibility: prompts/inspect-compatibility.md
     max_visits: 2
-    # The last round of fixes is still seen, by the Review of the pull request.
-    next: {changes: fix, approved: distill, exhausted: distill}
+    # What these have not seen is still seen, by the Review of the pull request.
+    next: {changes: fix, approved: distill, exhausted: distill, failed: distill}
 
   fix:
     agent:
