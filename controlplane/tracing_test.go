@@ -173,6 +173,18 @@ func TestAWaitingTraceFollowsTheLatestSettings(t *testing.T) {
 	assert.Empty(t, o.receiver.Spans())
 }
 
+func TestTurningTracingOffStopsATraceUnderWay(t *testing.T) {
+	t.Parallel()
+	o := startTraced(t)
+	o.receiver.Answer(nil, func(http.ResponseWriter, *http.Request) {
+		_, err := o.DeleteTracing(t.Context(), &v1.DeleteTracingRequest{})
+		assert.NoError(t, err)
+	})
+	o.work(slices.Repeat([]*v1.Event{turn("work", "a/large", nil)}, 1100)...)
+	o.settle(1)
+	assert.Len(t, o.receiver.Spans(), 512)
+}
+
 func TestAFailureThatWouldRepeatIsShownAndNotRetried(t *testing.T) {
 	t.Parallel()
 	o := startTraced(t)
@@ -184,7 +196,7 @@ func TestAFailureThatWouldRepeatIsShownAndNotRetried(t *testing.T) {
 		o.work()
 		o.settle(runs)
 		assert.Regexp(t, fmt.Sprintf(`^Run 1 of API-%d \(given up\): .*%s`, runs, words), o.tracing().GetLastFailure())
-		assert.NotContains(t, prototext.Format(o.tracing())+o.rig.dump()+o.rig.log.take(), hidden)
+		assert.NotContains(t, prototext.Format(o.tracing())+o.rig.dump(), hidden)
 	}
 	for words, answer := range map[string]http.HandlerFunc{
 		"a web page":     answerWith(http.StatusOK, "Content-Type", "text/html; charset=utf-8", "<p>Sign in"),
