@@ -50,19 +50,23 @@ func (in *inspection) largeFiles(ctx context.Context, blobs map[string][]change)
 			in.flag(holdsSecret, "the Git LFS content of blob "+pointerOf[id][:12])
 		}
 		for _, c := range blobs[pointerOf[id]] {
-			c.blob = id
-			c.oldBlobs = slices.Clone(c.oldBlobs)
-			for i, old := range c.oldBlobs {
-				if c.oldBlobs[i], err = in.contentBlob(ctx, old); err != nil {
-					return err
-				}
-			}
-			if err := in.leak(ctx, c); err != nil {
+			if err := in.leakInContent(ctx, c, id); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// leakInContent is leak for a change to a pointer, given the blob of what it now points to.
+func (in *inspection) leakInContent(ctx context.Context, c change, content string) (err error) {
+	c.blob, c.oldBlobs = content, slices.Clone(c.oldBlobs)
+	for i, old := range c.oldBlobs {
+		if c.oldBlobs[i], err = in.contentBlob(ctx, old); err != nil {
+			return err
+		}
+	}
+	return in.leak(ctx, c)
 }
 
 // contentBlob returns a blob of what another points to, if that is held, or else the same blob.

@@ -5,37 +5,29 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
 
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
-const (
-	emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
-	// maxLeft is how many separate files and folders of setup's are remembered.
-	maxLeft = 20_000
-)
+const emptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
-// vacateScript prints what is not the commit's, by the commit's own ignore rules, and removes the rest.
-// It is given the submodules that only setup can have checked out, whose files stay.
-const vacateScript = `[ -d "$GIT_DIR/devboxes" ] || exit 3
+// putBackScript makes the files those of a commit of work, and prints what else there is, by that
+// commit's own ignore rules. It is given the submodules that only setup can have checked out, whose
+// files stay.
+const putBackScript = `[ -d "$GIT_DIR/devboxes" ] || exit 3
 cd "$dir"
-commit=$1; shift
+head=$1 work=$2; shift 2
 for sub; do rm -rf "./$sub/.git"; done
 rm -f .git/index.lock .git/info/exclude
-git read-tree --reset "$commit"
-git read-tree --reset -u "$commit"
-git -c core.excludesFile=/dev/null status --porcelain -z --no-renames --untracked-files=normal --ignored=matching --ignore-submodules
+git read-tree --reset "$head"
+git read-tree --reset -u "$work"
+git -c core.excludesFile=/dev/null status --porcelain -z --no-renames --untracked-files=all --ignored=matching --ignore-submodules
+`
+
+const vacateScript = `cd "$dir"
 git read-tree --reset -u ` + emptyTree + `
 rm -rf .git
 `
-
-// leftFile holds the patterns of what setup left in a checkout. It lies outside, so that it
-// outlasts the git folder.
-func leftFile(dir string) string {
-	return fmt.Sprintf("%s/.devboxes-setup/%.8x", sandbox.Workspace, sha256.Sum256([]byte(dir)))
-}
 
 // CheckoutBase is Checkout for a sandbox that other Sessions will start from: it shows Base, and
 // holds nothing of this Session.
@@ -60,52 +52,75 @@ func (r *Repo) atBase(ctx context.Context) (_ *Repo, err error) {
 	return &base, err
 }
 
+// Behind reports whether the base branch has moved on from the commit that the work is built on.
+func (r *Repo) Behind() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.baseTip != r.state.Base
+}
+
 // Vacate takes out of a sandbox all that CheckoutBase put there, changed or not, and leaves what
 // setup added. A later Checkout on that disk ignores what was left, so it is never committed.
 func (r *Repo) Vacate(ctx context.Context, box *sandbox.Sandbox) error {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	_, err := r.vacate(ctx, box)
+	base, err := r.atBase(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = base.putBack(ctx, box, func(in *Repo) error {
+		_, err := in.inside(ctx, box, script{purpose: "remove the checkout", text: vacateScript})
+		return err
+	})
 	return err
 }
 
-// vacate returns what is left, submodules included: a later commit may make one a plain folder.
-func (r *Repo) vacate(ctx context.Context, box *sandbox.Sandbox) (left leftovers, err error) {
-	vacate := script{purpose: "remove the checkout", text: vacateScript, args: []string{r.state.Base}}
-	for _, m := range r.supplies[r.state.Base].submodules {
-		if m.repo == nil && fs.ValidPath(m.path) && len(vacate.args) <= maxSubmodules {
-			vacate.args = append(vacate.args, m.path)
+// Restore undoes what setup or a service has done to a Checkout that nothing else has touched. What
+// they added stays and is ignored, so none of it is taken for the Session's work.
+func (r *Repo) Restore(ctx context.Context, box *sandbox.Sandbox, withWork bool) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	shown := *r
+	if !withWork {
+		shown.state.Work = shown.state.Head
+	}
+	_, err := shown.putBack(ctx, box, func(in *Repo) error {
+		_, err := in.inside(ctx, box, script{purpose: "restore the checkout", text: `cat "$1" >"$GIT_DIR/info/exclude"`, args: []string{leftFile(in.Dir())}})
+		if err != nil {
+			return err
+		}
+		return in.place(ctx, box, in.state, snapshot{}, false)
+	})
+	return err
+}
+
+// putBack restores the files of r and of each submodule, records what else is there, and calls
+// then. It returns what is left, submodules included: a later commit may make one a plain folder.
+func (r *Repo) putBack(ctx context.Context, box *sandbox.Sandbox, then func(*Repo) error) (left leftovers, err error) {
+	var unmanaged []string
+	for _, m := range r.supplies[r.state.Work].submodules {
+		if m.repo == nil && fs.ValidPath(m.path) && len(unmanaged) < maxSubmodules {
+			unmanaged = append(unmanaged, m.path)
 		}
 	}
-	out, err := r.inside(ctx, box, vacate)
+	putBack := script{purpose: "put the files back after setup", text: putBackScript, args: append([]string{r.state.Head, r.state.Work}, unmanaged...)}
+	out, err := r.inside(ctx, box, putBack)
 	if exitedWith(err, exitNoGit) {
-		var base *Repo
-		if base, err = r.atBase(ctx); err == nil {
-			err = base.replaceGitFolder(ctx, box)
-		}
-		if err == nil {
-			out, err = r.inside(ctx, box, vacate)
+		if err = r.replaceGitFolder(ctx, box); err == nil {
+			out, err = r.inside(ctx, box, putBack)
 		}
 	}
 	if err != nil {
 		return left, err
 	}
-	for _, record := range splitNUL(string(out)) {
-		switch code, path, _ := strings.Cut(record, " "); code {
-		case "??":
-			left.untracked = append(left.untracked, path)
-		case "!!":
-			left.ignored = append(left.ignored, path)
-		}
+	if left, err = r.readLeftovers(ctx, string(out)); err != nil {
+		return left, err
 	}
-	if len(left.untracked) > maxLeft {
-		return left, fmt.Errorf("setup left more than %d files and folders that git does not ignore, such as %s: add them to .gitignore", maxLeft, r.showPath(left.untracked[maxLeft]))
-	}
-	for _, path := range vacate.args[1:] {
+	for _, path := range unmanaged {
 		left.ignored = append(left.ignored, path+"/")
 	}
-	for _, m := range r.checkedOut(r.state.Base) {
-		inner, err := m.repo.vacate(ctx, box)
+	for _, m := range r.checkedOut(r.state.Work) {
+		inner, err := m.repo.putBack(ctx, box, then)
 		if err != nil {
 			return left, err
 		}
@@ -113,23 +128,10 @@ func (r *Repo) vacate(ctx context.Context, box *sandbox.Sandbox) (left leftovers
 			left.ignored = append(left.ignored, m.path+"/"+path)
 		}
 	}
-	var patterns strings.Builder
-	for _, path := range left.paths() {
-		patterns.WriteString("/" + ignorePattern.Replace(path) + "\n")
+	if err := box.WriteFile(ctx, leftFile(r.Dir()), left.patterns()); err != nil {
+		return left, err
 	}
-	return left, box.WriteFile(ctx, leftFile(r.Dir()), strings.NewReader(patterns.String()))
-}
-
-// ignorePattern escapes a path for a file of ignore rules, which has no way to write a line's end.
-var ignorePattern = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, " ", `\ `, "\n", "?", "\r", "?")
-
-// leftovers are the files and whole folders that setup added to a checkout.
-type leftovers struct{ untracked, ignored []string }
-
-// paths includes the ignored ones while there is room, since a later commit may drop their rule.
-func (l leftovers) paths() []string {
-	all := slices.Concat(l.untracked, l.ignored)
-	return all[:min(len(all), maxLeft)]
+	return left, then(r)
 }
 
 // Fingerprint returns a digest of the files of a commit whose paths match, and of every

@@ -45,6 +45,50 @@ func TestWhatSetupLeavesIsNeverCommitted(t *testing.T) {
 	assert.Empty(t, r.agent("git status --porcelain; test -f .venv/bin/python"))
 }
 
+func TestWorkBesideWhatSetupLeftIsKeptAndWorkOverItIsToldOf(t *testing.T) {
+	t.Parallel()
+	r := setUp(t, open(t, newStore(t, t.TempDir()), newProject(t, "echo dist >>.gitignore").remote, nil), `mkdir -p src/gen big/many web/node_modules/a dist
+		touch src/gen/a package-lock.json web/node_modules/a/a.js dist/app.js; (cd big/many; seq 501 | xargs touch)`)
+	require.NoError(t, r.Checkout(t.Context(), r.box, true))
+	overlooked := func() string { return strings.Join(r.Overlooked(t.Context(), r.box), "\n") }
+	assert.Empty(t, overlooked())
+
+	r.agent("touch src/main.py src/gen/b big/mine web/mine big/many/new web/node_modules/new dist/new other.log; echo own >package-lock.json")
+	r.capture()
+	assert.Equal(t, []string{"big/mine", "src/gen/b", "src/main.py", "web/mine"}, r.changed())
+	assert.Contains(t, overlooked(), ": big/many/new, package-lock.json, web/node_modules/new. ")
+	assert.Empty(t, overlooked(), "each is told of once")
+
+	r.agent("echo '*.log' >.gitignore; git add -f package-lock.json")
+	r.capture()
+	assert.Contains(t, r.changed(), "package-lock.json")
+	assert.Contains(t, overlooked(), ": dist/new. ", "git itself no longer ignores it")
+}
+
+func TestRestoreUndoesASetupThatRanOnTheWork(t *testing.T) {
+	t.Parallel()
+	first := start(t, newProject(t, "echo registry >.npmrc; echo old >yarn.lock").remote, nil)
+	first.agent("echo committed >a.txt; git commit -qam Turn; echo uncommitted >a.txt; echo new >new; rm yarn.lock; touch kept.log; git add -f kept.log")
+	first.capture()
+	before := first.State()
+	const setup = "echo token >>.npmrc; echo setup | tee a.txt new yarn.lock made; rm b.txt; git add -A; git commit -qm Setup"
+
+	for _, script := range []string{setup, setup + "; rm -rf .git"} {
+		r := checkout(t, first.Repo, true)
+		r.agent(script)
+		require.NoError(t, r.Restore(t.Context(), r.box, true))
+		assert.Equal(t, "registry\nuncommitted\nb\nnew\nsetup", r.agent("test ! -e yarn.lock; cat .npmrc a.txt b.txt new made"))
+		assert.Empty(t, r.capture())
+		assert.Equal(t, before.Head, r.State().Head)
+		assert.Equal(t, []string{"a.txt", "kept.log", "new", "yarn.lock"}, r.changed())
+	}
+
+	gate := checkout(t, first.Repo, false)
+	gate.agent(setup)
+	require.NoError(t, gate.Restore(t.Context(), gate.box, false))
+	assert.Equal(t, before.Head+"\ncommitted\nold", gate.agent("git status --porcelain; git rev-parse HEAD; cat a.txt yarn.lock"))
+}
+
 func TestSetupMayDeleteTheGitFolder(t *testing.T) {
 	t.Parallel()
 	r := setUp(t, open(t, newStore(t, t.TempDir()), newProject(t, "").remote, nil), "rm -rf .git; touch built")

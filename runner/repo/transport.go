@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/devboxes/devboxes/internal/giturl"
 )
 
 const (
@@ -115,7 +117,7 @@ func pin(address *url.URL, allowed []netip.Addr) string {
 }
 
 func (m Remote) basic() string {
-	return base64.StdEncoding.EncodeToString([]byte(cmp.Or(m.Username, "x-access-token") + ":" + m.Token))
+	return base64.StdEncoding.EncodeToString([]byte(cmp.Or(m.Username, giturl.DefaultUser) + ":" + m.Token))
 }
 
 func (r *Repo) routeToFolder(want access) (call, error) {
