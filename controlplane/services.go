@@ -68,7 +68,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 		blueprints:    &blueprints.Service{Store: store},
 		providers:     &provider.Service{Store: store, Key: key},
 		secrets:       &secret.Service{Store: store, Key: key},
-		forges:        &publish.Forges{Store: store, Key: key, HTTP: config.Egress.HTTPClient(), Relay: &relay.Relay{Store: store, Key: key, Hub: hub}},
+		forges:        &publish.Forges{Store: store, Key: key, HTTP: config.Egress.HTTPClient(), Relay: &relay.Relay{Store: store, Key: key, Hub: hub, Log: log}},
 		runners:       &dispatch.Runners{Store: store, Signer: signer},
 	}
 	checkpoints := session.Checkpoints{Key: key}

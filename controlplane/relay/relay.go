@@ -5,6 +5,7 @@ package relay
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
@@ -21,6 +22,7 @@ type Relay struct {
 	Store *db.Store
 	Key   seal.Key
 	Hub   *wake.Hub
+	Log   *slog.Logger
 }
 
 // Take returns the calls that wait for a Runner, and never the same one twice: a call that is lost

@@ -67,14 +67,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer cancel()
 	runner, err := t.choose(ctx)
 	if err != nil {
-		return nil, err
+		return nil, t.explain(ctx, err)
 	}
 	outcome, err := t.exchange(ctx, runner, call)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return nil, passing("the Runner %q did not relay a call to %s in time: check that it is running and up to date, and can reach the forge", runner.Name, t.Forge)
 	case err != nil:
-		return nil, err
+		return nil, t.explain(ctx, err)
 	case outcome.GetRefusal() != "":
 		return nil, &forge.Error{Message: fmt.Sprintf("the Runner %q refused a call to %s: %s", runner.Name, t.Forge, oneLine(outcome.GetRefusal())), Permanent: true}
 	case outcome.GetAnswer() == nil:
@@ -83,10 +83,19 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return respond(request, outcome.GetAnswer()), nil
 }
 
+// explain keeps the database's words from users, who read a forge's errors.
+func (t *transport) explain(ctx context.Context, err error) error {
+	if _, worded := errors.AsType[*forge.Error](err); worded || ctx.Err() != nil {
+		return err
+	}
+	t.Log.Warn("could not relay a call to a forge", "organization", t.Organization, "error", err)
+	return passing("the control plane could not pass a call to a Runner: try again later")
+}
+
 func (t *transport) describe(request *http.Request) (*runnerv1.ForgeCall, error) {
 	call := &runnerv1.ForgeCall{Forge: t.Forge.String(), Method: request.Method, Url: request.URL.String(), Headers: map[string]string{}}
 	for name, values := range request.Header {
-		call.Headers[name] = strings.Join(values, ", ")
+		call.Headers[http.CanonicalHeaderKey(name)] = strings.Join(values, ", ") // Gitea's SDK has some in lower case
 	}
 	if request.Body == nil {
 		return call, nil
