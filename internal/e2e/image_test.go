@@ -59,11 +59,11 @@ services:
 		shell(`psql -f schema.sql -f test.sql "$DATABASE_URL"; echo 'create table users (email text unique);' >schema.sql`), finish("Emails are unique.")))
 
 	w.workspace(file, client, bin, server, "")
-	assert.Contains(t, w.fails(w.cli("create", "Make emails unique")), "the superuser's password is not specified")
+	assert.Contains(t, w.fails(w.cli("create", "Make emails unique", "--blueprint", "quick")), "the superuser's password is not specified")
 	assert.Empty(t, scripted.Requests())
 
 	w.workspace(file, client, bin, server, "POSTGRES_PASSWORD: test")
-	key := w.cli("create", "Make emails unique")
+	key := w.cli("create", "Make emails unique", "--blueprint", "quick")
 	w.succeeds(key)
 	assert.Contains(t, scripted.Requests()[0].Task(), "The service db")
 	assert.Contains(t, scripted.Requests()[1].LastResults()[0].Text, "no unique or exclusion constraint")
@@ -109,8 +109,12 @@ func TestPackagesAreInstalledAsRootAndUsedWithout(t *testing.T) {
 		},
 	}, "USER 1000")
 	testenv.Require(t, err)
-	w.runner("one", "--sandbox", "docker", "--only-host", host)
 	w.project()
+	w.workspace("image: %s\npackages: [greet]", image)
+	walled := w.runner("walled", "--sandbox", "docker", "--only-host", "other.localhost")
+	assert.Contains(t, w.fails(w.start(justTest, "Test")), "package mirror could not be reached")
+	require.NoError(t, walled.Stop())
+	w.runner("one", "--sandbox", "docker", "--only-host", host)
 
 	w.workspace("image: %s\npackages: [gret]", image)
 	assert.Regexp(t, "(?s)installing packages exited with status 100.*Unable to locate package gret", w.fails(w.start(justTest, "Test")))

@@ -99,6 +99,81 @@ func TestSetupOnASessionsCommitsHasOnlyTheAllowedHostsAndIsNotKept(t *testing.T)
 	assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "has one")
 }
 
+func TestNeitherASecondSetupNorAServiceAddsToTheWork(t *testing.T) {
+	w := newWorld(t)
+	origin := w.repository("api", map[string]string{"go.mod": "one\n", "go.sum": "one\n", ".npmrc": "registry\n"})
+	w.cli("project", "create", "api", "--repo", origin.url)
+	w.workspace(`
+setup: |
+  echo token >>.npmrc; cp go.mod go.sum; mkdir -p src/gen; touch "src/gen/$(cat go.mod)" package-lock.json
+  test "$(cat go.mod)" != broken
+test: echo judged $(cat go.mod go.sum .npmrc)
+services:
+  own: {command: 'touch dump.rdb; exec busybox httpd -f -p 8080', port: 8080}
+  app: {command: 'cd /workspace/api && exec busybox httpd -f -p 8081 2>access.log', port: 8081}
+`)
+	key := w.start(`
+steps:
+  work: {command: {run: 'sh -ec "$DEVBOXES_MESSAGE"'}, next: test}
+  test: {command: {workspace: test, gate: true}, next: publish}
+  publish: {publish: {}}
+`, "echo two >go.mod; touch src/main.py; echo own >package-lock.json")
+	published := func() string { return w.git(origin.url, "diff", "--name-only", "main", w.session(key).GetBranch()) }
+	log := w.succeeds(key)
+	assert.Contains(t, log, "judged two one registry", "the Gate sees the commit's own lockfile")
+	assert.Regexp(t, `Not kept, [^:]*:\s+package-lock.json`, log)
+	assert.Equal(t, "go.mod\nsrc/main.py", published())
+
+	w.cli("send", key, "echo broken >go.mod")
+	assert.Contains(t, w.fails(key), "must be safe to repeat")
+	w.cli("send", key, "busybox wget -qO- localhost:8081/go.sum >served; echo three >go.mod")
+	w.succeeds(key)
+	assert.Equal(t, "go.mod\nserved\nsrc/main.py", published(), "a setup that failed leaves nothing either, and the services run")
+}
+
+func TestSetupDependsOnEveryRepository(t *testing.T) {
+	w := newWorld(t)
+	api, lib := w.repository("api", map[string]string{"a": "a"}), w.repository("lib", map[string]string{"requirements.txt": "one\n"})
+	w.cli("project", "create", "api", "--repo", api.url, "--repo", lib.url)
+	w.workspace("test: echo has $(cat ~/installed)\nrepositories: {api: {setup: cp ../lib/requirements.txt ~/installed}}")
+	assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "has one")
+	lib.push("main", "Upgrade", map[string]string{"requirements.txt": "two\n"})
+	assert.Contains(t, w.succeeds(w.start(justTest, "Test")), "has two")
+	assert.Contains(t, w.succeeds(w.start(`
+steps:
+  work: {command: {run: 'echo three >../lib/requirements.txt'}, next: test}
+  test: {command: {workspace: test, gate: true}}
+`, "Upgrade")), "has three")
+}
+
+func TestASessionOutlivesASetupThatItsBaseCannotRun(t *testing.T) {
+	w := newWorld(t)
+	origin := w.project("--test", "true")
+	key := w.start(`
+steps:
+  work: {command: {run: 'sh -ec "$DEVBOXES_MESSAGE"'}, next: test}
+  test: {command: {workspace: test, gate: true}, next: publish}
+  publish: {publish: {}}
+`, "touch first")
+	w.succeeds(key)
+	origin.push("main", "Add a setup", map[string]string{"setup.sh": "echo ready >~/installed\n"})
+	w.workspace("setup: sh setup.sh\ntest: echo is $(cat ~/installed)")
+
+	w.cli("send", key, "touch second")
+	assert.Regexp(t, `the step "test" ended failed.*behind main.*git merge origin/main`, w.fails(key))
+	w.cli("send", key, "git merge -q origin/main")
+	assert.Contains(t, w.succeeds(key), "is ready")
+	assert.Equal(t, "first\nsecond", w.git(origin.url, "diff", "--name-only", "main", w.session(key).GetBranch()))
+}
+
+func TestACheckWarnsOfASetupThatCannotRunTwice(t *testing.T) {
+	w := newWorld(t)
+	w.project("--setup", "mkdir build", "--test", "test -d build")
+	assert.Regexp(t, `(?s)Run a second time.*File exists`, w.cli("workspace", "check", "api"))
+	w.cli("project", "update", "api", "--setup", "mkdir -p build")
+	assert.NotContains(t, w.cli("workspace", "check", "api"), "Run a second time")
+}
+
 func TestASnapshotHoldsNoSecret(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, w *world, image string, start func(...string)) {
 		start()
@@ -108,15 +183,19 @@ func TestASnapshotHoldsNoSecret(t *testing.T) {
 		w.pipe("never-in-setup", "secret", "set", "OTHER")
 		w.pipe("bound-to-a-host", "secret", "set", "TOKEN", "--host", private.host)
 
-		w.workspace("image: %q\nsetup: echo key=$LICENSE >~/.license\ntest: 'true'", image)
-		reason := w.fails(w.start(justTest, "Test"))
-		assert.Regexp(t, `setup left the secret LICENSE in /\S+/\.license`, reason)
+		w.pipe("postgres", "secret", "set", "PGPASSWORD")
+		place := "/tmp"
+		if image != "" {
+			place = "/usr/local/bundle"
+		}
+		w.workspace("image: %q\nsetup: test $PGPASSWORD; mkdir -p %s; printf u:$LICENSE | base64 >%[2]s/config\ntest: 'true'", image, place)
+		assert.Contains(t, w.fails(w.start(justTest, "Test")), "setup left the secret LICENSE in "+place+"/config")
 
 		w.workspace(`
 image: %q
 setup: |
-  test -n "$LICENSE"
-  env | grep -v LICENSE >seen
+  test -n "$LICENSE" -a -n "$PGPASSWORD"
+  env | grep -v -e LICENSE -e PGPASSWORD >seen
   busybox wget -qO- --header "Authorization: $TOKEN" http://%s
 test: rev seen
 `, image, private.host)
@@ -126,6 +205,10 @@ test: rev seen
 		assert.NotContains(t, w.output(key), "putes-")
 		assert.NotContains(t, w.output(key), "tsoh-a-ot")
 		assert.Equal(t, []string{"GET bound-to-a-host"}, private.requests())
+
+		w.pipe("another-license", "secret", "set", "LICENSE")
+		w.succeeds(w.start(justTest, "Test"))
+		assert.Len(t, private.requests(), 2, "a new value calls for a new setup")
 	})
 }
 
@@ -135,14 +218,19 @@ func TestABrokenWorkspaceShowsItsOutputAndPaysNoModel(t *testing.T) {
 	w.cli("project", "create", "api", "--repo", api.url, "--repo", web.url)
 	scripted := w.model(oneEdit)
 	for file, want := range map[string][]string{
-		"setup: |\n  echo resolving; missing-tool\n  echo unreached":                {"the setup of api exited with status 127", "--package", "resolving"},
-		"setup: apt-get install nothing </dev/null >/dev/null 2>&1 || exit 9":       {"Setup cannot install system packages"},
-		"services: {db: {command: 'echo no password; exit 1', port: 5432}}":         {"the service db exited with status 1", "no password"},
-		"services: {db: postgres}":                                                  {"the service db has an image", "Docker"},
-		"repositories: {web: {image: other, setup: 'echo in the other; exit 2'}}\n": {"the setup of web exited with status 2", "in the other"},
+		"setup: |\n  echo resolving; missing-tool\n  echo unreached":                                        {"the setup of api exited with status 127", "--package", "resolving"},
+		"setup: apt-get install nothing </dev/null >/dev/null 2>&1 || exit 9":                               {"Setup cannot install system packages"},
+		"services: {db: {command: 'echo no password; exit 1', port: 5432}}":                                 {"the service db exited with status 1", "no password"},
+		"services: {db: {command: ./serve, port: 5432}}":                                                    {"starts in an empty folder", "cd /workspace"},
+		"services: {a: {command: a, port: 1}}\nrepositories: {web: {services: {b: {command: b, port: 1}}}}": {"the services b and a share a sandbox", "port 1"},
+		"setup: echo x509 certificate signed by unknown authority; false":                                   {"add that to the image's system bundle"},
+		"setup: source .venv/bin/activate":                                                                  {"write `.` for `source`"},
+		"setup: ls\nvariables: {PATH: /workspace/tools}":                                                    {"end it with `:$PATH`"},
+		"services: {db: postgres}":                                                                          {"the service db has an image", "Docker"},
+		"repositories: {web: {image: other, setup: 'echo in the other; exit 2'}}\n":                         {"the setup of web exited with status 2", "in the other"},
 	} {
 		w.workspace("%s", file)
-		reason := w.fails(w.cli("create", "Work"))
+		reason := w.fails(w.cli("create", "Work", "--blueprint", "quick"))
 		for _, text := range want {
 			assert.Contains(t, reason, text)
 		}
@@ -166,7 +254,7 @@ func TestAnAgentMayMendTheSetupThatItBroke(t *testing.T) {
 		return modeltest.Sequence(shell("echo 'echo bad $(echo version); exit 1' >install.sh"), finish("Broke it."))(c)
 	})
 
-	key := w.cli("create", "Work")
+	key := w.cli("create", "Work", "--blueprint", "quick")
 	w.fails(key)
 	assert.Equal(t, []string{"implement:done", "test:failed", "implement:failed"}, w.path(key))
 	w.cli("send", key, "Go on")

@@ -66,22 +66,23 @@ func trustBundle() error {
 	return errors.Join(errs...)
 }
 
-// environment returns the guest's variables with overrides applied, and the resulting PATH.
+// environment returns the guest's variables with overrides applied, and the resulting PATH. That
+// alone is expanded as a shell would, since any other value may be a secret or a person's text.
 func environment(overrides []string) (env []string, path string) {
-	seen := map[string]bool{}
+	values := map[string]string{}
 	for _, entry := range slices.Backward(append(os.Environ(), overrides...)) {
 		name, value, _ := strings.Cut(entry, "=")
-		if seen[name] {
+		if _, seen := values[name]; seen {
 			continue
 		}
-		seen[name] = true
-		if name == "PATH" {
-			path = strings.NewReplacer("$PATH", os.Getenv(name), "${PATH}", os.Getenv(name)).Replace(value)
-			entry = name + "=" + path
+		if values[name] = value; name != "PATH" {
+			env = append(env, entry)
 		}
-		env = append(env, entry)
 	}
-	return env, path
+	path, values["PATH"] = values["PATH"], os.Getenv("PATH")
+	path = strings.ReplaceAll(":"+path, ":~/", ":$HOME/")[1:]
+	path = os.Expand(path, func(name string) string { return values[name] })
+	return append(env, "PATH="+path), path
 }
 
 // lookPath is exec.LookPath for a command's PATH instead of ours. It returns "" for no match.

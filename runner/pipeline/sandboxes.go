@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/devboxes/devboxes/internal/egress"
+	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/sandbox"
 	"github.com/devboxes/devboxes/runner/workspace"
 )
@@ -21,6 +22,17 @@ const (
 	committed
 	baseOnly
 )
+
+func (c contents) commit(s repo.State) string {
+	switch c {
+	case withWork:
+		return s.Work
+	case committed:
+		return s.Head
+	case baseOnly:
+	}
+	return s.Base
+}
 
 // freshSandbox returns a sandbox that no desk has.
 func (r *run) freshSandbox(ctx context.Context, plan *workspace.Plan, holds contents) (*sandbox.Sandbox, error) {
@@ -37,6 +49,9 @@ func (r *run) freshSandbox(ctx context.Context, plan *workspace.Plan, holds cont
 
 // startSandbox needs the repositories only if the Plan has a setup.
 func (r *run) startSandbox(ctx context.Context, plan *workspace.Plan) (_ *sandbox.Sandbox, err error) {
+	if err := plan.CheckPorts(); err != nil {
+		return nil, fmt.Errorf("%w; `devboxes workspace show %s` shows how they are set", err, r.lease.GetProject())
+	}
 	spec := r.spec(plan)
 	if spec.Snapshot, err = (setup{run: r, log: r.log, plan: plan}).snapshot(ctx); err != nil {
 		return nil, err
@@ -65,8 +80,10 @@ func (r *run) furnish(ctx context.Context, box *sandbox.Sandbox, plan *workspace
 	if err == nil && holds != baseOnly {
 		err = r.setUpAgain(ctx, box, plan, holds)
 	}
-	if err == nil {
-		err = r.serveInside(ctx, box, plan)
+	if err == nil || holds == withWork && usable(box, err) {
+		if failed := r.serveInside(ctx, box, plan, holds); err == nil || !usable(box, failed) {
+			err = failed
+		}
 	}
 	if failed := services.Wait(); failed != nil {
 		return failed

@@ -16,6 +16,9 @@ import (
 	"github.com/devboxes/devboxes/runner/workspace"
 )
 
+// serviceFolders is where the services with no image start, so that their logs and data stay out of the work.
+const serviceFolders = "/tmp/devboxes-services/"
+
 // serveBeside starts the services that have an image, all at once.
 func (r *run) serveBeside(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -27,27 +30,29 @@ func (r *run) serveBeside(ctx context.Context, box *sandbox.Sandbox, plan *works
 	return group.Wait()
 }
 
-// serveInside starts the others, which may be programs in the repositories.
-func (r *run) serveInside(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan) error {
-	for _, service := range plan.GetServices() {
-		if service.GetImage() != "" {
-			continue
-		}
-		if err := r.serve(ctx, box, plan, service); err != nil {
-			if broken, ok := errors.AsType[*breakage](err); ok {
-				broken.byWork = slices.ContainsFunc(r.repos, repository.changed)
-			}
-			return err
+// serveInside starts the others, which may be programs in the repositories, and write there.
+func (r *run) serveInside(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, holds contents) (err error) {
+	inside := slices.DeleteFunc(slices.Clone(plan.GetServices()), func(s *v1.Service) bool { return s.GetImage() != "" })
+	if len(inside) == 0 {
+		return nil
+	}
+	for _, service := range inside {
+		if err = r.serve(ctx, box, plan, service); err != nil {
+			break
 		}
 	}
-	return nil
+	if broken, ok := errors.AsType[*breakage](err); ok {
+		broken.byWork = slices.ContainsFunc(r.repos, repository.changed)
+	}
+	return r.restore(ctx, box, holds, err)
 }
 
 func (r *run) serve(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, s *v1.Service) error {
 	started, output := time.Now(), &serviceOutput{kept: agent.NewOutput(maxFailureOutput)}
 	service := sandbox.Service{
-		Command: s.GetCommand(), Env: workspace.Env(s.GetVariables()), Dir: dirOf(r.repos),
+		Command: s.GetCommand(), Env: workspace.Env(s.GetVariables()), Dir: serviceFolders + s.GetName(),
 		Port: uint16(s.GetPort()), Ready: s.GetReadyCommand(), Output: output,
+		Waiting: func(lacking string) { r.log.note("Waiting for the service %s: %s", s.GetName(), lacking) },
 		Stopped: func(why error) {
 			r.log.warn("%s", paragraphs(fmt.Sprintf("The service %s has stopped: %v", s.GetName(), why), lastLines(output.String())))
 		},
@@ -71,7 +76,7 @@ func (r *run) serve(ctx context.Context, box *sandbox.Sandbox, plan *workspace.P
 		return fmt.Errorf("the service %s: %w", s.GetName(), err)
 	case failed:
 		r.log.add(&v1.Event{Kind: &v1.Event_Output{Output: &v1.Output{Text: output.String()}}})
-		return &breakage{summary: fmt.Sprintf("the service %s %s; `devboxes workspace show %s` shows how it is set", s.GetName(), unready.Why, r.lease.GetProject()), output: output.String()}
+		return &breakage{summary: fmt.Sprintf("the service %s %s%s", s.GetName(), unready.Why, r.adviseService(s, output.String())), output: output.String()}
 	}
 	return r.explainStart(ctx, err)
 }

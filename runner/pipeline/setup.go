@@ -15,6 +15,9 @@ import (
 	"github.com/devboxes/devboxes/runner/workspace"
 )
 
+// slowKeep is how long the log may be silent while a snapshot is saved, which can take minutes.
+const slowKeep = 5 * time.Second
+
 // setup comes by a Plan's snapshot. Its sandboxes may reach any public host, and later Sessions
 // inherit their disks, so they get the base commit and nothing that an agent has touched.
 type setup struct {
@@ -32,13 +35,19 @@ func (v *visit) setUp(ctx context.Context) (result, error) {
 	defer cancel()
 	v.clear(&v.main) // it is from the snapshot before
 	res := result{outcome: blueprint.Passed, summary: "the Workspace has no packages and no setup command"}
+	snapshots := map[*workspace.Plan]string{}
 	for _, plan := range v.plans {
 		key, err := setup{run: v.run, log: v.log, plan: plan, afresh: true}.snapshot(ctx)
 		if err != nil {
 			return failedBy(causeOr(ctx, err))
 		}
-		if key != "" {
+		if snapshots[plan] = key; key != "" {
 			res.summary = ""
+		}
+	}
+	for _, plan := range v.plans {
+		if err := (setup{run: v.run, log: v.log, plan: plan}).rehearse(ctx, snapshots[plan]); err != nil {
+			v.log.warn("Setup could not be tried a second time: %v", causeOr(ctx, err))
 		}
 	}
 	return res, nil
@@ -67,18 +76,35 @@ func (s setup) snapshot(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	if len(commands) == 0 {
+	if len(commands) == 0 || !s.afresh && s.plan.Stranded(s.bases()) {
 		return spec.Snapshot, nil
 	}
-	for _, r := range commands {
-		in := s.repository(r.GetName())
-		files, err := in.inputs(ctx, r.GetWorkspace(), in.State().Base)
-		if err != nil {
-			return "", err
-		}
-		inputs = slices.Concat(inputs, []string{r.GetName(), r.GetUrl(), r.GetWorkspace().GetSetupCommand(), files}, workspace.Env(r.GetWorkspace().GetVariables()))
+	files, err := s.inputs(ctx, s.plan, baseOnly)
+	if err != nil {
+		return "", err
 	}
-	return s.use(ctx, spec, inputs, s.runCommands)
+	inputs = slices.Concat(inputs, []string{files}, secretEnv(s.setupSecrets(commands...)))
+	for _, r := range commands {
+		inputs = slices.Concat(inputs, []string{r.GetName(), r.GetUrl(), r.GetWorkspace().GetSetupCommand()}, workspace.Env(r.GetWorkspace().GetVariables()))
+	}
+	key, err := s.use(ctx, spec, inputs, s.runCommands)
+	if broken, ok := errors.AsType[*breakage](err); ok && ctx.Err() == nil && slices.ContainsFunc(s.repos, repository.Behind) {
+		// The Workspace may have been changed to suit a later commit, which only an agent can merge.
+		if broken.summary += s.adviseMerge(); !s.afresh && slices.ContainsFunc(s.repos, repository.changed) {
+			s.log.warn("Going on with no setup, as %s", broken.summary)
+			s.plan.Strand(s.bases())
+			return spec.Snapshot, nil
+		}
+	}
+	return key, err
+}
+
+// bases names the commits that setup is given.
+func (r *run) bases() (commits string) {
+	for _, in := range r.repos {
+		commits += in.State().Base
+	}
+	return commits
 }
 
 // A builder works in a sandbox, and returns it to be kept.
@@ -101,7 +127,9 @@ func (s setup) use(ctx context.Context, spec sandbox.Spec, inputs []string, buil
 			box, err := build(ctx, spec, way)
 			defer s.discard(box)
 			if err == nil {
+				slow := time.AfterFunc(slowKeep, func() { s.log.note("Saving the snapshot") })
 				err = box.Keep(ctx, key)
+				slow.Stop()
 			}
 			if err == nil {
 				s.log.note("Kept as a snapshot, after %s", time.Since(started).Round(100*time.Millisecond))
@@ -126,21 +154,19 @@ func (s setup) install(ctx context.Context, spec sandbox.Spec, way *gateway.Gate
 	command.Env = append(command.Env, s.placeholders()...)
 	exit, output, err := s.show(ctx, s.log, box, way, command)
 	if err == nil && exit.Code != 0 {
-		err = &breakage{output: output, summary: fmt.Sprintf(
-			"installing packages %s%s. Their names must be those of the system in %s", exit, s.raise(exit.Limit), s.plan.GetImage())}
+		err = &breakage{output: output, summary: fmt.Sprintf("installing packages %s%s", exit, s.adviseInstall(exit, output))}
 	}
 	return box, err
 }
 
 func (s setup) runCommands(ctx context.Context, spec sandbox.Spec, way *gateway.Gateway) (*sandbox.Sandbox, error) {
-	box, err := sandbox.Open(ctx, s.host.Driver, spec)
+	box, err := s.openOnBase(ctx, spec)
 	if err != nil {
-		return nil, s.explainStart(ctx, err)
+		return box, err
 	}
-	for _, repository := range s.repos {
-		if err := repository.CheckoutBase(ctx, box); err != nil {
-			return box, err
-		}
+	watch, err := workspace.WatchSecrets(ctx, box, s.setupSecrets(s.plan.WithSetup()...))
+	if err != nil {
+		return box, err
 	}
 	for _, r := range s.plan.WithSetup() {
 		s.log.note("Setting up %s on its base commit: %s", r.GetName(), r.GetWorkspace().GetSetupCommand())
@@ -153,63 +179,56 @@ func (s setup) runCommands(ctx context.Context, spec sandbox.Spec, way *gateway.
 			return box, err
 		}
 	}
-	for _, secret := range s.setupSecrets(s.plan.WithSetup()...) {
-		if err := workspace.CheckForSecret(ctx, box, secret.GetName(), secret.GetValue()); err != nil {
+	return box, watch.Check(ctx)
+}
+
+// openOnBase may return a sandbox with its error.
+func (s setup) openOnBase(ctx context.Context, spec sandbox.Spec) (*sandbox.Sandbox, error) {
+	box, err := sandbox.Open(ctx, s.host.Driver, spec)
+	if err != nil {
+		return nil, s.explainStart(ctx, err)
+	}
+	for _, repository := range s.repos {
+		if err := repository.CheckoutBase(ctx, box); err != nil {
 			return box, err
 		}
 	}
 	return box, nil
 }
 
-// setUpAgain runs setup where the work has changed its inputs. That is under the allowlist, and is not kept.
-func (r *run) setUpAgain(ctx context.Context, box *sandbox.Sandbox, plan *workspace.Plan, holds contents) error {
-	for _, own := range plan.WithSetup() {
-		in := r.repository(own.GetName())
-		commit := in.State().Head
-		if holds == withWork {
-			commit = in.State().Work
-		}
-		before, err := in.inputs(ctx, own.GetWorkspace(), in.State().Base)
-		if err != nil {
-			return err
-		}
-		if now, err := in.inputs(ctx, own.GetWorkspace(), commit); err != nil {
-			return err
-		} else if now == before {
-			continue
-		}
-		r.log.note("The work changes what %s depends on, so its setup runs again, with only the allowed hosts", in.name)
-		err = r.runSetup(ctx, r.log, box, r.gateway, own)
-		if broken, ok := errors.AsType[*breakage](err); ok {
-			broken.byWork = true
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (r *run) runSetup(ctx context.Context, log journal, box *sandbox.Sandbox, way *gateway.Gateway, in *v1.Repository) error {
-	text := in.GetWorkspace().GetSetupCommand()
-	exit, output, err := r.show(ctx, log, box, way, sandbox.Command{
-		Args: []string{"sh", "-ec", text}, Dir: r.repository(in.GetName()).Dir(),
-		Env: slices.Concat(workspace.Env(in.GetWorkspace().GetVariables()), secretEnv(r.setupSecrets(in)), r.placeholders()),
-	})
+	exit, output, err := r.show(ctx, log, box, way, r.setupCommand(in))
 	if err != nil || exit.Code == 0 {
 		return err
 	}
 	return &breakage{output: output, summary: fmt.Sprintf("the setup of %s %s%s", in.GetName(), exit, r.adviseSetup(in, exit, output))}
 }
 
-// inputs is a digest of the files in a commit that setup depends on.
-func (r repository) inputs(ctx context.Context, w *v1.Workspace, commit string) (string, error) {
-	if digest, known := r.fingerprints.Load(commit); known {
-		return digest.(string), nil
+func (r *run) setupCommand(in *v1.Repository) sandbox.Command {
+	return sandbox.Command{
+		Args: []string{"sh", "-ec", in.GetWorkspace().GetSetupCommand()}, Dir: r.repository(in.GetName()).Dir(),
+		Env: slices.Concat(workspace.Env(in.GetWorkspace().GetVariables()), secretEnv(r.setupSecrets(in)), r.placeholders()),
 	}
-	digest, err := r.Fingerprint(ctx, commit, workspace.Inputs(w))
-	if err == nil {
-		r.fingerprints.Store(commit, digest)
+}
+
+// inputs is a digest of the files that a Plan's setup depends on, in every repository, as it sees them all.
+func (r *run) inputs(ctx context.Context, plan *workspace.Plan, holds contents) (string, error) {
+	type question struct {
+		plan   *workspace.Plan
+		commit string
 	}
-	return digest, err
+	var parts []string
+	for _, in := range r.repos {
+		asked := question{plan, holds.commit(in.State())}
+		digest, known := in.fingerprints.Load(asked)
+		if !known {
+			var err error
+			if digest, err = in.Fingerprint(ctx, asked.commit, plan.Inputs(in.name)); err != nil {
+				return "", err
+			}
+			in.fingerprints.Store(asked, digest)
+		}
+		parts = append(parts, in.name, digest.(string))
+	}
+	return workspace.Key(parts...), nil
 }

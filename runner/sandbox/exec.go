@@ -27,7 +27,8 @@ type Command struct {
 	Args []string
 	// Dir is Workspace if empty.
 	Dir string
-	// Env holds NAME=VALUE entries that override the sandbox's own. In PATH, $PATH stands for that.
+	// Env holds NAME=VALUE entries that override the sandbox's own. PATH alone is expanded,
+	// and there $PATH is the sandbox's own.
 	Env []string
 	// Stdin is empty if nil. Exec does not wait for a Read that is blocked when the command ends.
 	Stdin io.Reader

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ const (
 	// readyTimeout lets a database or a JVM make its first start on a busy machine.
 	readyTimeout = 3 * time.Minute
 	checkTimeout = 30 * time.Second
+	// slowStart is when a person begins to wonder.
+	slowStart = 5 * time.Second
 	// A quick Service is seen at once, and a slow one is left its CPU.
 	firstPause, longestPause = 20 * time.Millisecond, 500 * time.Millisecond
 	// maxSocketTable is some 25,000 sockets.
@@ -46,8 +49,8 @@ func probeFor(service Service, image Image, run Command) probe {
 	return p
 }
 
-func (p probe) await(ctx context.Context, box *Sandbox) error {
-	deadline := time.Now().Add(readyTimeout)
+func (p probe) await(ctx context.Context, box *Sandbox, waiting func(lacking string)) error {
+	started := time.Now()
 	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		lacking, hopeless, err := p.look(ctx, box)
 		switch {
@@ -57,8 +60,11 @@ func (p probe) await(ctx context.Context, box *Sandbox) error {
 			return err
 		case hopeless:
 			return &ServiceError{"cannot become ready: " + lacking}
-		case time.Now().After(deadline):
+		case time.Since(started) > readyTimeout:
 			return &ServiceError{fmt.Sprintf("was not ready in %s: %s", readyTimeout, lacking)}
+		case time.Since(started) > slowStart && waiting != nil:
+			waiting(lacking)
+			waiting = nil
 		}
 		select {
 		case <-ctx.Done():
@@ -75,7 +81,7 @@ func (p probe) look(ctx context.Context, box *Sandbox) (lacking string, hopeless
 			return "", false, err
 		}
 		if !slices.ContainsFunc(p.ports, func(port uint16) bool { return slices.Contains(open, port) }) {
-			return fmt.Sprintf("nothing listens on the port %s", strings.Trim(fmt.Sprint(p.ports), "[]")), false, nil
+			return fmt.Sprintf("nothing listens on the port %s (open ports: %s)", showPorts(p.ports), showPorts(open)), false, nil
 		}
 	}
 	if len(p.check.Args) == 0 {
@@ -90,6 +96,12 @@ func (p probe) look(ctx context.Context, box *Sandbox) (lacking string, hopeless
 	return strings.TrimSuffix(fmt.Sprintf("its readiness check %s: %s", exit, guest.Printable(said.String())), ": "), exit.Code == CodeNotFound, nil
 }
 
+func showPorts(ports []uint16) string {
+	const most = 20
+	ports = slices.Compact(slices.Sorted(slices.Values(ports)))
+	return cmp.Or(strings.Trim(fmt.Sprint(ports[:min(len(ports), most)]), "[]"), "none")
+}
+
 // listening returns the ports of the sandbox's own servers. It reads the kernel's table, as a
 // connection that is opened and dropped makes some servers log an error, or ban its source.
 func (s *Sandbox) listening(ctx context.Context) (ports []uint16, err error) {
@@ -99,10 +111,11 @@ func (s *Sandbox) listening(ctx context.Context) (ports []uint16, err error) {
 			return nil, err
 		}
 		for row := range strings.Lines(string(rows)) {
-			const local, state, listen, relayed = 1, 3, "0A", "807F" // 127.128.x.x, backwards
+			const local, state, listen = 1, 3, "0A"
+			const relayed, resolver = "807F", "3500007F" // 127.128.x.x and 127.0.0.53, backwards
 			if fields := strings.Fields(row); len(fields) > state && fields[state] == listen {
 				address, port, _ := strings.Cut(fields[local], ":")
-				if number, err := strconv.ParseUint(port, 16, 16); err == nil && !strings.HasSuffix(address, relayed) {
+				if number, err := strconv.ParseUint(port, 16, 16); err == nil && !strings.HasSuffix(address, relayed) && address != resolver {
 					ports = append(ports, uint16(number))
 				}
 			}

@@ -59,6 +59,7 @@ type Sandbox struct {
 	services sync.WaitGroup
 	mu       sync.Mutex
 	beside   []*Sandbox
+	ports    []uint16 // that services have claimed
 	closed   bool
 }
 

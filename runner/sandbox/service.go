@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -21,7 +22,7 @@ type Service struct {
 	// Command is words in place of the image's Command or, with no image, shell text.
 	Command string
 	Env     []string
-	// Dir is where a Service with no image starts.
+	// Dir is where a Service with no image starts. It is made if it is missing.
 	Dir string
 
 	// It is ready when it listens on Port and the shell text Ready passes. With neither, its image decides.
@@ -30,6 +31,8 @@ type Service struct {
 
 	// Output gets what it prints, at any time until Close returns.
 	Output io.Writer
+	// Waiting, if set, hears once what a slow start still lacks.
+	Waiting func(lacking string)
 	// Stopped hears, at most once, why it failed after it was ready.
 	Stopped func(why error)
 }
@@ -46,8 +49,17 @@ func (s *Sandbox) Serve(ctx context.Context, service Service) error {
 		if command, err = image.command(service.Command); err != nil {
 			return err
 		}
+	} else if service.Dir != "" {
+		// If this fails, so does the Service, which names the folder.
+		if _, err := s.Exec(ctx, Command{Args: []string{"mkdir", "-p", service.Dir}, Stdout: io.Discard}); err != nil {
+			return err
+		}
 	}
 	command.Env, command.Stdout, command.Timeout = service.Env, service.Output, math.MaxInt64
+	probe := probeFor(service, image, command)
+	if err := s.claim(probe.ports); err != nil {
+		return err
+	}
 
 	starting, failed := context.WithCancelCause(ctx)
 	defer failed(nil)
@@ -65,9 +77,23 @@ func (s *Sandbox) Serve(ctx context.Context, service Service) error {
 			service.Stopped(err)
 		}
 	})
-	err := probeFor(service, image, command).await(starting, place)
+	err := probe.await(starting, place, service.Waiting)
 	ready <- err == nil
 	return err
+}
+
+// claim keeps one server from passing for two Services, as it would for two images that expose one port.
+func (s *Sandbox) claim(ports []uint16) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(ports) != 1 {
+		return nil
+	}
+	if slices.Contains(s.ports, ports[0]) {
+		return &ServiceError{fmt.Sprintf("wants the port %d, which another service has: have it listen on another, and set that as its port", ports[0])}
+	}
+	s.ports = append(s.ports, ports[0])
+	return nil
 }
 
 // ServiceError is a failure of the Service itself, and not of the machine.

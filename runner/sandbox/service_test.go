@@ -2,6 +2,8 @@ package sandbox_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"io"
 	"testing"
 
@@ -55,6 +57,11 @@ func TestAServiceThatFailsSaysHow(t *testing.T) {
 		require.ErrorAs(t, box.Serve(t.Context(), unchecked), &failure)
 		assert.Regexp(t, "cannot become ready.*no-such-check", failure.Why)
 
+		again := service("sleep 600")
+		again.Port = 5432
+		require.ErrorAs(t, box.Serve(t.Context(), again), &failure)
+		assert.Contains(t, failure.Why, "the port 5432, which another service has")
+
 		stopped := make(chan error, 1)
 		brief := service("busybox nc -l -p 9000 -e true; exit 4")
 		brief.Port, brief.Stopped = 9000, func(why error) { stopped <- why }
@@ -64,10 +71,20 @@ func TestAServiceThatFailsSaysHow(t *testing.T) {
 	})
 }
 
+func TestASlowServiceSaysWhatIsAwaited(t *testing.T) {
+	forEachPlace(t, func(t *testing.T, box *sandbox.Sandbox, service func(string) sandbox.Service) {
+		ctx, giveUp := context.WithCancelCause(t.Context())
+		defer giveUp(nil)
+		astray := service("exec busybox httpd -f -p 127.0.0.1:8080")
+		astray.Port, astray.Waiting = 8000, func(lacking string) { giveUp(errors.New(lacking)) }
+		assert.EqualError(t, box.Serve(ctx, astray), "nothing listens on the port 8000 (open ports: 8080)")
+	})
+}
+
 func TestPathCanExtendTheImages(t *testing.T) {
 	conform(t, func(t *testing.T, r rig) {
 		box := r.open(t, sandbox.Limits{})
-		output, _ := run(t, box, sandbox.Command{Args: sh(`echo "$PATH $OTHER"`), Env: []string{"PATH=/mine:$PATH", "OTHER=$PATH"}})
-		assert.Equal(t, "/mine:"+succeed(t, box, "echo $PATH")+" $PATH\n", output)
+		output, _ := run(t, box, sandbox.Command{Args: sh(`echo "$PATH $OTHER"`), Env: []string{"PATH=~/a:$HOME/b:${TOOLS}/c:$PATH", "TOOLS=/mine", "OTHER=$PATH"}})
+		assert.Equal(t, succeed(t, box, "echo $HOME/a:$HOME/b:/mine/c:$PATH")+" $PATH\n", output)
 	})
 }

@@ -49,3 +49,13 @@ func Inputs(w *v1.Workspace) func(file string) bool {
 			})
 	}
 }
+
+// Inputs is the same test for any repository in the Plan's sandboxes, which each setup command may read.
+func (p *Plan) Inputs(repository string) func(file string) bool {
+	_, own := Find([]*Plan{p}, repository)
+	all := &v1.Workspace{SetupInputs: own.GetSetupInputs()}
+	for _, r := range p.Repositories {
+		all.SetupCommand += r.GetWorkspace().GetSetupCommand() + "\n"
+	}
+	return Inputs(all)
+}

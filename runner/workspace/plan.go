@@ -4,8 +4,10 @@ package workspace
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -18,6 +20,8 @@ type Plan struct {
 	*v1.Workspace
 	// Repositories are those that are set up and tested there, each with its whole Workspace.
 	Repositories []*v1.Repository
+
+	stranded sync.Map
 }
 
 // Plans sorts a Run's repositories, or those that are named, by image. The first Plan is the one for
@@ -70,6 +74,27 @@ func Find(plans []*Plan, repository string) (*Plan, *v1.Workspace) {
 // WithSetup returns the repositories that have a setup command.
 func (p *Plan) WithSetup() []*v1.Repository {
 	return slices.DeleteFunc(slices.Clone(p.Repositories), func(r *v1.Repository) bool { return r.GetWorkspace().GetSetupCommand() == "" })
+}
+
+// Strand records that setup fails on some base commits, so that their sandboxes go without.
+func (p *Plan) Strand(bases string) { p.stranded.Store(bases, true) }
+
+// Stranded reports whether Strand was told of those commits.
+func (p *Plan) Stranded(bases string) bool {
+	_, found := p.stranded.Load(bases)
+	return found
+}
+
+// CheckPorts finds services that have come together on one port, where either would pass for both.
+func (p *Plan) CheckPorts() error {
+	taken := map[int32]string{}
+	for _, s := range p.GetServices() {
+		if other := taken[s.GetPort()]; other != "" && s.GetPort() != 0 {
+			return fmt.Errorf("the services %s and %s share a sandbox, and both have the port %d: move one, or give both one name if they are the same", other, s.GetName(), s.GetPort())
+		}
+		taken[s.GetPort()] = s.GetName()
+	}
+	return nil
 }
 
 // add makes room for one more repository. Where two disagree on a variable or a service, the first has its way.
