@@ -1,6 +1,7 @@
 package controlplane_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
 // render is more lenient than any forge: it passes all HTML on.
@@ -31,6 +33,7 @@ func TestTheDescriptionSaysWhatWasChecked(t *testing.T) {
 		"**Passed** on " + commit + ", run by devboxes in a fresh sandbox:\n\n- `test`: `go test`\n\n": {{Step: "test", Command: "go test"}, {Step: "lint"}},
 		"**Not tested:** the Project has no test command, so devboxes ran nothing on " + commit:        {{Step: "test"}},
 		"**No Gate** ran on " + commit: nil,
+		"**Not passed** on " + commit + ": `test`: `go test`. It fails on the base commit too, and `owner` waived it.\n\nTo ask": {{Step: "test", Command: "go test", WaivedBy: "owner"}},
 	} {
 		req.Checks = checks
 		run.settle(req)
@@ -39,6 +42,27 @@ func TestTheDescriptionSaysWhatWasChecked(t *testing.T) {
 	}
 	assert.Equal(t, "Add a health endpoint", hub.only().Title)
 	assert.True(t, hub.only().Draft)
+}
+
+func TestTheDescriptionFlagsWhatNeedsACloserReading(t *testing.T) {
+	t.Parallel()
+	hub := startGitHub(t)
+	_, run := hub.begin(start(t))
+	req := hub.push(run, "api", "A summary")
+	run.settle(req)
+	assert.NotRegexp(t, "Build files|Knowledge|Findings|One change with", hub.only().Body)
+
+	req.BuildFiles, req.Knowledge, req.Fixed = []string{"Makefile", "go.mod"}, true, 3
+	req.Declined = slices.Repeat([]*runnerv1.Declined{{
+		Finding: &v1.Finding{Id: "F2", Path: "a.go", Line: 7, Severity: v1.Severity_SEVERITY_MAJOR, Text: "Use a table"}, Reason: strings.Repeat("No need. ", 400),
+	}}, 50)
+	run.settle(req)
+	for _, want := range []string{
+		"passing means: `Makefile`, `go.mod`.", "`.agents/knowledge/`", "3 fixed, 50 declined",
+		"Declined: **Major** `F2` in `a.go:7`\n\n> Use a table\n\nNo need.", "log has the rest", "To ask for changes",
+	} {
+		assert.Contains(t, hub.only().Body, want)
+	}
 }
 
 func TestHostileTextInADescriptionStaysText(t *testing.T) {
@@ -57,6 +81,9 @@ func TestHostileTextInADescriptionStaysText(t *testing.T) {
 	} {
 		req.Summary, req.Messages = hostile, []string{hostile}
 		req.Checks = []*runnerv1.Check{{Step: "test", Command: strings.ReplaceAll(hostile, "@", "")}}
+		quiet := req.GetChecks()[0].GetCommand()
+		req.Checks, req.BuildFiles = append(req.Checks, &runnerv1.Check{Step: "lint", WaivedBy: quiet}), []string{quiet}
+		req.Declined = []*runnerv1.Declined{{Finding: &v1.Finding{Id: quiet, Path: quiet, Text: hostile}, Reason: hostile}}
 		require.Empty(t, run.settle(req).GetProblem())
 
 		page := render(t, hub.only().Body)

@@ -17,8 +17,9 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// A forge refuses a merge for a moment after a push, while it works out whether one is possible.
 const (
+	confirmLimit = 10 * time.Second
+	// A forge refuses a merge for a moment after a push, while it works out whether one is possible.
 	mergeTries = 10
 	mergePause = time.Second
 )
@@ -109,14 +110,20 @@ func (s *Service) merge(ctx context.Context, session db.Session, pulls []*pull, 
 	calling, cancel := context.WithTimeout(ctx, forgeLimit)
 	defer cancel()
 	for _, p := range pulls {
-		if err := mergeOne(calling, p, methods[method]); failure(err) != nil {
-			return fmt.Sprintf("%s was not merged: %s", p.URL, strings.TrimSuffix(failure(err).Message, ".")), nil
-		} else if err != nil {
-			return "", err
-		}
-		merged := p.Commit
-		if s.refresh(calling, p) != nil || p.State != forge.Merged {
-			p.State, p.Draft = forge.Merged, false // only the forge's own time of it is missed
+		merged, outcome := p.Commit, mergeOne(calling, p, methods[method])
+		// A merge whose answer was slow or lost may still have happened.
+		confirming, cancel := context.WithTimeout(ctx, confirmLimit)
+		unread := s.refresh(confirming, p) != nil
+		cancel()
+		switch cause := failure(outcome); {
+		case outcome == nil || p.State == forge.Merged && p.Commit == merged:
+			p.State, p.Draft = forge.Merged, false
+		case cause == nil:
+			return "", outcome
+		case unread && !cause.Permanent:
+			return fmt.Sprintf("%s may not have been merged: %s", p.URL, cause.Message), nil
+		default:
+			return fmt.Sprintf("%s was not merged: %s", p.URL, cause.Message), nil
 		}
 		err := s.locked(ctx, session, func(tx db.Tx, _ db.Session) error {
 			if err := notice(ctx, tx, session, news, "Merged %s at %s, %s.", p.URL, short(merged), how); err != nil {

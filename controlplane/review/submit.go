@@ -165,6 +165,11 @@ var unanswered = map[db.RunState]string{
 
 // RunEnded answers the comments that a Run did not, and prompts a look: repairs and merges wait for it.
 func (*Service) RunEnded(ctx context.Context, tx db.Tx, ended jobs.RunEnded) error {
+	if _, err := tx.LockSession(ctx, ended.Organization, ended.Session); db.Missing(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	owed, err := tx.ListRunComments(ctx, ended.Organization, ended.Session, ended.Run)
 	if err != nil {
 		return err
