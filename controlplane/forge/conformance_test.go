@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
@@ -20,9 +21,10 @@ func TestProposeOpensThenRefreshes(t *testing.T) {
 		p := s.proposal()
 		opened := s.propose(p)
 		stored := s.only()
-		assert.Equal(t, forge.PullRequest{Number: 1, URL: stored.URL, State: forge.Open, Draft: true}, opened)
+		assert.Equal(t, forge.PullRequest{Number: 1, URL: stored.URL, State: forge.Open, Draft: true, Commit: stored.Commit}, opened)
+		assert.Len(t, opened.Commit, 40)
 		assert.Equal(t, []string{head, "main"}, []string{stored.Head, stored.Base})
-		assert.Equal(t, "Add /health", strings.TrimPrefix(stored.Title, "WIP: "))
+		assert.Equal(t, "Add /health", strings.TrimPrefix(strings.TrimPrefix(stored.Title, "WIP: "), "Draft: "))
 
 		got, err := s.forge().PullRequest(t.Context(), p.Repository, opened.Number)
 		require.NoError(t, err)
@@ -42,7 +44,11 @@ func TestProposeOpensThenRefreshes(t *testing.T) {
 		assert.Contains(t, s.only().Body, "Second")
 		p.Body, p.Number = "Third summary.", opened.Number
 		assert.Equal(t, opened, s.propose(p))
-		assert.Equal(t, "Above.\r\n<!-- devboxes:begin -->\n\nThird summary.\n\n<!-- devboxes:end -->\r\nBelow.", s.only().Body)
+		want := "Above.\r\n<!-- devboxes:begin -->\n\nThird summary.\n\n<!-- devboxes:end -->\r\nBelow."
+		if s.kind == "gitlab" { // which keeps no CR that its API is sent
+			want = strings.ReplaceAll(want, "\r", "")
+		}
+		assert.Equal(t, want, s.only().Body)
 		assert.Equal(t, stored.Title, s.only().Title)
 
 		for _, theirs := range []string{"Rewritten by a reviewer.", "<!-- devboxes:begin -->\nHalf of it went."} {
@@ -83,6 +89,7 @@ func TestProposeLeavesAnEndedPullRequest(t *testing.T) {
 				assert.Equal(t, state, s.propose(p).State)
 				p.Number = number
 				assert.Equal(t, state, s.propose(p).State)
+				assert.WithinDuration(t, time.Now(), s.pull().EndTime, patience)
 				assert.Equal(t, before, s.only())
 			})
 		})

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,7 +55,8 @@ func TestFilesAreOfTheChosenBranch(t *testing.T) {
 			}
 			assert.ElementsMatch(t, want, names)
 
-			data, err := files.Read(t.Context(), entries[0].ID, 2)
+			readme := entries[slices.Index(names, "README.md")]
+			data, err := files.Read(t.Context(), readme.ID, 2)
 			require.NoError(t, err)
 			assert.Equal(t, "ap", string(data))
 		}

@@ -1,29 +1,26 @@
 package forge_test
 
 import (
-	"cmp"
-	"encoding/base64"
-	"fmt"
 	"net/http"
-	"slices"
-	"sync/atomic"
+	"os"
 	"testing"
 	"time"
 
-	sdk "code.gitea.io/sdk/gitea"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/controlplane/forge/forgetest"
-	"github.com/devboxes/devboxes/controlplane/forge/gitea"
-	"github.com/devboxes/devboxes/controlplane/forge/github"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-const head = "devboxes/add-health-0a1b2c3d"
+const (
+	head = "devboxes/add-health-0a1b2c3d"
+	// patience is for what Gitea does in the background, on a busy machine.
+	patience = 3 * time.Minute
+)
 
 // A site is a private repository on a forge, whose branch head is ahead of main, and what a person
 // can do to it.
@@ -38,14 +35,34 @@ type site struct {
 	pulls                 func() []forgetest.PullRequest             // oldest first
 	setBody, setBase      func(number int64, value string)
 	close, mergeAndDelete func(number int64)
+
+	webhook func(header http.Header, body []byte, secret string) (forge.Delivery, error)
+	self    person                   // the token's user
+	person  func(role string) person // someone new, with write access
+	// commit writes a file, on a branch that starts from main if it is new.
+	commit                      func(branch, path, content string) (commit string)
+	setStatus                   func(commit, name string, state forge.CheckState, description string)
+	team                        func(name string, members ...string) (organization string)
+	createWebhook               func(url, secret string)
+	onlySquash, requireApproval func()
 }
 
-// onEachForge runs a test on real Gitea and on the stand-in for GitHub.
+// A person acts on pull request 1.
+type person struct {
+	name    string
+	comment func(body string)
+	review  func(verdict forge.Verdict, body string, notes ...forge.Note) // pending, with no verdict
+	reply   func(forge.Note)
+}
+
+// onEachForge runs a test on real Gitea and on the stand-ins.
 func onEachForge(t *testing.T, test func(*testing.T, *site)) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) *site{"gitea": giteaSite, "github": func(t *testing.T) *site {
-		return githubSite(t, forgetest.StartGitHub(t))
-	}} {
+	for name, start := range map[string]func(*testing.T) *site{
+		"gitea":  giteaSite,
+		"github": func(t *testing.T) *site { return githubSite(t, forgetest.StartGitHub(t)) },
+		"gitlab": func(t *testing.T) *site { return gitlabSite(t, forgetest.StartGitLab(t)) },
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, start(t))
@@ -53,8 +70,10 @@ func onEachForge(t *testing.T, test func(*testing.T, *site)) {
 	}
 }
 
+func (s *site) repository() string { return s.user + "/" + s.name }
+
 func (s *site) proposal() forge.Proposal {
-	return forge.Proposal{Repository: s.user + "/" + s.name, Head: head, Base: "main", Title: "Add /health", Body: "First summary.", Draft: true}
+	return forge.Proposal{Repository: s.repository(), Head: head, Base: "main", Title: "Add /health", Body: "First summary.", Draft: true}
 }
 
 func (s *site) forge() forge.Forge { return s.connect(s.url, s.token, nil) }
@@ -90,83 +109,38 @@ func (s *site) only() forgetest.PullRequest {
 	return pulls[0]
 }
 
-func githubSite(t *testing.T, g *forgetest.GitHub) *site {
-	const name = "api"
-	g.CreateRepository(name, true, map[string]string{"README.md": "api"})
-	s := &site{
-		t: t, kind: "github", url: g.URL, user: g.User, name: name, token: g.Token, new: github.New,
-		readOnlyToken: func() string { return g.ReadOnlyToken },
-		branch:        func(branch string) { g.Commit(name, branch, map[string]string{branch: branch}) },
-		create:        func(name string, files map[string]string) { g.CreateRepository(name, true, files) },
-		pulls:         func() []forgetest.PullRequest { return g.PullRequests(name) },
-		setBody:       func(n int64, body string) { g.Edit(name, n, func(p *forgetest.PullRequest) { p.Body = body }) },
-		setBase:       func(n int64, base string) { g.Edit(name, n, func(p *forgetest.PullRequest) { p.Base = base }) },
-		close:         func(n int64) { g.Edit(name, n, func(p *forgetest.PullRequest) { p.State = forge.Closed }) },
-		mergeAndDelete: func(n int64) {
-			g.Merge(name, n)
-			g.Git(name, "branch", "-D", head)
-		},
-	}
-	s.branch(head)
-	return s
+// open opens pull request 1, ready for review, and returns its head.
+func (s *site) open() (commit string) {
+	s.t.Helper()
+	p := s.proposal()
+	p.Draft = false
+	return s.propose(p).Commit
 }
 
-var giteaRepositories atomic.Int32
-
-func giteaSite(t *testing.T) *site {
-	g := testenv.Gitea(t)
-	api, name := g.API(), fmt.Sprint("api-", giteaRepositories.Add(1))
-	_, err := g.CreateRepository(t.Context(), name, true, map[string]string{"README.md": "api"})
-	require.NoError(t, err)
-	edit := func(n int64, option sdk.EditPullRequestOption) {
-		_, _, err := api.EditPullRequest(g.User, name, n, option)
-		require.NoError(t, err)
-	}
-	s := &site{
-		t: t, kind: "gitea", url: g.URL, user: g.User, name: name, token: g.Token, new: gitea.New,
-		readOnlyToken: func() string { return giteaToken(t, name, "read:repository") },
-		branch: func(branch string) {
-			_, _, err := api.CreateFile(g.User, name, branch, sdk.CreateFileOptions{
-				FileOptions: sdk.FileOptions{BranchName: "main", NewBranchName: branch}, Content: base64.StdEncoding.EncodeToString([]byte(branch)),
-			})
-			require.NoError(t, err)
-		},
-		create: func(name string, files map[string]string) {
-			_, err := g.CreateRepository(t.Context(), name, true, files)
-			require.NoError(t, err)
-		},
-		pulls: func() (pulls []forgetest.PullRequest) {
-			list, _, err := api.ListRepoPullRequests(g.User, name, sdk.ListPullRequestsOptions{State: sdk.StateAll})
-			require.NoError(t, err)
-			for _, p := range list {
-				pulls = append(pulls, forgetest.PullRequest{
-					PullRequest: forge.PullRequest{Number: p.Index, URL: p.HTMLURL, State: forge.State(p.State), Draft: p.Draft},
-					Head:        p.Head.Name, Base: p.Base.Name, Title: p.Title, Body: p.Body,
-				})
-			}
-			slices.SortFunc(pulls, func(a, b forgetest.PullRequest) int { return cmp.Compare(a.Number, b.Number) })
-			return pulls
-		},
-		setBody: func(n int64, body string) { edit(n, sdk.EditPullRequestOption{Body: &body}) },
-		setBase: func(n int64, base string) { edit(n, sdk.EditPullRequestOption{Base: base}) },
-		close:   func(n int64) { edit(n, sdk.EditPullRequestOption{State: new(sdk.StateClosed)}) },
-		mergeAndDelete: func(n int64) {
-			edit(n, sdk.EditPullRequestOption{Title: "Ready"})
-			require.Eventually(t, func() bool { // Gitea checks for conflicts in the background
-				merged, _, _ := api.MergePullRequest(g.User, name, n, sdk.MergePullRequestOption{Style: sdk.MergeStyleMerge, DeleteBranchAfterMerge: new(true)})
-				return merged
-			}, time.Minute, 100*time.Millisecond)
-		},
-	}
-	s.branch(head)
-	return s
+func (s *site) pull() forge.PullRequest {
+	s.t.Helper()
+	pull, err := s.forge().PullRequest(s.t.Context(), s.repository(), 1)
+	require.NoError(s.t, err)
+	return pull
 }
 
-func giteaToken(t *testing.T, name string, scopes ...sdk.AccessTokenScope) string {
-	g := testenv.Gitea(t)
-	api, err := sdk.NewClient(g.URL, sdk.SetBasicAuth(g.User, g.Password))
-	require.NoError(t, err)
-	token, _, err := api.CreateAccessToken(sdk.CreateAccessTokenOption{Name: name, Scopes: scopes})
-	require.NoError(t, err)
-	return token.Token
+func (s *site) discussion() []forge.Comment {
+	s.t.Helper()
+	comments, err := s.forge().Discussion(s.t.Context(), s.repository(), 1)
+	require.NoError(s.t, err)
+	return comments
+}
+
+// losing returns a Forge whose writes arrive, though the answer to each after the first kept does not.
+func (s *site) losing(kept int) forge.Forge {
+	return s.connect(s.url, s.token, func(r *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		response, err := send()
+		if err != nil || r.Method == http.MethodGet {
+			return response, err
+		} else if kept--; kept >= 0 {
+			return response, nil
+		}
+		response.Body.Close()
+		return nil, os.ErrDeadlineExceeded
+	})
 }

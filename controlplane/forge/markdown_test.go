@@ -35,6 +35,10 @@ func TestInert(t *testing.T) {
 		assert.Equal(t, harmless, forge.Inert(harmless))
 	}
 	for markdown, want := range map[string]string{
+		"Fixes #1, closes: a/b#2, fix it":  "Fixes· #1, closes·: a/b#2, fix it",
+		"**Resolved** issue API-12":        "**Resolved·** issue API-12",
+		"close https://a.example/issues/3": "close· https://a.example/issues/3",
+		"prefix #1, `fixes #2`":            "prefix #1, `fixes #2`",
 		"cc @reviewer, _@acme/core_":       "cc @·reviewer, _@·acme/core_",
 		"&#64;a &commat;b &#x40;c":         "@·a @·b @·c",
 		"![chart](https://example.com/a)":  "!·[chart](https://example.com/a)",

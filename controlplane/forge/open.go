@@ -45,8 +45,9 @@ type Comment struct {
 	ID     string
 	Author Account
 	Text   string
-	Time   time.Time
-	URL    string
+	// Time may be long before it could be seen: Gitea dates a review from when it was begun.
+	Time time.Time
+	URL  string
 	// Review is the same for the parts of one submitted review, and empty for a plain comment.
 	// GitLab shows only a review's verdict as such, and its other parts as plain comments.
 	Review string

@@ -18,6 +18,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/forge/forgetest"
 	"github.com/devboxes/devboxes/controlplane/forge/gitea"
 	"github.com/devboxes/devboxes/controlplane/forge/github"
+	"github.com/devboxes/devboxes/controlplane/forge/gitlab"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/testenv"
 )
@@ -115,6 +116,15 @@ func TestGiteaWithTheLeastTokenAndARenamedRepository(t *testing.T) {
 	p.Body = "Second summary."
 	s.propose(p)
 	assert.Contains(t, s.only().Body, p.Body)
+
+	post := forge.Post{Key: "key", Body: "A remark."}
+	assertPermanent(t, s.forge().Post(t.Context(), p.Repository, 1, post), "write:issue")
+	s.token = giteaToken(t, s.name+"-more", "write:repository", "write:issue", "read:user", "read:organization")
+	require.NoError(t, s.forge().Post(t.Context(), p.Repository, 1, post))
+	assert.Equal(t, []string{post.Body}, texts(s.discussion()))
+	belongs, err := s.forge().Belongs(t.Context(), s.user, s.team("core", s.user)+"/core")
+	require.NoError(t, err)
+	assert.True(t, belongs)
 }
 
 func TestGiteaFindsOneThatIsNoLongerRecent(t *testing.T) {
@@ -151,7 +161,7 @@ func TestStrangeServers(t *testing.T) {
 	}{
 		"a web page":       {local, 200, "<html>Sign in</html>", "does not answer as", false},
 		"other JSON":       {local, 200, `{"ok":true}`, "does not answer as", false},
-		"a script as link": {local, 200, `{"number":1,"html_url":"javascript:alert(1)"}`, "does not answer as", false},
+		"a script as link": {local, 200, `{"number":1,"iid":1,"html_url":"javascript:alert(1)","web_url":"javascript:alert(1)"}`, "does not answer as", false},
 		"endless":          {local, 200, `{"body":"` + strings.Repeat("x", 17<<20), "more than 16 MiB", false},
 		"an outage":        {local, 502, strings.Repeat("<p>nginx</p>", 1000), "status 502", true},
 		"an echo":          {local, 400, fmt.Sprintf(`{"message":"bad\u001b[2J\n%s %s"}`, token, strings.Repeat("x", 9000)), "bad [2J *** xxx", false},
@@ -167,7 +177,7 @@ func TestStrangeServers(t *testing.T) {
 				_, _ = io.WriteString(w, c.body)
 			}))
 			defer server.Close()
-			for _, connect := range []func(string, string, *http.Client) (forge.Forge, error){github.New, gitea.New} {
+			for _, connect := range []func(string, string, *http.Client) (forge.Forge, error){github.New, gitea.New, gitlab.New} {
 				f, err := connect(server.URL, token, c.client)
 				require.NoError(t, err)
 				_, err = f.PullRequest(t.Context(), "acme/api", 1)
@@ -183,7 +193,7 @@ func TestStrangeServers(t *testing.T) {
 
 func TestNewRefusesBadSettings(t *testing.T) {
 	t.Parallel()
-	for _, connect := range []func(string, string, *http.Client) (forge.Forge, error){github.New, gitea.New} {
+	for _, connect := range []func(string, string, *http.Client) (forge.Forge, error){github.New, gitea.New, gitlab.New} {
 		_, err := connect("ftp://git.example.com", "token", nil)
 		assertPermanent(t, err, "https://")
 		_, err = connect("git.example.com", "two\nlines", nil)

@@ -43,10 +43,12 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 DISABLE_REGISTRATION = true
 [webhook]
 ALLOWED_HOST_LIST = loopback
+[migrations]
+ALLOW_LOCALNETWORKS = true
 [oauth2]
 ENABLED = false
-[actions]
-ENABLED = false
+[repository]
+DEFAULT_REPO_UNITS = repo.code,repo.releases,repo.issues,repo.pulls
 [cron.update_checker]
 ENABLED = false
 [log]

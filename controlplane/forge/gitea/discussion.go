@@ -45,6 +45,8 @@ func (a *api) Comments(ctx context.Context, repo driver.Repository, number int64
 		}
 		if whole.Verdict == "" {
 			continue
+		} else if r.Dismissed {
+			whole.Verdict = forge.Commented
 		}
 		if whole.Text != "" || whole.Verdict != forge.Commented { // a lone comment on a line comes in an empty review
 			comments = append(comments, whole)
@@ -78,8 +80,8 @@ func (a *api) onLines(ctx context.Context, repo driver.Repository, number int64,
 			ID: fmt.Sprint("line-", c.ID), Author: account(c.Reviewer), Text: c.Body, Time: c.Created.UTC(), URL: c.HTMLURL,
 			Path: c.Path, Line: int(cmp.Or(c.LineNum, c.OldLineNum)),
 		}
-		if !c.Created.After(review.Submitted) { // else it is a later reply
-			comment.Review, comment.Time = fmt.Sprint(review.ID), review.Submitted.UTC()
+		if comment.Author == account(review.Reviewer) { // else it is a reply
+			comment.Review = fmt.Sprint(review.ID)
 		}
 		// A thread is whatever is on one line.
 		comment.Thread = fmt.Sprintf("%d-%.8x", comment.Line, sha256.Sum256([]byte(c.Path)))
@@ -134,7 +136,7 @@ func (a *api) submit(ctx context.Context, repo driver.Repository, number int64, 
 		if err != nil {
 			return err
 		}
-		if r.Body != "" || slices.ContainsFunc(parts, func(c forge.Comment) bool { return !driver.Marked(c.Text) }) {
+		if len(parts) == 0 && r.Body != "" || slices.ContainsFunc(parts, func(c forge.Comment) bool { return !driver.Marked(c.Text) }) {
 			return driver.ErrRefused
 		}
 		if _, err := a.sdk(ctx).DeletePullReview(repo.Owner, repo.Name, number, r.ID); err != nil {

@@ -1,0 +1,84 @@
+package forge_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/forge/forgetest"
+	"github.com/devboxes/devboxes/controlplane/forge/gitea"
+	"github.com/devboxes/devboxes/controlplane/forge/github"
+	"github.com/devboxes/devboxes/controlplane/forge/gitlab"
+)
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// Gitea has no limit of its own, but a proxy in front of it may.
+func TestEveryCallPassesOnARateLimit(t *testing.T) {
+	onEachForge(t, func(t *testing.T, s *site) {
+		requests := 0
+		f := s.connect(s.url, s.token, func(*http.Request, func() (*http.Response, error)) (*http.Response, error) {
+			requests++
+			return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"90"}}, Body: http.NoBody}, nil
+		})
+		ctx, repository, commit := t.Context(), s.repository(), strings.Repeat("a", 40)
+		errs := []error{
+			errorOf(f.Account(ctx)),
+			errorOf(f.Belongs(ctx, "member", "company/core")),
+			errorOf(f.Discussion(ctx, repository, 1)),
+			errorOf(f.Checks(ctx, repository, commit)),
+			errorOf(f.CheckLog(ctx, repository, forge.Check{ID: "job-1", URL: s.url + "/actions/runs/1/jobs/0"}, 100)),
+			f.Post(ctx, repository, 1, forge.Post{Key: "key"}),
+			f.Review(ctx, repository, 1, forge.Review{Key: "key", Commit: commit}),
+			f.MarkReady(ctx, repository, 1),
+			f.RequestReview(ctx, repository, 1, "reviewer"),
+			f.Merge(ctx, repository, 1, commit, ""),
+		}
+		for i, err := range errs {
+			assert.Equal(t, 90*time.Second, failure(t, err).RetryAfter, i)
+			assert.False(t, failure(t, err).Permanent, i)
+		}
+		assert.Len(t, errs, requests, "nothing is tried again")
+	})
+}
+
+func TestGitLabRateLimitAndAddresses(t *testing.T) {
+	t.Parallel()
+	g := forgetest.StartGitLab(t)
+	s := gitlabSite(t, g)
+	require.NoError(t, s.connect(g.URL+"/api/v4/", g.Token, nil).Check(t.Context(), s.repository()))
+	g.Limit(&forgetest.RateLimit{RetryAfter: 20 * time.Second})
+	assert.Equal(t, 20*time.Second, failure(t, s.forge().Check(t.Context(), s.repository())).RetryAfter)
+
+	var asked []string
+	_ = s.connect("", "token", func(r *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
+		asked = append(asked, r.URL.String()+" "+r.Header.Get("Authorization"))
+		return nil, io.ErrClosedPipe
+	}).Check(t.Context(), "acme/platform/api")
+	assert.Equal(t, []string{"https://gitlab.com/api/v4/projects/acme%2Fplatform%2Fapi Bearer token"}, asked)
+}
+
+func TestAListThatNeverEnds(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Link", `<http://`+r.Host+`/?page=2>; rel="next"`)
+		answer := `{"id":1,"login":"acme","username":"acme"}`
+		if r.URL.Query().Has("page") {
+			answer = "[" + strings.Repeat("{},null,", 499) + "{}]"
+		}
+		_, _ = io.WriteString(w, answer)
+	}))
+	t.Cleanup(server.Close)
+	for _, connect := range []func(string, string, *http.Client) (forge.Forge, error){github.New, gitea.New, gitlab.New} {
+		f, err := connect(server.URL, "token", nil)
+		require.NoError(t, err)
+		assertPermanent(t, f.Post(t.Context(), "acme/api", 1, forge.Post{Key: "key"}), "more than 3000 comments")
+	}
+}
