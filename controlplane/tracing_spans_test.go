@@ -146,9 +146,9 @@ run wide failed ERROR
 	root := spanNamed(t, trace, "run wide")
 	assert.Subset(t, root.Values, map[string]string{"devboxes.project": "api", "devboxes.run.attempts": "3", "devboxes.usage.turns": "3"})
 	assert.NotContains(t, root.Values, "devboxes.usage.cost")
-	for name, minutes := range map[string]time.Duration{"chat large": 3, "execute_tool read": 2, "chat small": 1} {
+	for name, want := range map[string]time.Duration{"chat large": 3 * time.Minute, "execute_tool read": 2 * time.Minute, "chat small": time.Minute} {
 		s := spanNamed(t, trace, name)
-		assert.Equal(t, minutes*time.Minute, time.Duration(s.GetEndTimeUnixNano()-s.GetStartTimeUnixNano()), name)
+		assert.Equal(t, want, time.Duration(s.GetEndTimeUnixNano()-s.GetStartTimeUnixNano()), name)
 	}
 
 	o.cancel(key)
