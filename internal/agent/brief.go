@@ -13,6 +13,8 @@ type Brief struct {
 	Instructions string
 	Outcomes     []blueprint.Outcome
 	Results      []blueprint.Result
+	// Choice, if set, is the one of the Results that must not be empty on success.
+	Choice string
 	// Actions are the names of those that the agent is offered. Each goes through [Config.Act].
 	Actions []string
 	// Item is this agent's share of a step with for_each, and ItemInstructions what is said of that one.

@@ -108,7 +108,7 @@ func (l *loop) parseReport(ctx context.Context, input string) (Report, error) {
 	}
 
 	var ofResults, ofAnswers, ofFindings []string
-	report.Results, ofResults = l.parseResults(args.Results)
+	report.Results, ofResults = l.parseResults(args.Results, outcome)
 	// Giving up honestly must never be harder than making something up.
 	if outcome == blueprint.Failed {
 		return report, nil

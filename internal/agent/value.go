@@ -33,13 +33,17 @@ func resultsSchema(brief Brief) schema {
 	return results
 }
 
-func (l *loop) parseResults(results map[string]json.RawMessage) (values []Value, problems []string) {
+func (l *loop) parseResults(results map[string]json.RawMessage, outcome blueprint.Outcome) (values []Value, problems []string) {
 	given := map[string]json.RawMessage{}
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		given[strings.ToLower(name)] = results[name]
 	}
 	for _, declared := range l.brief.Results {
-		if value, err := l.parseValue(declared, given[declared.Name]); err == nil {
+		value, err := l.parseValue(declared, given[declared.Name])
+		if err == nil && declared.Name == l.brief.Choice && len(value.List) == 0 && outcome == l.brief.Outcomes[0] {
+			err = errors.New("must name at least one repository")
+		}
+		if err == nil {
 			values = append(values, value)
 		} else {
 			problems = append(problems, fmt.Sprintf("results.%s %v", declared.Name, err))

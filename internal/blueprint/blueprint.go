@@ -59,7 +59,7 @@ type Blueprint struct {
 	// Start and FollowUp name the steps at which a Session's first and later Runs enter.
 	Start    string
 	FollowUp string
-	// Restart takes the place of FollowUp while the Session has changed nothing.
+	// Restart takes the place of FollowUp until the Session has published.
 	Restart string
 	// Repositories, if its Step is set, is the result that chooses which repositories are worked in.
 	Repositories Reference

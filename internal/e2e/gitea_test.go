@@ -57,7 +57,7 @@ func (w *world) eventually(holds func() bool) {
 		select {
 		case <-w.ctx.Done():
 			require.Fail(w.t, "gave up waiting")
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

@@ -91,7 +91,8 @@ func TestOnlyTheChosenRepositoriesAreSetUp(t *testing.T) {
 		if strings.Contains(c.Task(), "Now the web") {
 			pick = "web"
 		}
-		return modeltest.Sequence(shell("cat */README.md"), finishWith(`{"summary": "Chosen.", "results": {"wanted": ["`+pick+`"]}}`))(c)
+		none := finishWith(`{"summary": "None.", "results": {"wanted": []}}`) // which is sent back
+		return modeltest.Sequence(shell("cat */README.md"), none, finishWith(`{"summary": "Chosen.", "results": {"wanted": ["`+pick+`"]}}`))(c)
 	})
 	key := w.start(`
 repositories: choose.wanted

@@ -168,3 +168,47 @@ func TestAGateThatFailsOnTheBaseTooIsNotChased(t *testing.T) {
 	assert.Contains(t, w.fails(rejected), "going on was rejected")
 	assert.Len(t, scripted.Requests(), 5*2)
 }
+
+func TestAWaiverIsForOneRepositoryAndAnApprovalIsNoWaiver(t *testing.T) {
+	w := newWorld(t)
+	red, green := w.repository("a-red", map[string]string{"test.sh": "false\n"}), w.repository("b-green", map[string]string{"test.sh": "test ! -e broken\n"})
+	w.cli("project", "create", "api", "--repo", red.url, "--repo", green.url, "--test", "sh test.sh")
+	key := w.start(`
+follow_up: publish
+steps:
+  work: {command: {run: touch broken}, next: test}
+  test: {command: {workspace: test, gate: true}, next: {passed: publish, failed: mend}}
+  mend: {command: {run: 'false'}}
+  publish: {publish: {}}
+`, "Work")
+	assert.Contains(t, w.pauses(key).GetText(), `have the step "mend" work on it`)
+	w.cli("approve", key)
+	w.fails(key)
+
+	w.cli("send", key, "Publish")
+	assert.Contains(t, w.pauses(key).GetText(), "Approve to go on without it")
+	w.cli("approve", key)
+	assert.Contains(t, w.fails(key), "the command in b-green exited")
+	assert.Equal(t, []string{"main"}, green.branches())
+}
+
+func TestAnAnswerDoesNotPublishACancelledRunsWork(t *testing.T) {
+	w := newWorld(t)
+	origin := w.project()
+	script, held := w.holdAt(1, modeltest.Sequence(shell("touch half-done")))
+	defer held.release()
+	w.model(func(c modeltest.Conversation) modeltest.Turn {
+		if strings.Contains(c.Task(), "What is this?") {
+			return finishWith(`{"outcome": "answered", "summary": "A test."}`)
+		}
+		return script(c)
+	})
+	key := w.cli("create", "Work")
+	receive(w, held.reached)
+	w.cli("cancel", key)
+	w.refused("wait", key)
+
+	w.cli("send", key, "What is this?")
+	assert.Contains(t, w.pauses(key).GetText(), "A cancelled Run left work")
+	assert.Equal(t, []string{"main"}, origin.branches())
+}

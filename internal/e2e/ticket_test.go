@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/devboxes/devboxes/controlplane/forge/forgetest"
 	"github.com/devboxes/devboxes/internal/model/modeltest"
 	"github.com/devboxes/devboxes/internal/testenv"
 )
@@ -74,7 +75,7 @@ func TestATicketIsTakenFromItsPlanToAMerge(t *testing.T) {
 	w := newWorld(t)
 	forge := w.gitea()
 	api, web := forge.name("api"), forge.name("web")
-	args := []string{"project", "create", "shop", "--test", "! grep -r BROKEN greeting /dev/null", "--auto-merge", "--merge-knowledge"}
+	args := []string{"project", "create", "shop", "--test", "! grep -r BROKEN greeting /dev/null"}
 	for _, name := range []string{"api", "web", "unrelated"} {
 		args = append(args, "--repo", forge.repository(name, map[string]string{"greeting": "none\n"}))
 	}
@@ -96,6 +97,7 @@ func TestATicketIsTakenFromItsPlanToAMerge(t *testing.T) {
 	key := w.cli("create", "Greet people")
 	log := w.succeeds(key)
 	ci("web", gitea.StatusPending, "")
+	w.cli("project", "update", "shop", "--auto-merge", "--merge-knowledge")
 	assert.Equal(t, []string{
 		"orient:done", "plan:done", "plan_review:rejected", "plan:done", "plan_review:approved", "implement:done", "test:failed", "mend:done", "test:passed",
 		"inspect:changes", "fix:done", "test:passed", "inspect:approved", "distill:done", "publish:published", "review:approved",
@@ -213,4 +215,36 @@ func TestAConflictWithTheBaseBecomesAFollowUp(t *testing.T) {
 	merged, _, err := forge.server.API().GetFile(forge.Name, forge.name("api"), "main", "list")
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"start", "ours", "theirs"}, strings.Fields(string(merged)))
+}
+
+func TestOneEndedPullRequestHoldsUpNoOtherAndAMissedReviewIsMadeUp(t *testing.T) {
+	w := newWorld(t)
+	github := forgetest.StartGitHub(t)
+	w.pipe(github.Token, "forge", "add", "github", "--url", github.URL)
+	files := map[string]string{"README.md": "hello\n"}
+	w.cli("project", "create", "shop", "--repo", github.CreateRepository("api", true, files), "--repo", github.CreateRepository("web", true, files))
+	w.model(func(c modeltest.Conversation) modeltest.Turn {
+		if step, _ := c.Step(); step == "note" || !strings.Contains(c.Task(), "# again") {
+			return modeltest.Turn{Error: &modeltest.Error{Status: 404, Message: "no such model"}}
+		}
+		return finishWith(`{"summary": "Fine.", "findings": []}`)
+	})
+	key := w.start(`
+steps:
+  work: {command: {run: 'eval "$DEVBOXES_MESSAGE"'}, next: note}
+  note: {agent: {}, next: {failed: publish}}
+  publish: {publish: {}, next: {published: review}}
+  review: {review: {}}
+`, "touch one")
+	assert.Contains(t, w.fails(key), "no such model")
+	assert.Equal(t, []string{"work:passed", "note:failed", "publish:published", "review:failed"}, w.path(key))
+
+	w.cli("send", key, "true # again", "--wait")
+	assert.Equal(t, "review:approved", w.path(key)[7])
+	w.cli("send", key, "true", "--wait")
+	assert.Equal(t, []string{"work:passed", "note:failed", "publish:unchanged"}, w.path(key)[8:])
+
+	github.Merge("api", 1)
+	w.cli("send", key, "touch ../web/two", "--wait")
+	assert.Contains(t, github.Git("web", "ls-tree", w.session(key).GetBranch()), "two")
 }

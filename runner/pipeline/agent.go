@@ -159,6 +159,9 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 	if hasQuit {
 		err = fmt.Errorf("%w%s", err, v.raise(quit.Limit))
 	}
+	// Where the Blueprint has a way around this step, a provider's failure takes it too.
+	_, avoidable := v.step.Next(blueprint.Failed)
+	avoidable = avoidable && ctx.Err() == nil && !isFault(err) && !isPause(err)
 	switch budget := v.lease.GetBudget(); {
 	case errors.Is(err, agent.ErrTurnBudget):
 		return result{}, v.overBudget("turns", strconv.Itoa(int(budget.GetTurns())))
@@ -169,7 +172,7 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 	case errors.Is(err, sandbox.ErrOutOfMemory):
 		v.clear(v.desk)
 		return failed("%v, and work since the last checkpoint is lost%s", err, v.raise(sandbox.LimitMemory)), nil
-	case hasQuit, errors.Is(err, errDismissed), errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
+	case avoidable, hasQuit, errors.Is(err, errDismissed), errors.Is(err, agent.ErrStuck), errors.Is(err, agent.ErrRefused), errors.Is(err, model.ErrOverflow):
 		objection, fatal := v.collect(ctx)
 		if objection != nil {
 			v.clear(v.desk)

@@ -30,7 +30,9 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 		Item: v.item.Name, ItemInstructions: v.item.Instructions, ReadOnly: len(v.keeps) == 0, Only: step.Only, Review: step.Review,
 		WorkDir: v.agentDir(), Task: messages[0].GetText(), Hosts: v.reachable(), Notes: slices.Concat(v.workspaceNotes(), v.notes),
 	}
-	if !v.choosing {
+	if v.choosing {
+		brief.Choice = v.graph.Repositories.Result
+	} else {
 		brief.TestCommand = describeCommand(&blueprint.Command{Workspace: blueprint.WorkspaceTest}, v.inScope())
 	}
 	v.recall(&brief)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -67,47 +68,73 @@ func (v *visit) gate(ctx context.Context, step *blueprint.Step) (res result, err
 	for name, passed := range v.state.GetPassedGates() {
 		if name == step.Name || passed == digest {
 			delete(v.state.GetPassedGates(), name)
-			delete(v.state.GetWaivedGates(), name)
 		}
 	}
-	progress := v.state.GetProgress()
-	if held := progress.GetHeld(); held.GetStep() == digest {
-		res = result{outcome: blueprint.Failed, summary: held.GetSummary(), output: held.GetOutput(), onBaseToo: true}
-	} else if res, err = v.judge(ctx, step); err != nil {
-		return res, err
+	maps.DeleteFunc(v.state.GetWaivedGates(), func(key, _ string) bool { return strings.HasPrefix(key, step.Name+" ") })
+
+	// A failure that the Run paused over is not run again, unless it is waived and there is more to test.
+	held := v.state.GetProgress().GetHeld()
+	if name, same := strings.CutPrefix(held.GetStep(), digest+" "); same && v.waiver(step, v.repository(name)) == nil {
+		return v.holdGate(step, v.repository(name), result{outcome: blueprint.Failed, summary: held.GetSummary(), output: held.GetOutput()})
 	}
-	if res.onBaseToo {
-		progress.Held = &runnerv1.StepResult{Step: digest, Summary: v.log.clean(res.summary, maxText), Output: v.log.clean(res.output, maxText)}
-		if res, err = v.holdGate(step, res); err != nil {
-			return res, err
+	var waivers []string
+	res, err = v.eachPlan(step.Command, func(plan *workspace.Plan, targets []repository) (result, error) {
+		for len(targets) > 0 {
+			res, culprit, err := v.judge(ctx, step, plan, targets)
+			if err != nil || culprit.Repo == nil {
+				return res, err
+			}
+			waiver := v.waiver(step, culprit)
+			if waiver == nil {
+				v.state.Progress.Held = &runnerv1.StepResult{Step: digest + " " + culprit.name, Summary: v.log.clean(res.summary, maxText), Output: v.log.clean(res.output, maxText)}
+				return v.holdGate(step, culprit, res)
+			}
+			v.state.WaivedGates = with(v.state.GetWaivedGates(), step.Name+" "+culprit.name, waiver.GetAuthor())
+			waivers = append(waivers, fmt.Sprintf("waived by %s, as it fails on the base commit too: %s", waiver.GetAuthor(), res.summary))
+			targets = targets[1+slices.IndexFunc(targets, func(in repository) bool { return in.name == culprit.name }):]
 		}
-	}
-	if res.outcome == blueprint.Passed {
+		return result{outcome: blueprint.Passed}, nil
+	})
+	if err == nil && res.outcome == blueprint.Passed {
 		v.state.PassedGates = with(v.state.GetPassedGates(), step.Name, digest)
+		res.summary = paragraphs(append(waivers, res.summary)...)
 	}
-	return res, nil
+	return res, err
 }
 
-func (v *visit) judge(ctx context.Context, step *blueprint.Step) (result, error) {
-	return v.eachPlan(step.Command, func(plan *workspace.Plan, targets []repository) (result, error) {
-		box, err := v.freshSandbox(ctx, plan, committed)
-		if broken, ok := errors.AsType[*breakage](err); ok && broken.byWork {
-			return failedBy(broken)
-		} else if err != nil {
-			return result{}, err
-		}
-		res, culprit, err := v.runCommand(ctx, step.Command, box, targets)
-		v.discard(box)
-		if err == nil && res.outcome == blueprint.Failed && culprit.changed() {
-			res.onBaseToo, err = v.failsOnBase(ctx, step, culprit)
-		}
-		return res, err
-	})
+// judge runs a Gate until it fails, and returns the repository where it did if the base fails it too.
+func (v *visit) judge(ctx context.Context, step *blueprint.Step, plan *workspace.Plan, targets []repository) (res result, alsoOnBase repository, err error) {
+	box, err := v.freshSandbox(ctx, plan, committed)
+	if broken, ok := errors.AsType[*breakage](err); ok && broken.byWork {
+		res, err = failedBy(broken)
+		return res, repository{}, err
+	} else if err != nil {
+		return result{}, repository{}, err
+	}
+	res, culprit, err := v.runCommand(ctx, step.Command, box, targets)
+	v.discard(box)
+	if err != nil || res.outcome != blueprint.Failed {
+		return res, repository{}, err
+	}
+	// With no change this was the base. A Blueprint that starts there means to deal with that itself.
+	fails := v.cameToNothing()
+	if culprit.changed() {
+		fails, err = v.failsOnBase(ctx, step, culprit)
+	}
+	if !fails {
+		culprit = repository{}
+	}
+	return res, culprit, err
+}
+
+// onBase names a Gate in one repository, on the base commits.
+func (r *run) onBase(step *blueprint.Step, in repository) string {
+	return workspace.Key(r.gateDigest(step, func(s repo.State) string { return s.Base }), in.name)
 }
 
 // failsOnBase runs a Gate that has failed on the base commits, once for those.
 func (v *visit) failsOnBase(ctx context.Context, step *blueprint.Step, in repository) (bool, error) {
-	key := workspace.Key(v.gateDigest(step, func(s repo.State) string { return s.Base }), in.name)
+	key := v.onBase(step, in)
 	if fails, known := v.state.GetFailsOnBase()[key]; known {
 		return fails, nil
 	}
@@ -134,24 +161,29 @@ func (v *visit) failsOnBase(ctx context.Context, step *blueprint.Step, in reposi
 	return exit.Code != 0, nil
 }
 
-// holdGate has a person decide on a failure that the work may not have caused, before an agent is
-// paid to chase it. A waiver lasts for as long as the base does, and an approval for the Run.
-func (v *visit) holdGate(step *blueprint.Step, res result) (result, error) {
-	subject := v.gateDigest(step, func(s repo.State) string { return s.Base })
-	next, _ := v.step.Next(blueprint.Failed)
-	chased := next != "" && next != blueprint.End
-	for _, decision := range v.lease.GetDecisions() {
-		if strings.HasPrefix(decision.GetPause(), subject) && decision.GetApproved() && (decision.GetWaived() || !chased) {
-			v.state.WaivedGates = with(v.state.GetWaivedGates(), step.Name, decision.GetAuthor())
-			return result{outcome: blueprint.Passed, summary: fmt.Sprintf("waived by %s: %s, as it does on the base commit", decision.GetAuthor(), res.summary)}, nil
+// waiverOnly ends the id of a pause whose approval was offered as a waiver.
+const waiverOnly = "-waiver"
+
+// waiver returns the Decision that lets a Gate fail in a repository. It lasts for as long as the base does.
+func (r *run) waiver(step *blueprint.Step, in repository) *v1.Decision {
+	subject := r.onBase(step, in)
+	for _, d := range r.lease.GetDecisions() {
+		if d.GetApproved() && strings.HasPrefix(d.GetPause(), subject) && (d.GetWaived() || d.GetPause() == subject+waiverOnly) {
+			return d
 		}
 	}
+	return nil
+}
 
-	choice := "Approve to go on without it; the pull request will say so."
-	if chased {
+// holdGate has a person decide on a failure that the work may not have caused, before an agent is
+// paid to chase it. An approval of that lasts for the Run.
+func (v *visit) holdGate(step *blueprint.Step, in repository, res result) (result, error) {
+	id, choice := v.onBase(step, in)+waiverOnly, "Approve to go on without it; the pull request will say so."
+	if next, _ := v.step.Next(blueprint.Failed); next != "" && next != blueprint.End {
+		id = fmt.Sprint(v.onBase(step, in), "-", v.lease.GetRun())
 		choice = fmt.Sprintf("Approve to have the step %q work on it anyway, or waive it to go on without it; the pull request will then say so.", next)
 	}
-	decision, err := v.decide(fmt.Sprint(subject, "-", v.lease.GetRun()), v1.PauseKind_PAUSE_KIND_GATE, paragraphs(
+	decision, err := v.decide(id, v1.PauseKind_PAUSE_KIND_GATE, paragraphs(
 		fmt.Sprintf("The Gate %q failed, and it fails on the base commit too, so this work may not be the cause: %s", step.Name, res.summary), lastLines(res.output), choice))
 	if err == nil && !decision.GetApproved() {
 		err = fmt.Errorf("the Gate %q fails on the base commit too, and %w %s", step.Name, errStopped, verdict(decision))
@@ -165,7 +197,7 @@ func (r *run) checks(in repository) (checks []*runnerv1.Check) {
 	for _, step := range r.gates() {
 		if r.passedAs(step) == step.Name {
 			checks = append(checks, &runnerv1.Check{
-				Step: step.Name, Command: r.log.clean(commandText(step.Command, in.workspace), maxCommand), WaivedBy: r.state.GetWaivedGates()[step.Name],
+				Step: step.Name, Command: r.log.clean(commandText(step.Command, in.workspace), maxCommand), WaivedBy: r.state.GetWaivedGates()[step.Name+" "+in.name],
 			})
 		}
 	}

@@ -50,7 +50,7 @@ func (v *visit) forEach(ctx context.Context) (result, error) {
 	for i, item := range items {
 		part := v.part(item, ofRepositories)
 		group.Go(func() error {
-			err := part.doItem(working)
+			err := contain(func() error { return part.doItem(working) })
 			if isPause(err) {
 				pauses[i], err = err, nil
 			}

@@ -85,21 +85,27 @@ type run struct {
 }
 
 // Execute does a Run's work and says how the attempt ended. Its sandboxes are gone when it returns.
-func Execute(l *lease.Lease, host Host) (ending *runnerv1.FinishRequest) {
+func Execute(l *lease.Lease, host Host) *runnerv1.FinishRequest {
 	r := &run{lease: l, host: host, log: journal{lease: l, masker: mask.New(l.Confidential()...)}, spent: cmp.Or(l.GetSpent(), &v1.Usage{})}
 	r.inside = mask.New((&runnerv1.Assignment{Secrets: l.GetSecrets()}).Confidential()...)
-	defer func() {
-		// One Run's bug must not take down the others on this machine.
-		if cause := recover(); cause != nil {
-			ending = r.ending(fmt.Errorf("the runner has a bug; please report it: %v\n%s", cause, debug.Stack()))
-		}
-	}()
-	defer r.close()
 
 	limit := l.GetBudget().GetTime().AsDuration()
 	ctx, cancel := context.WithTimeoutCause(l.Work(), limit-l.GetElapsed().AsDuration(), r.overBudget("time", limit.String()))
 	defer cancel()
-	return r.ending(r.walk(ctx))
+	return r.ending(contain(func() error {
+		defer r.close()
+		return r.walk(ctx)
+	}))
+}
+
+// contain keeps one Run's bug from taking down the others on this machine.
+func contain(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the runner has a bug; please report it: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work()
 }
 
 func (r *run) ending(err error) *runnerv1.FinishRequest {
@@ -164,7 +170,7 @@ func (r *run) begin() {
 	r.state.Progress = progress
 	if r.atStart() {
 		progress.Step = r.graph.Start
-	} else if slices.ContainsFunc(r.state.GetRepositories(), func(s *runnerv1.RepositoryState) bool { return holdsWork(r.savedState(s.GetName())) }) {
+	} else if slices.ContainsFunc(r.state.GetRepositories(), func(s *runnerv1.RepositoryState) bool { return s.GetPushed() != "" }) {
 		progress.Step = r.graph.FollowUp
 	}
 	if message := r.message(); len(r.lease.GetModels()) > 0 && r.log.masker.String(message) != message {

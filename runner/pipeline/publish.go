@@ -45,6 +45,11 @@ func (v *visit) tryPublish(ctx context.Context) (result, error) {
 	}
 	// Judged before the remote is read, so that a push made just before a crash still counts.
 	news := slices.ContainsFunc(v.repos, repository.unpublished)
+	if news {
+		if err := v.approveLeftovers(); err != nil {
+			return result{}, err
+		}
+	}
 	races := 0
 	var outage time.Time
 	for {
@@ -79,10 +84,33 @@ func (v *visit) deliver(ctx context.Context, news bool) (result, error) {
 	if err := v.approveCI(ctx, changed); err != nil {
 		return result{}, err
 	}
-	if err := v.push(ctx, changed); err != nil {
+	if changed, err = v.push(ctx, changed); err != nil {
 		return result{}, err
 	}
-	return v.proposeAll(ctx, changed, news)
+	return v.proposeAll(ctx, changed, news || v.awaitsReview())
+}
+
+// approveLeftovers keeps a mere answer from publishing what a person stopped an earlier Run from finishing.
+func (v *visit) approveLeftovers() error {
+	var published int32
+	answered := false
+	for _, earlier := range v.state.GetResults() {
+		switch step, outcome := v.graph.Step(earlier.GetStep()), blueprint.Outcome(earlier.GetOutcome()); {
+		case step.Publish != nil && outcome != blueprint.Failed:
+			published = earlier.GetRun()
+		case step.Agent != nil && !step.ReadOnly && earlier.GetRun() == v.lease.GetRun():
+			answered = !step.Succeeded(outcome) && outcome != blueprint.Failed
+		}
+	}
+	if !answered || !slices.ContainsFunc(v.lease.GetMessages(), func(m *runnerv1.Message) bool { return m.GetCancelled() && m.GetRun() > published }) {
+		return nil
+	}
+	decision, err := v.decide(v.once("leftovers"), v1.PauseKind_PAUSE_KIND_APPROVAL,
+		fmt.Sprintf("A cancelled Run left work that is not published, and may be half done. Publish it? `devboxes diff %s` shows the whole change.", v.lease.GetSessionKey()))
+	if err == nil && !decision.GetApproved() {
+		err = fmt.Errorf("nothing was pushed, as publishing a cancelled Run's work was %s", verdict(decision))
+	}
+	return err
 }
 
 // catchUp builds on what people have pushed, and returns the repositories that have a change.
@@ -110,25 +138,33 @@ func (v *visit) catchUp(ctx context.Context) (changed []repository, err error) {
 	return changed, nil
 }
 
-func (v *visit) push(ctx context.Context, changed []repository) error {
+// push returns the repositories that are still to be proposed. One whose pull request has ended, and
+// that has nothing new, does not hold up the rest.
+func (v *visit) push(ctx context.Context, changed []repository) (open []repository, err error) {
 	// Saved first, so that a refused push loses nothing and a repeat pushes these same commits.
 	if err := v.save(); err != nil {
-		return err
+		return nil, err
 	}
+	var refusal error
 	for _, repository := range changed {
 		s := repository.State()
-		if err := v.lease.BeginPush(ctx, repository.name, s.Head, s.Pushed); err != nil {
-			return err
+		if refusal = v.lease.BeginPush(ctx, repository.name, s.Head, s.Pushed); refusal != nil && s.Head != s.Pushed {
+			return nil, refusal
+		} else if refusal != nil {
+			continue
 		}
-		if s.Head == s.Pushed {
+		if open = append(open, repository); s.Head == s.Pushed {
 			continue
 		}
 		if err := repository.Push(ctx); err != nil {
-			return err
+			return nil, err
 		}
 		v.log.add(&v1.Event{Kind: &v1.Event_Pushed{Pushed: &v1.Pushed{Repository: repository.name, Branch: v.lease.GetBranch(), Commit: s.Head}}})
 	}
-	return nil
+	if len(open) == 0 {
+		return nil, refusal
+	}
+	return open, nil
 }
 
 // proposeAll also covers commits that were pushed before, whose pull request may have failed to open.

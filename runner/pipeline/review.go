@@ -13,6 +13,7 @@ import (
 	"github.com/devboxes/devboxes/internal/blueprint"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/runner/workspace"
 )
 
 const (
@@ -45,6 +46,24 @@ func (r *run) cameToNothing() bool {
 	})
 }
 
+func (r *run) heads() string {
+	var heads []string
+	for _, in := range r.repos {
+		if in.changed() {
+			heads = append(heads, in.State().Head)
+		}
+	}
+	return workspace.Key(heads...)
+}
+
+// awaitsReview reports whether the Review that follows a publish has yet to see what is pushed, as
+// after a Run that stopped between the two.
+func (v *visit) awaitsReview() bool {
+	next, _ := v.step.Next(blueprint.Published)
+	step := v.graph.Step(next)
+	return step != nil && step.Agent != nil && step.Agent.Review && v.state.GetReviewed() != v.heads()
+}
+
 // concludeReview numbers a Review's findings and, if it was of what the pull requests hold, has it posted there.
 func (v *visit) concludeReview(ctx context.Context, res result) (result, error) {
 	slices.SortStableFunc(res.findings, func(a, b *v1.Finding) int { return int(b.GetSeverity() - a.GetSeverity()) })
@@ -62,6 +81,7 @@ func (v *visit) concludeReview(ctx context.Context, res result) (result, error) 
 		if err := v.postReview(ctx, res); err != nil {
 			return result{}, err
 		}
+		v.state.Reviewed = v.heads()
 		if res.last = res.outcome == blueprint.Changes && v.lease.GetNoFixes(); res.last {
 			v.log.note("The Project leaves a Review's findings to people")
 		}

@@ -46,9 +46,8 @@ type result struct {
 	outcome blueprint.Outcome
 	summary string
 	values  []*v1.Result
-	// output is what a failed command printed, and onBaseToo says that the base commit fails it too.
-	output    string
-	onBaseToo bool
+	// output is what a failed command printed.
+	output string
 	// findings are a Review's, and commitMessage is an item's.
 	findings      []*v1.Finding
 	commitMessage string

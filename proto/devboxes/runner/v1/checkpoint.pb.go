@@ -42,8 +42,10 @@ type Checkpoint struct {
 	Records []*v1.Record `protobuf:"bytes,8,rep,name=records,proto3" json:"records,omitempty"`
 	// By a digest of a Gate and the base commits, whether the Gate fails on those.
 	FailsOnBase map[string]bool `protobuf:"bytes,9,rep,name=fails_on_base,json=failsOnBase,proto3" json:"fails_on_base,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// By step, who waived the Gate that passed_gates holds.
-	WaivedGates   map[string]string `protobuf:"bytes,10,rep,name=waived_gates,json=waivedGates,proto3" json:"waived_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By "STEP REPOSITORY", who waived a failure of a Gate that passed_gates holds.
+	WaivedGates map[string]string `protobuf:"bytes,10,rep,name=waived_gates,json=waivedGates,proto3" json:"waived_gates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A digest of the commits that the latest posted Review was of.
+	Reviewed      string `protobuf:"bytes,11,opt,name=reviewed,proto3" json:"reviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,13 @@ func (x *Checkpoint) GetWaivedGates() map[string]string {
 		return x.WaivedGates
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetReviewed() string {
+	if x != nil {
+		return x.Reviewed
+	}
+	return ""
 }
 
 // FindingState is a Finding, and what became of it.
@@ -706,7 +715,7 @@ var File_devboxes_runner_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"#devboxes/runner/v1/checkpoint.proto\x12\x12devboxes.runner.v1\x1a\x17devboxes/v1/event.proto\x1a\x15devboxes/v1/run.proto\"\xce\x06\n" +
+	"#devboxes/runner/v1/checkpoint.proto\x12\x12devboxes.runner.v1\x1a\x17devboxes/v1/event.proto\x1a\x15devboxes/v1/run.proto\"\xea\x06\n" +
 	"\n" +
 	"Checkpoint\x12G\n" +
 	"\frepositories\x18\x01 \x03(\v2#.devboxes.runner.v1.RepositoryStateR\frepositories\x128\n" +
@@ -719,7 +728,8 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\arecords\x18\b \x03(\v2\x13.devboxes.v1.RecordR\arecords\x12S\n" +
 	"\rfails_on_base\x18\t \x03(\v2/.devboxes.runner.v1.Checkpoint.FailsOnBaseEntryR\vfailsOnBase\x12R\n" +
 	"\fwaived_gates\x18\n" +
-	" \x03(\v2/.devboxes.runner.v1.Checkpoint.WaivedGatesEntryR\vwaivedGates\x1a>\n" +
+	" \x03(\v2/.devboxes.runner.v1.Checkpoint.WaivedGatesEntryR\vwaivedGates\x12\x1a\n" +
+	"\breviewed\x18\v \x01(\tR\breviewed\x1a>\n" +
 	"\x10PassedGatesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
