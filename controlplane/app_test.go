@@ -184,3 +184,18 @@ func TestASigningKeyIsSealedAndGoesOnlyWithItsForgesRepositories(t *testing.T) {
 	assert.Equal(t, []string{key, ""}, each(run.GetRemotes(), (*runnerv1.Remote).GetSigningKey))
 	assert.Contains(t, strings.Join(run.Confidential(), " "), middleLine(key))
 }
+
+func TestAMergeRequestOpensOnGitLabThroughARunner(t *testing.T) {
+	t.Parallel()
+	g := forgetest.StartGitLab(t)
+	url := g.CreateRepository("api.js", true, map[string]string{"README.md": "api"})
+	p := start(t, firewalled).found(controlplane.Founding{Name: "acme", Local: true})
+	call(t, p.AddForge, &v1.AddForgeRequest{Forge: &v1.Forge{Kind: v1.ForgeKind_FORGE_KIND_GITLAB, Url: g.URL + "/api/v4", ThroughRunner: true}, Token: g.Token})
+	p.plainProject("api", url)
+	run := p.startLocalRun()
+	run.by.relayCalls()
+	g.Commit("api.js", run.GetBranch(), map[string]string{"health.js": "ok"})
+	res := run.settle(run.pushed("api.js", g.Git("api.js", "rev-parse", run.GetBranch()), "Done."))
+	require.Len(t, g.PullRequests("api.js"), 1, res.GetProblem())
+	assert.Equal(t, g.PullRequests("api.js")[0].URL, res.GetPullRequest().GetUrl())
+}

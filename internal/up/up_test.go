@@ -55,15 +55,19 @@ func TestDataLastsUntilReset(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(m.home, "up/postgres/data/postmaster.pid"))
 	assert.Contains(t, m.fails("server", "owner-token", "second"), "is not running")
 
-	m.env = append([]string{"GITHUB_TOKEN=token"}, plain...)
+	m.env = append([]string{"GITHUB_TOKEN=token", "GITLAB_TOKEN=token", "GITLAB_HOST=gitlab.example.com"}, plain...)
 	second := m.up("--no-runner")
 	assert.Equal(t, []up.Source{{Name: "anthropic"}}, second.Providers)
-	assert.Equal(t, "GITHUB_TOKEN", second.Forges[0].From)
+	assert.Equal(t, []up.Source{{Name: "https://github.com", From: "GITHUB_TOKEN"}, {Name: "https://gitlab.example.com", From: "GITLAB_TOKEN"}}, second.Forges)
+	m.stdin = strings.NewReader("own")
+	m.ok("forge", "add", "github", "--author", "Bot <bot@example.com>")
+	m.stdin = nil
 	m.ok("project", "create", "web", "--repo", "file://"+t.TempDir())
 	second.kill()
 
 	third := m.up("--no-runner")
 	assert.Equal(t, []string{"api", "web"}, third.Projects)
+	assert.Contains(t, m.ok("forge", "list"), "bot@example.com", "what a person set up is not replaced")
 	third.kill()
 
 	require.NoError(t, os.Remove(third.KeyFile))
