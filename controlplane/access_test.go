@@ -95,7 +95,7 @@ func tryEveryCaller(t *testing.T, r *rig, c rpc, foreign string) {
 	assert.Equal(t, before, r.rowsOf(organization), "none of them changed anything")
 
 	seen, code = try(rightful)
-	assert.Equal(t, allowed, code)
+	assert.Equal(t, c.rightfulCode(), code)
 	if strings.HasSuffix(c.GetName(), ".list") {
 		assert.Contains(t, strings.ToLower(seen), mark, "there was something to hide")
 	}

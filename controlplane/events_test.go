@@ -89,7 +89,10 @@ func TestARunnerCannotForgeEvents(t *testing.T) {
 			assert.Equal(t, connect.CodeInvalidArgument, connect.CodeOf(err))
 		}
 	}
-	assert.Equal(t, []protoreflect.Name{"step_started", "step_finished", "output", "agent_turn", "tool_called", "tool_returned", "notice", "pushed", "host_visited"}, accepted)
+	assert.Equal(t, []protoreflect.Name{
+		"step_started", "step_finished", "output", "agent_turn", "tool_called", "tool_returned", "notice", "pushed", "host_visited",
+		"recorded", "found", "answered",
+	}, accepted)
 
 	events := p.log(key)
 	assertGapless(t, events)

@@ -163,6 +163,14 @@ func everyRPC() (rpcs []rpc) {
 	return rpcs
 }
 
+// rightfulCode is what an operation's case gets from the Caller that it is meant for.
+func (c rpc) rightfulCode() connect.Code {
+	if c.GetName() == "dispatch.comment" {
+		return connect.CodeFailedPrecondition // furnish has no forge, and so no pull request
+	}
+	return allowed
+}
+
 // invoke runs the RPC on a person's or a runner's generated client. Of a stream, it reads the first message.
 func (c rpc) invoke(t *testing.T, client any, request proto.Message) (proto.Message, connect.Code) {
 	t.Helper()

@@ -40,7 +40,7 @@ func TestPrivateValuesAreNeitherStoredPlainNorReturned(t *testing.T) {
 			client = ours.run.by
 		}
 		res, code := c.invoke(t, client, operationCases(ours.run.GetLease())[c.GetName()].request)
-		require.Equal(t, allowed, code, c.GetName())
+		require.Equal(t, c.rightfulCode(), code, c.GetName())
 		wire, err := proto.Marshal(res)
 		require.NoError(t, err)
 		assert.Equal(t, slices.Contains(reveal, c.GetName()), strings.Contains(string(wire), hidden), c.GetName())

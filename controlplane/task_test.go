@@ -140,7 +140,7 @@ func TestAStageReplacesAStepsModel(t *testing.T) {
 	} {
 		refused(t, connect.CodeInvalidArgument, words, p.UpdateProject, staging(stages))
 	}
-	call(t, p.UpdateProject, staging(map[string]*v1.Stage{" Plan": {Model: "Anthropic/Own:8b", Effort: "MAX"}, "build": {Model: "FAST"}, "other": {}}))
+	call(t, p.UpdateProject, staging(map[string]*v1.Stage{"Plan": {Model: "Anthropic/Own:8b", Effort: "MAX"}, "build": {Model: "FAST"}, "other": {}}))
 	p.create("Work")
 	run := p.runner("one").claim()
 	assertProto(t,

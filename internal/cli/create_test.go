@@ -38,8 +38,10 @@ func TestATaskBringsFilesABaseAndAKey(t *testing.T) {
 	r := newRig(t)
 	runner := r.withProject("https://git.example.com/acme/api", "--repo", "https://git.example.com/acme/web")
 	const image = "\x89PNG\r\n\x00\xff"
-	create := []string{"create", "--dedupe", "ticket-41", "--base", "release/2", "--base", "web=a=b",
-		"--attach", saved(t, "ci, last.log", utf16("FAIL\r\n")), "--attach", saved(t, "shot.png", image)}
+	create := []string{
+		"create", "--dedupe", "ticket-41", "--base", "release/2", "--base", "web=a=b",
+		"--attach", saved(t, "ci, last.log", utf16("FAIL\r\n")), "--attach", saved(t, "shot.png", image),
+	}
 	assert.Equal(t, result{stdout: "API-1\n"}, r.piping("Fix it").run(create...))
 	assert.Equal(t, result{stdout: "API-1\n", stderr: "API-1 was created with this --dedupe key, so nothing new was started.\n"}, r.piping("Fix it\r\n").run(create...))
 	other := r.piping("Fix something else").run(create...)

@@ -73,12 +73,12 @@ func (p *page) heading(spans ...screen.Span) {
 }
 
 // paragraph prints text under a heading.
-func (p *page) paragraph(tone screen.Tone, text string) {
+func (p *page) paragraph(text string) {
 	for _, line := range p.wrap(text, 2) {
 		if line != "" {
 			line = "  " + line
 		}
-		p.heading(tone.Of(line))
+		p.heading(screen.Plain.Of(line))
 	}
 }
 

@@ -92,7 +92,7 @@ func (v *View) message(sequence int64, message *v1.MessageSent) {
 	}
 	v.gap()
 	v.heading(screen.Strong.Of(heading), Aside(message.GetAuthor()))
-	v.paragraph(screen.Plain, message.GetText())
+	v.paragraph(message.GetText())
 	v.gap()
 }
 
@@ -108,7 +108,7 @@ func (v *View) decided(decision *v1.Decision) {
 	}
 	v.gap()
 	v.heading(screen.Strong.Of(heading), Aside(decision.GetAuthor()))
-	v.paragraph(screen.Plain, decision.GetText())
+	v.paragraph(decision.GetText())
 	v.gap()
 }
 
@@ -130,7 +130,7 @@ func (v *View) runChanged(run int32, change *v1.RunChanged) {
 		if run == v.run && !waited {
 			v.gap()
 			v.heading(screen.Warning.Of(name + " is back in the queue"))
-			v.paragraph(screen.Plain, change.GetReason())
+			v.paragraph(change.GetReason())
 		}
 	default:
 		var took time.Duration
@@ -141,9 +141,9 @@ func (v *View) runChanged(run int32, change *v1.RunChanged) {
 		v.heading(Verdict(name, state, took, change.GetUsage())...)
 		if pause := change.GetPause(); pause != nil {
 			v.pausedAt, v.asked = v.now, pause.GetKind() == v1.PauseKind_PAUSE_KIND_QUESTION
-			v.paragraph(screen.Plain, pause.GetText())
+			v.paragraph(pause.GetText())
 		} else if change.GetReason() != v.summary {
-			v.paragraph(screen.Plain, change.GetReason())
+			v.paragraph(change.GetReason())
 		}
 		if run == v.run {
 			v.links()
