@@ -38,10 +38,14 @@ ready first. It waits for no Review and no check, but the forge's own rules appl
 				return err
 			case response.GetProblem() != "":
 				return errors.New(response.GetProblem())
-			case !slices.ContainsFunc(pulls, func(pull *v1.PullRequest) bool { return pull.GetState() == v1.PullRequestState_PULL_REQUEST_STATE_MERGED }):
+			case !slices.ContainsFunc(pulls, isMerged):
 				return errors.New("a closed pull request cannot be merged; reopen it on the forge first")
 			}
 			return nil
 		}),
 	}
+}
+
+func isMerged(pull *v1.PullRequest) bool {
+	return pull.GetState() == v1.PullRequestState_PULL_REQUEST_STATE_MERGED
 }
