@@ -110,13 +110,13 @@ func TestPackagesAreInstalledAsRootAndUsedWithout(t *testing.T) {
 	}, "USER 1000")
 	testenv.Require(t, err)
 	w.project()
-	w.workspace("image: %s\npackages: [greet]", image)
+	w.workspace("image: %s\npackages: [greet]\ntest: greet", image)
 	walled := w.runner("walled", "--sandbox", "docker", "--only-host", "other.localhost")
 	assert.Contains(t, w.fails(w.start(justTest, "Test")), "package mirror could not be reached")
 	require.NoError(t, walled.Stop())
 	w.runner("one", "--sandbox", "docker", "--only-host", host)
 
-	w.workspace("image: %s\npackages: [gret]", image)
+	w.workspace("image: %s\npackages: [gret]\ntest: greet", image)
 	assert.Regexp(t, "(?s)installing packages exited with status 100.*Unable to locate package gret", w.fails(w.start(justTest, "Test")))
 
 	w.workspace("image: %s\npackages: [greet]\nsetup: greet >greeted\ntest: cat greeted; greet; stat -c 'owner %%u' /usr/bin/greet", image)

@@ -12,7 +12,7 @@ import (
 )
 
 // A breakage is a part of the Workspace that failed, with what it printed.
-type breakage struct { //nolint:errname // It is also a step's result.
+type breakage struct {
 	summary, output string
 	// byWork means that the Session's own work may be the cause, which an agent could then mend.
 	byWork bool
