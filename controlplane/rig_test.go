@@ -62,17 +62,17 @@ func withParameter(name, value string) option {
 
 func start(t *testing.T, options ...option) *rig {
 	t.Helper()
-	r := prepare(t)
+	r := prepare(t, testenv.Migrated(t))
 	r.replica = r.addReplica(options...)
 	return r
 }
 
-// prepare returns a rig with an empty database and no replica.
-func prepare(t *testing.T) *rig {
+// prepare returns a rig with no replica.
+func prepare(t *testing.T, databaseURL string) *rig {
 	t.Helper()
 	r := &rig{t: t, log: &logBuffer{}}
 	r.config = controlplane.Config{
-		DatabaseURL: testenv.Postgres(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true},
+		DatabaseURL: databaseURL, Key: seal.NewKey(), Egress: egress.Policy{Local: true},
 		Logger: slog.New(slog.NewTextHandler(r.log, nil)),
 	}
 	var err error

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/internal/tunnel"
+	"github.com/devboxes/devboxes/internal/testenv"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -119,7 +120,7 @@ func TestEachChangeThatARunnerNeedsIsAnnounced(t *testing.T) {
 
 func TestWithEveryNotificationLostAllIsStillFound(t *testing.T) {
 	t.Parallel()
-	r := prepare(t)
+	r := prepare(t, testenv.Postgres(t))
 	r.exec("CREATE FUNCTION public.pg_notify(text, text) RETURNS void LANGUAGE sql AS ''")
 	r.replica = r.addReplica(withParameter("search_path", "public,pg_catalog"))
 	polling := r.addReplica(withLease(400 * time.Millisecond))

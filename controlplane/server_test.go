@@ -15,13 +15,14 @@ import (
 
 	"github.com/devboxes/devboxes/controlplane"
 	"github.com/devboxes/devboxes/internal/seal"
+	"github.com/devboxes/devboxes/internal/testenv"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
 func TestReplicasStartTogetherOnAnEmptyDatabase(t *testing.T) {
 	t.Parallel()
-	r := prepare(t)
+	r := prepare(t, testenv.Postgres(t))
 	servers, errs := make([]*controlplane.Server, 4), make([]error, 4)
 	var starting sync.WaitGroup
 	for i := range servers {
@@ -113,7 +114,7 @@ func TestReadiness(t *testing.T) {
 
 // It is not parallel, so that every new goroutine is its own.
 func TestStoppingEndsEveryStreamAndGoroutine(t *testing.T) {
-	r := prepare(t)
+	r := prepare(t, testenv.Postgres(t))
 	r.exec("SELECT")
 	hub := startGitHub(t)
 	before := goleak.IgnoreCurrent()
@@ -139,7 +140,7 @@ func TestStoppingEndsEveryStreamAndGoroutine(t *testing.T) {
 
 func TestStoppingBeforeServingIsNoError(t *testing.T) {
 	t.Parallel()
-	r := prepare(t)
+	r := prepare(t, testenv.Postgres(t))
 	server, err := controlplane.Open(t.Context(), r.config)
 	require.NoError(t, err)
 	defer server.Close()

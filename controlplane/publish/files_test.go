@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestFiles(t *testing.T) {
-	store, err := db.Open(t.Context(), testenv.Postgres(t))
+	store, err := db.Open(t.Context(), testenv.Migrated(t))
 	require.NoError(t, err)
 	t.Cleanup(store.Pool.Close)
 	organization, err := store.CreateOrganization(t.Context(), "acme")

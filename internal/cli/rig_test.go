@@ -135,7 +135,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{shell: newShell(t), address: "127.0.0.1:0", config: controlplane.Config{
-		DatabaseURL: testenv.Postgres(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Logger: slog.New(slog.DiscardHandler),
+		DatabaseURL: testenv.Migrated(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Logger: slog.New(slog.DiscardHandler),
 	}}
 	token, err := r.serve().CreateOrganization(t.Context(), controlplane.Founding{Name: "acme", Owner: "owner", Local: true})
 	require.NoError(t, err)

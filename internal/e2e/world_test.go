@@ -65,7 +65,7 @@ func newWorldWithoutRunner(t *testing.T, lease time.Duration) *world {
 	t.Helper()
 	w := newMachine(t)
 	w.config = controlplane.Config{
-		DatabaseURL: testenv.Postgres(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Lease: lease, Poll: 500 * time.Millisecond,
+		DatabaseURL: testenv.Migrated(t), Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Lease: lease, Poll: 500 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	server := w.startControlPlane("127.0.0.1:0")

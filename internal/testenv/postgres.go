@@ -8,24 +8,52 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/postgres"
 )
 
 // Postgres returns the URL of a fresh, empty database, which is dropped when the test ends.
 func Postgres(t testing.TB) string {
 	t.Helper()
+	return copyDatabase(t, "template1")
+}
+
+// Migrated is Postgres with the control plane's schema, which is quicker to copy than to make.
+func Migrated(t testing.TB) string {
+	t.Helper()
+	const template = "migrated"
+	server := sharedPostgres(t)
+	server.migrating.Do(func() {
+		if server.unmigrated = server.exec("CREATE DATABASE " + template); server.unmigrated != nil {
+			return
+		}
+		var store *db.Store
+		if store, server.unmigrated = db.Open(context.Background(), server.urlOf(t, template)); store != nil {
+			store.Pool.Close()
+		}
+	})
+	Require(t, server.unmigrated)
+	return copyDatabase(t, template)
+}
+
+func copyDatabase(t testing.TB, template string) string {
+	t.Helper()
 	server := sharedPostgres(t)
 	name := "test_" + strings.ToLower(rand.Text())
-	Require(t, server.exec("CREATE DATABASE "+name))
+	Require(t, server.exec("CREATE DATABASE "+name+" TEMPLATE "+template))
 	t.Cleanup(func() { Require(t, server.exec("DROP DATABASE "+name+" WITH (FORCE)")) })
+	return server.urlOf(t, name)
+}
 
-	address, err := url.Parse(server.URL)
+func (s *postgresServer) urlOf(t testing.TB, database string) string {
+	address, err := url.Parse(s.URL)
 	Require(t, err)
-	address.Path = name
+	address.Path = database
 	return address.String()
 }
 
@@ -46,6 +74,9 @@ func findPostgres(dir string) error {
 type postgresServer struct {
 	*postgres.Server
 	dir string
+
+	migrating  sync.Once
+	unmigrated error
 }
 
 var sharedPostgres = shared(func() (*postgresServer, error) {
@@ -61,7 +92,7 @@ var sharedPostgres = shared(func() (*postgresServer, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	return &postgresServer{server, dir}, nil
+	return &postgresServer{Server: server, dir: dir}, nil
 })
 
 func (s *postgresServer) Stop() error {
