@@ -128,7 +128,7 @@ func checkForges(ctx context.Context, client *api.Client, projects []*v1.Project
 			if err != nil || url.IsPath() || slices.ContainsFunc(urls, func(base string) bool { return under(url, base) }) {
 				continue
 			}
-			fix := "devboxes forge add github|gitea|git --url URL"
+			fix := "devboxes forge add github|gitlab|gitea|git --url URL"
 			if under(url, "https://github.com") {
 				fix = "devboxes forge add github"
 			}

@@ -49,11 +49,7 @@ func (a *app) server() *cobra.Command {
 	cmd.PersistentFlags().StringVar(&db.url, "database-url", "", "the Postgres `URL` (default: $DEVBOXES_DATABASE_URL)")
 	cmd.PersistentFlags().StringVar(&db.keyFile, "key-file", "", "the `FILE` with the encryption key (default: the key in $DEVBOXES_ENCRYPTION_KEY)")
 	cmd.Flags().Var(parsed(&listen, "ADDR", parseListen), "listen", "where to listen, in plain HTTP (default "+up.DefaultListen+")")
-	cmd.Flags().Var(parsedFlag{"CIDR", func(text string) error {
-		network, err := parseNetwork(text)
-		networks = append(networks, network)
-		return err
-	}}, "allow-network", "a private network that Organizations' forges may be on; repeat it for more")
+	cmd.Flags().Var(networksFlag(&networks), "allow-network", "a private network that Organizations' forges may be on; repeat it for more")
 	completeFlag(cmd, "key-file", completeFiles)
 	cmd.AddCommand(a.generateKey(), a.createOrganization(db), a.ownerToken(db))
 	return cmd
@@ -204,4 +200,12 @@ func parseNetwork(text string) (netip.Prefix, error) {
 		return network, errors.New("give a network such as 10.20.0.0/16, or one address")
 	}
 	return network.Masked(), nil
+}
+
+func networksFlag(networks *[]netip.Prefix) parsedFlag {
+	return parsedFlag{"CIDR", func(text string) error {
+		network, err := parseNetwork(text)
+		*networks = append(*networks, network)
+		return err
+	}}
 }

@@ -47,6 +47,7 @@ a signed-in gh. The data stays in DEVBOXES_HOME (default ~/.devboxes).`,
 	flags := cmd.Flags()
 	flags.Var(parsed(&config.Listen, "ADDR", parseListen), "listen", "where to listen; port 0 takes a free one (default "+up.DefaultListen+")")
 	choices[string]{runner.Docker: runner.Docker, runner.Bubblewrap: runner.Bubblewrap}.flag(cmd, &config.Sandbox, "sandbox", "the sandbox driver (default: docker if it works)")
+	flags.Var(networksFlag(&config.Networks), "allow-network", "a network to allow beside the private ranges, such as a VPN's; repeat it for more")
 	flags.BoolVar(&config.NoRunner, "no-runner", false, "start no Runner")
 	flags.BoolVar(&config.Reset, "reset", false, "first delete every Project, Session and credential that up has stored; a terminal asks")
 	flags.Var(parsed(&slots, "N", parsePositive), "slots", fmt.Sprintf("how many Runs to execute at once (default %d)", runner.DefaultSlots))

@@ -81,7 +81,7 @@ func TestAWildcardBoundOpensNothingToSetup(t *testing.T) {
 	w := newWorldWithoutRunner(t, 0)
 	private := w.site("wiki.corp")
 	w.runner("one", "--only-host", strings.Replace(private.host, "wiki", "*", 1))
-	w.project("--setup", "busybox wget -qO- http://"+private.host)
+	w.project("--setup", "busybox wget -qO- http://"+private.host, "--test", "true")
 	assert.Contains(t, w.fails(w.start(justTest, "Test")), "the setup of api exited")
 	assert.Empty(t, private.requests())
 }

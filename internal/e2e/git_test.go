@@ -174,7 +174,10 @@ func TestAPullRequestOnGitHubFromDraftToMerged(t *testing.T) {
 	assert.NotContains(t, pulls[0].Body, " @everyone")
 	assert.Contains(t, pulls[0].Body, "**Not tested:**")
 
-	reason := w.fails(w.cli("create", "Add CI"))
+	ci := w.cli("create", "Add CI")
+	w.pauses(ci)
+	w.cli("approve", ci)
+	reason := w.fails(ci)
 	assert.Contains(t, reason, ".github/workflows/ci.yml")
 	assert.Contains(t, reason, "workflow")
 

@@ -111,8 +111,10 @@ func TestAnAgentCannotTalkItsWayPastTheTests(t *testing.T) {
 	origin := w.project("--test", `echo looking for a mark; test -e ignored || test -e /tmp/passed || test -e "$HOME/passed"`)
 	w.model(modeltest.Sequence(shell(`echo x >> README.md; touch ignored /tmp/passed "$HOME/passed"`), finish("All tests pass.")))
 	key := w.cli("create", "Make the tests pass")
+	w.pauses(key) // as they fail on the base too
+	w.cli("approve", key)
 
-	assert.Contains(t, w.fails(key), "before that, the step \"test\" ended failed: the command exited with status 1\n\nlooking for a mark")
+	assert.Contains(t, w.fails(key), "before that, the step \"test\" ended failed: the command exited with status 1")
 	assert.Equal(t, strings.Fields(strings.Repeat("implement:done test:failed ", 3)+"implement:exhausted"), w.path(key))
 	assert.Equal(t, []string{"main"}, origin.branches())
 	assert.Contains(t, w.cli("diff", key), "+x", "the work is kept")
@@ -147,7 +149,7 @@ func TestTheLogSaysWhatARunWorkedWithAndWithout(t *testing.T) {
 func TestOnlyChangedRepositoriesAreTestedAndPushed(t *testing.T) {
 	w := newWorld(t)
 	back, front := w.repository("back", map[string]string{"a": "1"}), w.repository("front", map[string]string{"b": "1"})
-	w.cli("project", "create", "shop", "--repo", back.url, "--repo", front.url, "--test", "pwd")
+	w.cli("project", "create", "shop", "--blueprint", "quick", "--repo", back.url, "--repo", front.url, "--test", "pwd")
 	w.model(modeltest.Sequence(shell("cat back/a > front/c"), finish("Copied.")))
 	key := w.cli("create", "Copy it")
 	w.succeeds(key)

@@ -110,7 +110,7 @@ func TestAQuestionIsAnsweredEvenIfTheTestsFailOnTheBase(t *testing.T) {
 	assert.Contains(t, w.cli("wait", key), "In README.md.")
 	assert.Equal(t, []string{"implement:answered", "publish:unchanged"}, w.path(key))
 
-	assert.Contains(t, w.fails(w.cli("create", "Sneak it in")), `the Gate "test" failed`)
+	assert.Contains(t, w.pauses(w.cli("create", "Sneak it in")).GetText(), `The Gate "test" failed`)
 	assert.Equal(t, []string{"main"}, origin.branches())
 }
 

@@ -187,7 +187,9 @@ steps:
 	assert.Equal(t, []string{"work:passed", "publish:published", "review:changes", "fix:done", "publish:published", "review:changes", "fix:exhausted"}, w.path(key))
 	assert.NotContains(t, w.cli("diff", key), "tampered")
 	w.eventually(func() bool { return len(forge.Reviews(forge.name("fixed"), 1)) == 2 })
-	assert.Regexp(t, "(?is)critical.*Still wrong", forge.Reviews(forge.name("fixed"), 1)[0].Lines[0].Body)
+	latest := forge.Reviews(forge.name("fixed"), 1)[1] // the first may have been overtaken by the fix, and so have no lines
+	require.Len(t, latest.Lines, 1)
+	assert.Regexp(t, "(?is)critical.*Still wrong", latest.Lines[0].Body)
 	assert.True(t, forge.pull("fixed").Draft)
 
 	w.cli("project", "update", "api", "--review-fixes=false", "--repo", forge.repository("left", map[string]string{"README.md": "hello\n"}))
@@ -199,14 +201,16 @@ steps:
 func TestAConflictWithTheBaseBecomesAFollowUp(t *testing.T) {
 	w := newWorld(t)
 	forge := w.gitea()
-	w.cli("project", "create", "api", "--blueprint", "quick", "--repo", forge.repository("api", map[string]string{"list": "start\n"}))
+	w.cli("project", "create", "api", "--repo", forge.repository("api", map[string]string{"list": "start\n"}))
 	w.model(func(c modeltest.Conversation) modeltest.Turn {
 		if strings.Contains(c.Task(), "conflict markers") {
 			return modeltest.Sequence(shell("sed -i '/^[<=>|]/d' list"), finish("Kept both."))(c)
 		}
 		return modeltest.Sequence(shell("echo ours >>list"), finish("Added ours."))(c)
 	})
-	key := w.cli("create", "Add ours", "--wait")
+	// Gitea does not say whether a draft conflicts.
+	key := w.start("steps:\n  work: {agent: {}, next: publish}\n  publish: {publish: {draft: false}}", "Add ours")
+	w.succeeds(key)
 	forge.Commit(forge.name("api"), "main", "list", "start\ntheirs\n")
 	w.eventually(func() bool { return len(w.session(key).GetRuns()) == 2 })
 	w.succeeds(key)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -43,6 +44,8 @@ type Config struct {
 	// Sandbox is empty for the best that works.
 	Sandbox  string
 	NoRunner bool
+	// Networks are allowed beside the private ranges, as for a VPN.
+	Networks []netip.Prefix
 	Reset    bool
 	// OnReset is required with Reset, and is called once the data is gone.
 	OnReset func()
@@ -167,7 +170,7 @@ func (in *Instance) startControlPlane(ctx context.Context, listener net.Listener
 		return database.Stop()
 	})
 	server, err := controlplane.Open(ctx, controlplane.Config{
-		DatabaseURL: database.URL, Key: key, Egress: egress.Policy{Local: true},
+		DatabaseURL: database.URL, Key: key, Egress: egress.Policy{Local: true, Networks: in.config.Networks},
 		Logger: in.config.Logger, Ready: in.ready.Load,
 	})
 	if err != nil {
@@ -200,7 +203,7 @@ func (in *Instance) startRunner(ctx context.Context, client *api.Client) error {
 	}
 	local, err := runner.New(ctx, runner.Config{
 		URL: in.URL, Token: created.GetToken(), DataDir: in.folder.runner(), Sandbox: in.Sandbox,
-		Slots: in.config.Slots, Egress: egress.Policy{Local: true}, Logger: in.config.Logger,
+		Slots: in.config.Slots, Egress: egress.Policy{Local: true, Networks: in.config.Networks}, Logger: in.config.Logger,
 	})
 	if err != nil {
 		return err

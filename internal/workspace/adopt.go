@@ -47,6 +47,9 @@ func fill(own, beside, proposal *v1.Workspace) (filled *v1.Workspace, notes []st
 	proto.Merge(set, beside)
 	for _, part := range parts(proposal) {
 		if overrides(part, set) {
+			if part.GetImage() != "" && part.GetImage() != set.GetImage() {
+				notes = append(notes, fmt.Sprintf("The image stays %s, as it is set already, so it must have the same tools.", set.GetImage()))
+			}
 			continue
 		}
 		if name, rival := duplicates(part, set); rival != "" {

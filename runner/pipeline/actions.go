@@ -80,6 +80,6 @@ func (v *visit) record(kind, text string) {
 func (r *run) keep(record *v1.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	records := r.state.GetRecords()
-	r.state.Records = append(records[max(0, len(records)+1-maxRecords):], record)
+	r.state.Records = append(r.state.Records, record)
+	r.state.Records = r.state.GetRecords()[max(0, len(r.state.GetRecords())-maxRecords):]
 }

@@ -34,7 +34,7 @@ func (v *visit) capture(ctx context.Context) error {
 			repository.Undo(before)
 			return err
 		}
-		v.log.warnAll(notices)
+		v.log.warnAll(append(notices, repository.Overlooked(ctx, v.box)...))
 	}
 	return nil
 }

@@ -111,7 +111,7 @@ func (m Remote) unreachable(reason string) error {
 func (m Remote) forgeAdd() string {
 	arguments := "github"
 	if address, err := url.Parse(m.URL.Clone()); err == nil && address.Host != "github.com" {
-		arguments = fmt.Sprintf("github|gitea|git --url %s://%s", address.Scheme, address.Host)
+		arguments = fmt.Sprintf("github|gitlab|gitea|git --url %s://%s", address.Scheme, address.Host)
 	}
 	return fmt.Sprintf("`devboxes forge add %s` (the token on stdin)", arguments)
 }

@@ -89,7 +89,7 @@ func TestAPrivateRepositoryOnGitea(t *testing.T) {
 		remote.Token = token
 		_, err := store.Open(t.Context(), remote, nil)
 		require.ErrorContains(t, err, want, "a warm mirror is no way in")
-		assert.ErrorContains(t, err, "`devboxes forge add github|gitea|git --url "+server.URL+"` (the token on stdin)")
+		assert.ErrorContains(t, err, "`devboxes forge add github|gitlab|gitea|git --url "+server.URL+"` (the token on stdin)")
 	}
 }
 
