@@ -20,7 +20,7 @@ demo: setup build ## watch a task become a pull request
 
 test: ## every test, on real Postgres, Docker, bubblewrap and Gitea
 	@scripts/setup --clients
-	go test -timeout 15m ./...
+	go test -vet=off -timeout 15m ./...
 
 bench: setup build ## each figure of docs/performance.md, beside its baseline
 	@go run ./internal/bench

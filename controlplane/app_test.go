@@ -25,7 +25,7 @@ func (g *gitHub) addingApp() *v1.AddForgeRequest {
 }
 
 // beginAsApp is begin for the App, in a Project that may also read the repository lib.
-func (g *gitHub) beginAsApp(r *rig) (*person, held) {
+func (g *gitHub) beginAsApp(r *rig) held {
 	g.t.Helper()
 	g.CreateRepository("lib", true, map[string]string{"README.md": "lib"})
 	p := r.found(controlplane.Founding{Name: "acme", Local: true})
@@ -35,7 +35,7 @@ func (g *gitHub) beginAsApp(r *rig) (*person, held) {
 		Name: "api", Blueprint: "plain", Repositories: repositories(g.front + "/acme/api.git"),
 		Workspace: &v1.Workspace{ReadableRepositories: []string{g.front + "/acme/lib"}},
 	})
-	return p, p.startLocalRun()
+	return p.startLocalRun()
 }
 
 func (g *gitHub) asking(run held, name string, write bool) *runnerv1.IssueTokenRequest {
@@ -65,7 +65,7 @@ func TestARunnerGetsNarrowTokensAndNeverTheAppsKey(t *testing.T) {
 	t.Parallel()
 	r, g := start(t), startGitHub(t)
 	g.CreateRepository("other", true, map[string]string{"README.md": "other"})
-	_, run := g.beginAsApp(r)
+	run := g.beginAsApp(r)
 	assert.Empty(t, g.InstallationTokens(), "a claim calls no forge")
 	assert.NotContains(t, prototext.Format(run.Assignment), middleLine(g.App().PrivateKey))
 	assert.NotContains(t, r.dump(), hex.EncodeToString([]byte(middleLine(g.App().PrivateKey))))
@@ -99,7 +99,7 @@ func TestAnAppPublishesWithOneTokenUntilThatIsRefused(t *testing.T) {
 	g := startGitHub(t)
 	g.SetAppPermission("members", "")
 	g.SetAppPermission("administration", "write")
-	_, run := g.beginAsApp(start(t))
+	run := g.beginAsApp(start(t))
 	g.publish(run, "First.")
 	g.publish(run, "Second.")
 	require.Len(t, g.InstallationTokens(), 1)
@@ -115,7 +115,7 @@ func TestAnAppPublishesWithOneTokenUntilThatIsRefused(t *testing.T) {
 func TestWhatAnAppLacksIsNamedWithItsFix(t *testing.T) {
 	t.Parallel()
 	g := startGitHub(t)
-	_, run := g.beginAsApp(start(t))
+	run := g.beginAsApp(start(t))
 	checking := &runnerv1.CheckForgeRequest{Lease: run.GetLease(), Repository: "api"}
 	page := g.front + "/github-apps/" + g.App().Slug + "/installations/new"
 

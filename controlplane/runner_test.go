@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devboxes/devboxes/internal/tunnel"
 	"github.com/devboxes/devboxes/internal/testenv"
+	"github.com/devboxes/devboxes/internal/tunnel"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
