@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/internal/model/modeltest"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
 func TestOnlyResultsAndAnItemsOwnRepositoryComeBack(t *testing.T) {
@@ -132,4 +133,30 @@ steps:
 	key = w.start(blueprint, "Stubborn")
 	w.succeeds(key)
 	assert.Equal(t, "code", w.git(origin.url, "diff", "--name-only", "main", w.session(key).GetBranch()))
+}
+
+func TestItemsGoOnAfterTheirRunnerStops(t *testing.T) {
+	w := newWorldWithoutRunner(t, 0)
+	first := w.runner("one")
+	api, web := w.repository("api", map[string]string{"a": "a"}), w.repository("web", map[string]string{"b": "b"})
+	w.cli("project", "create", "api", "--repo", api.url, "--repo", web.url)
+	work := modeltest.Sequence(shell("echo once >>log"), finish("Logged."))
+	slow, held := w.holdAt(1, work)
+	defer held.release()
+	w.model(func(c modeltest.Conversation) modeltest.Turn {
+		if _, item := c.Step(); item == "web" {
+			return slow(c)
+		}
+		return work(c)
+	})
+	key := w.start("steps:\n  each: {agent: {for_each: repositories}, next: publish}\n  publish: {publish: {}}", "Log")
+	receive(w, held.reached)
+	w.await(key, func(e *v1.Event) bool { return e.GetStepFinished() != nil && e.GetItem() == "api" })
+	require.NoError(t, first.Stop())
+
+	held.release()
+	w.runner("two")
+	w.succeeds(key)
+	assert.Equal(t, "once", api.file(w.session(key).GetBranch(), "log"))
+	assert.Equal(t, "once", web.file(w.session(key).GetBranch(), "log"))
 }

@@ -65,11 +65,11 @@ var (
 	)
 	fix = modeltest.Sequence(
 		turn("The reviewer is right about HEAD.",
-			call("edit", input{Path: "app.sh", Old: `"GET /health")`, New: `"GET /health" | "HEAD /health")`}),
+			call("edit", input{Path: "app.sh", Old: `"GET /health")`, New: "\"HEAD /health\") respond 200 '' ;;\n\"GET /health\")"}),
 			call("shell", input{Command: "sh app.sh HEAD /health"})),
 		turn("", modeltest.Call("finish", `{"outcome": "done", "commit_message": "Answer HEAD /health too",
 			"summary": "GET and HEAD /health answer 200, for load balancers and uptime checks. The README lists the endpoint.",
-			"answers": [{"id": "F1", "fixed": true, "text": "HEAD now takes the same arm."}]}`)),
+			"answers": [{"id": "F1", "fixed": true, "text": "HEAD now has an arm of its own."}]}`)),
 	)
 	distill = modeltest.Sequence(
 		turn("", call("write", input{Path: ".agents/knowledge/conventions.md", Content: "- test.sh fails for an endpoint that README.md does not list.\n"})),
