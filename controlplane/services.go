@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	jobWorkers = 50
+	jobWorkers, traceWorkers = 50, 10
 	// maxPoll is the most that a lost notification delays anything. It also keeps proxies from
 	// closing a quiet stream.
 	maxPoll = 15 * time.Second
@@ -89,7 +89,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 	jobs.OnRunEnded(workers, store, s.reviews.RunEnded, s.insights.RunEnded)
 	s.jobs, err = river.NewClient(riverpgxv5.New(store.Pool), &river.Config{
 		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},
+		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}, insights.Queue: {MaxWorkers: traceWorkers}},
 		Logger:  slog.New(warnings{log.Handler()}),
 		// A job times out after a minute, so one that is older belonged to a replica that died.
 		RescueStuckJobsAfter: 90 * time.Second,

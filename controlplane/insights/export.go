@@ -30,9 +30,12 @@ type export jobs.RunEnded
 
 func (export) Kind() string { return "insights.export" }
 
-// InsertOpts gives an endpoint most of a day to come back, and lets every other job go first.
+// Queue is the River queue of exports, so that slow endpoints hold up no pull request.
+const Queue = "traces"
+
+// InsertOpts gives an endpoint most of a day to come back.
 func (export) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{MaxAttempts: 13, Priority: 4, UniqueOpts: river.UniqueOpts{ByArgs: true}}
+	return river.InsertOpts{MaxAttempts: 13, Queue: Queue, UniqueOpts: river.UniqueOpts{ByArgs: true}}
 }
 
 // RunEnded queues the Run's trace, if its Organization wants traces.

@@ -3,10 +3,8 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,15 +18,8 @@ import (
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
-const (
-	// saveEvery is about the most of an agent's work that a crash can lose.
-	saveEvery = 30 * time.Second
-	// maxTranscript leaves room in a checkpoint for the work. Past it, a resumed step starts a new
-	// conversation on the files as they were.
-	maxTranscript = 32 << 20
-	// maxToolOutput is how many characters of a tool's result the log keeps.
-	maxToolOutput = 8000
-)
+// maxToolOutput is how many characters of a tool's result the log keeps.
+const maxToolOutput = 8000
 
 var apis = map[v1.ModelApi]model.API{
 	v1.ModelApi_MODEL_API_MESSAGES:  model.Messages,
@@ -181,91 +172,4 @@ func (v *visit) agentFailure(ctx context.Context, err error) (result, error) {
 		return failed("%v", err), fatal
 	}
 	return result{}, err
-}
-
-// accept takes an agent's report.
-func (v *visit) accept(report agent.Report) result {
-	v.takeAnswers(report.Answers)
-	res := result{outcome: report.Outcome, summary: report.Summary, findings: v.findingsOf(report)}
-	if v.whole != nil { // it commits its own work, and the step describes all of it
-		res.commitMessage, report.CommitMessage, report.Summary = v.log.clean(report.CommitMessage, maxSummary), "", ""
-	}
-	if report.Outcome != blueprint.Failed && slices.ContainsFunc(v.keeps, repository.unpublished) {
-		v.describeChange(report)
-	}
-	for _, value := range report.Results {
-		res.values = append(res.values, &v1.Result{Name: value.Name, Text: value.Text, List: value.List})
-	}
-	return res
-}
-
-// describeChange makes an agent's words the pull request's. It is only for work that there is to
-// describe, so that neither the answer to a question nor a note in one folder replaces a description.
-func (v *visit) describeChange(report agent.Report) {
-	if v.step.Agent.Only != "" && v.state.GetDescription().GetSummary() != "" {
-		report.Title, report.Summary = "", ""
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	was := v.state.GetDescription()
-	v.state.Description = &runnerv1.Description{
-		Title:         cmp.Or(v.log.clean(report.Title, maxTitle), was.GetTitle()),
-		Summary:       cmp.Or(v.log.clean(report.Summary, maxSummary), was.GetSummary()),
-		CommitMessage: cmp.Or(v.log.clean(report.CommitMessage, maxSummary), was.GetCommitMessage()),
-	}
-}
-
-// saveMidway stores a checkpoint if the last is old, with whatever keep adds once the work is
-// captured. It only warns if it fails: the agent may yet remove what is in the way.
-func (v *visit) saveMidway(ctx context.Context, last *time.Time, keep func()) {
-	if time.Since(*last) < saveEvery || ctx.Err() != nil {
-		return
-	}
-	err := v.capture(ctx)
-	if err == nil {
-		keep()
-		err = v.save()
-	}
-	*last = time.Now()
-	if err != nil && ctx.Err() == nil {
-		v.log.warn("No checkpoint was saved: %v", err)
-	}
-}
-
-func (v *visit) keepTranscript(m *runnerv1.Model, state agent.State) {
-	raw, err := json.Marshal(state)
-	// The items of a step share the room.
-	if err != nil || len(raw) > maxTranscript/max(1, min(len(v.state.GetProgress().GetItems()), maxAtOnce)) {
-		v.setTranscript(nil)
-		return
-	}
-	v.setTranscript(&runnerv1.Transcript{Model: modelName(m), State: raw})
-}
-
-func (v *visit) transcript() *runnerv1.Transcript {
-	if v.whole != nil {
-		return v.saved.GetTranscript()
-	}
-	return v.state.GetProgress().GetTranscript()
-}
-
-func (v *visit) setTranscript(transcript *runnerv1.Transcript) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.whole != nil {
-		v.saved.Transcript = transcript
-	} else {
-		v.state.Progress.Transcript = transcript
-	}
-}
-
-// resumable returns the conversation that an earlier attempt left, if this model can carry it on.
-func (v *visit) resumable(m *runnerv1.Model) *agent.State {
-	var state agent.State
-	transcript := v.transcript()
-	if transcript.GetModel() != modelName(m) || json.Unmarshal(transcript.GetState(), &state) != nil {
-		return nil
-	}
-	v.log.note("The agent goes on from its last checkpoint, in a new sandbox")
-	return &state
 }
