@@ -14,7 +14,6 @@ import (
 	"github.com/devboxes/devboxes/internal/blueprint"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
-	"github.com/devboxes/devboxes/runner/repo"
 	"github.com/devboxes/devboxes/runner/workspace"
 )
 
@@ -42,7 +41,7 @@ func (v *visit) passGates(ctx context.Context) (result, error) {
 
 // passedAs returns the step under which a Gate's command passed on the present commits, or "".
 func (r *run) passedAs(step *blueprint.Step) string {
-	digest := r.gateDigest(step, func(s repo.State) string { return s.Head })
+	digest := r.gateDigest(step, committed)
 	for _, other := range r.gates() {
 		if r.state.GetPassedGates()[other.Name] == digest {
 			return other.Name
@@ -52,11 +51,11 @@ func (r *run) passedAs(step *blueprint.Step) string {
 }
 
 // gateDigest names what a Gate would judge: its command, the Workspace, and one commit of each repository.
-func (r *run) gateDigest(step *blueprint.Step, commit func(repo.State) string) string {
+func (r *run) gateDigest(step *blueprint.Step, holds contents) string {
 	parts := []string{step.Command.Run}
 	for _, repository := range r.repos {
 		settings, _ := proto.MarshalOptions{Deterministic: true}.Marshal(repository.workspace) // it came off the wire
-		parts = append(parts, string(settings), commit(repository.State()))
+		parts = append(parts, string(settings), holds.commit(repository.State()))
 	}
 	return workspace.Key(parts...)
 }
@@ -64,7 +63,7 @@ func (r *run) gateDigest(step *blueprint.Step, commit func(repo.State) string) s
 // gate runs a command on the Session's commits alone, in a sandbox that no agent has touched, so
 // neither an ignored file nor a doctored environment can pass it.
 func (v *visit) gate(ctx context.Context, step *blueprint.Step) (res result, err error) {
-	digest := v.gateDigest(step, func(s repo.State) string { return s.Head })
+	digest := v.gateDigest(step, committed)
 	for name, passed := range v.state.GetPassedGates() {
 		if name == step.Name || passed == digest {
 			delete(v.state.GetPassedGates(), name)
@@ -129,7 +128,7 @@ func (v *visit) judge(ctx context.Context, step *blueprint.Step, plan *workspace
 
 // onBase names a Gate in one repository, on the base commits.
 func (r *run) onBase(step *blueprint.Step, in repository) string {
-	return workspace.Key(r.gateDigest(step, func(s repo.State) string { return s.Base }), in.name)
+	return workspace.Key(r.gateDigest(step, baseOnly), in.name)
 }
 
 // failsOnBase runs a Gate that has failed on the base commits, once for those.

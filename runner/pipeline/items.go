@@ -19,7 +19,6 @@ import (
 const (
 	// maxAtOnce is how many items of a step have a sandbox at one time.
 	maxAtOnce = 6
-	maxItems  = 100
 	// maxLabel is the most characters of an item that the log shows with each event.
 	maxLabel = 60
 )
@@ -28,8 +27,8 @@ const (
 // is not done again after a crash or a pause.
 func (v *visit) forEach(ctx context.Context) (result, error) {
 	items := v.items()
-	if len(items) > maxItems {
-		return failed("its list has %d items, and a step may have %d", len(items), maxItems), nil
+	if len(items) > blueprint.MaxItems {
+		return failed("its list has %d items, and a step may have %d", len(items), blueprint.MaxItems), nil
 	}
 	// Only a repository's own item may change it, so no two items' work can conflict.
 	ofRepositories := !slices.ContainsFunc(items, func(item blueprint.Item) bool { return v.repository(item.Name).Repo == nil })
