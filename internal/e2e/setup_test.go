@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -292,4 +293,33 @@ steps:
 	assert.Equal(t, "tested project--0\ntested web-other-1000 installed project--0\n", w.output(key))
 	assert.Equal(t, "project--0", api.file(w.session(key).GetBranch(), "made"))
 	assert.Equal(t, "web-other-1000", web.file(w.session(key).GetBranch(), "made"))
+}
+
+func TestASnapshotPastTheBudgetIsMadeAgain(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, w *world, image string, start func(...string)) {
+		start("--snapshot-budget", "1k")
+		w.project()
+		w.workspace("image: %q\nsetup: yes | head -c 100000 >bulk; echo made-$(cat /proc/sys/kernel/random/uuid) >made\ntest: rev made", image)
+		made := func() string {
+			key := w.start(justTest, "Test")
+			w.succeeds(key)
+			id := regexp.MustCompile(`\S{36}-edam`).FindString(w.output(key))
+			require.NotEmpty(t, id)
+			return id
+		}
+
+		// Collection follows a Run's end, and the next Run may take the snapshot first.
+		first, last := made(), made()
+		for tries := 0; last == first && tries < 3; tries++ {
+			last = made()
+		}
+		assert.NotEqual(t, first, last, "setup never ran again")
+	})
+}
+
+func TestATestThatWantsDockerIsPointedToServices(t *testing.T) {
+	w := newWorld(t)
+	w.project("--test", "echo Could not find a valid Docker environment; false")
+
+	assert.Contains(t, w.fails(w.start(justTest, "Test")), "devboxes project update api --service IMAGE")
 }
