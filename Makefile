@@ -28,5 +28,5 @@ bench: setup build ## each figure of docs/performance.md, beside its baseline
 lint: ## golangci-lint, go vet, buf, and a check that generated code is current
 	@scripts/lint
 
-generate: ## Go from proto/ and db/queries
+generate: ## Go from proto/, db/queries and the pages
 	scripts/generate

@@ -28,7 +28,8 @@ func TestEveryRPCDeclaresAnOperationAndHasACase(t *testing.T) {
 	for _, c := range everyRPC() {
 		name := c.method.FullName()
 		assert.Regexp(t, `^[a-z]+\.[a-z]+$`, c.GetName(), name)
-		assert.NotEqual(t, c.GetRunner(), c.GetRole() != runnersOnly, "%s is for either a role or Runners", name)
+		kinds := []bool{c.GetRole() != noRole, c.GetRunner(), c.GetPersonal(), c.GetOpen()}
+		assert.Len(t, slices.DeleteFunc(kinds, func(is bool) bool { return !is }), 1, "%s is for one kind of Caller", name)
 		assert.False(t, c.method.IsStreamingClient(), "the Guard does not audit a stream of requests, like %s", name)
 		if assert.Contains(t, cases, c.GetName(), "%s needs a case in operationCases", name) {
 			assert.Equal(t, cases[c.GetName()].role, c.GetRole(), name)
@@ -42,7 +43,9 @@ func TestEveryOperationChecksItsCaller(t *testing.T) {
 	r := start(t)
 	foreign := start(t).owner("acme").token
 	for _, c := range everyRPC() {
-		t.Run(c.GetName(), func(t *testing.T) { tryEveryCaller(t, r, c, foreign) })
+		if !c.GetPersonal() && !c.GetOpen() {
+			t.Run(c.GetName(), func(t *testing.T) { tryEveryCaller(t, r, c, foreign) })
+		}
 	}
 }
 
@@ -112,7 +115,7 @@ func (r *rig) rowsOf(organization string) []string {
 	var selects []string
 	for _, table := range r.tenantTables() {
 		if table != "audit_entries" {
-			selects = append(selects, fmt.Sprintf("SELECT t::text FROM %s t JOIN organizations o ON o.id = t.organization_id WHERE o.name = $1", table))
+			selects = append(selects, fmt.Sprintf("SELECT (to_jsonb(t) - 'last_used_at')::text FROM %s t JOIN organizations o ON o.id = t.organization_id WHERE o.name = $1", table))
 		}
 	}
 	return column[string](r, strings.Join(selects, " UNION ALL ")+" ORDER BY 1", organization)

@@ -22,8 +22,9 @@ const (
 	viewer = v1.Role_ROLE_VIEWER
 	member = v1.Role_ROLE_MEMBER
 	admin  = v1.Role_ROLE_ADMIN
-	// runnersOnly is the role of the runner protocol.
-	runnersOnly = v1.Role_ROLE_UNSPECIFIED
+	owner  = v1.Role_ROLE_OWNER
+	// runnersOnly is the role of the runner protocol, and noRole that of a personal or an open operation.
+	runnersOnly, noRole = v1.Role_ROLE_UNSPECIFIED, v1.Role_ROLE_UNSPECIFIED
 )
 
 const (
@@ -68,6 +69,12 @@ func furnish(t *testing.T, r *rig, organization string) furnished {
 	f := furnished{p, run}
 	f.furnishReview(t)
 	f.furnishInsights(t)
+	f.furnishPeople(t, r)
+	f.furnishTeam(t, r)
+	f.furnishMachines(t, r)
+	f.furnishTools(t, r)
+	f.furnishBacklog(t, r)
+	f.furnishData(t, r)
 	return f
 }
 
@@ -139,6 +146,12 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 	maps.Copy(cases, forgeCases(lease))
 	maps.Copy(cases, reviewCases(lease))
 	maps.Copy(cases, insightsCases())
+	maps.Copy(cases, peopleCases())
+	maps.Copy(cases, teamCases())
+	maps.Copy(cases, machinesCases())
+	maps.Copy(cases, toolsCases(lease))
+	maps.Copy(cases, backlogCases())
+	maps.Copy(cases, dataCases())
 	return cases
 }
 
@@ -163,13 +176,13 @@ func everyRPC() (rpcs []rpc) {
 	return rpcs
 }
 
-// rightfulCode is what an operation's case gets from the Caller that it is meant for.
-func (c rpc) rightfulCode() connect.Code {
-	if c.GetName() == "dispatch.comment" {
-		return connect.CodeFailedPrecondition // furnish has no forge, and so no pull request
-	}
-	return allowed
+// stoppedLater holds the operations whose case passes the Guard and then lacks something that furnish
+// cannot make, with the code that the rightful Caller gets.
+var stoppedLater = map[string]connect.Code{
+	"dispatch.comment": connect.CodeFailedPrecondition, // no forge, and so no pull request
 }
+
+func (c rpc) rightfulCode() connect.Code { return stoppedLater[c.GetName()] }
 
 // invoke runs the RPC on a person's or a runner's generated client. Of a stream, it reads the first message.
 func (c rpc) invoke(t *testing.T, client any, request proto.Message) (proto.Message, connect.Code) {

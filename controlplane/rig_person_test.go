@@ -41,6 +41,18 @@ type person struct {
 	api.ForgeServiceClient
 	api.ReviewServiceClient
 	api.InsightsServiceClient
+	api.PersonServiceClient
+	api.SignInServiceClient
+	api.InvitationServiceClient
+	api.MemberServiceClient
+	api.TokenServiceClient
+	api.AuditServiceClient
+	api.AppServiceClient
+	api.FederationServiceClient
+	api.ToolServiceClient
+	api.ScheduleServiceClient
+	api.NotifierServiceClient
+	api.DataServiceClient
 
 	t     *testing.T
 	at    *replica
@@ -69,7 +81,12 @@ func signIn(t *testing.T, at *replica, token string) *person {
 		api.NewBlueprintServiceClient(c, url),
 		api.NewSessionServiceClient(c, url), api.NewRunnerServiceClient(c, url), api.NewSecretServiceClient(c, url),
 		api.NewProviderServiceClient(c, url), api.NewForgeServiceClient(c, url), api.NewReviewServiceClient(c, url),
-		api.NewInsightsServiceClient(c, url), t, at, token,
+		api.NewInsightsServiceClient(c, url),
+		api.NewPersonServiceClient(c, url), api.NewSignInServiceClient(c, url), api.NewInvitationServiceClient(c, url),
+		api.NewMemberServiceClient(c, url), api.NewTokenServiceClient(c, url), api.NewAuditServiceClient(c, url),
+		api.NewAppServiceClient(c, url), api.NewFederationServiceClient(c, url), api.NewToolServiceClient(c, url),
+		api.NewScheduleServiceClient(c, url), api.NewNotifierServiceClient(c, url), api.NewDataServiceClient(c, url),
+		t, at, token,
 	}
 }
 

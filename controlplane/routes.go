@@ -7,11 +7,14 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/mcp"
 	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/controlplane/session"
 	"github.com/devboxes/devboxes/internal/tunnel"
 	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
+	"github.com/devboxes/devboxes/web"
 )
 
 const (
@@ -24,20 +27,20 @@ const (
 	compressFromBytes = 8 << 10
 )
 
-// routes is the one place where handlers are built, so none can miss the Guard. Tunnels end with life.
-func (s *Server) routes(life context.Context) http.Handler {
-	services, guard := s.services, s.services.guard
-	guarded := func(maxBytes int) connect.HandlerOption {
-		return connect.WithHandlerOptions(guard.Options(maxBytes), connect.WithCompressMinBytes(compressFromBytes))
-	}
+func guarded(guard *access.Guard, maxBytes int) connect.HandlerOption {
+	return connect.WithHandlerOptions(guard.Options(maxBytes), connect.WithCompressMinBytes(compressFromBytes))
+}
 
-	mux, options := http.NewServeMux(), guarded(maxRequestBytes)
+// routes adds to what the capabilities have mounted. Tunnels end with life.
+func (s *Server) routes(life context.Context) http.Handler {
+	services, guard := s.services, s.services.Guard
+	mux, options := services.Mux, services.Guarded
 	mux.Handle(api.NewOrganizationServiceHandler(services.organizations, options))
 	mux.Handle(api.NewProjectServiceHandler(services.projects, options))
 	mux.Handle(api.NewWorkspaceServiceHandler(services.workspaces, options))
 	mux.Handle(api.NewBlueprintServiceHandler(services.blueprints, options))
 	mux.Handle(api.NewSessionServiceHandler(services.sessions, options))
-	_, uploads := api.NewSessionServiceHandler(services.sessions, guarded(maxUploadBytes))
+	_, uploads := api.NewSessionServiceHandler(services.sessions, guarded(guard, maxUploadBytes))
 	mux.Handle(api.SessionServiceCreateSessionProcedure, uploads)
 	mux.Handle(api.SessionServiceSendMessageProcedure, uploads)
 	mux.Handle(api.NewRunnerServiceHandler(services.runners, options))
@@ -48,9 +51,11 @@ func (s *Server) routes(life context.Context) http.Handler {
 	mux.Handle(api.NewInsightsServiceHandler(services.insights, options))
 	// A forge has no token. Its signature stands for one.
 	mux.HandleFunc("POST "+review.WebhookPath+"{id}", services.reviews.Webhook)
+	mcp.Mount(mux, services.Pipe, services.Log)
+	mux.Handle("GET /assets/", web.Assets())
 
 	inside := http.NewServeMux()
-	inside.Handle(runnerv1connect.NewDispatchServiceHandler(services.dispatch, guarded(maxRunnerBytes)))
+	inside.Handle(runnerv1connect.NewDispatchServiceHandler(services.dispatch, guarded(guard, maxRunnerBytes)))
 	mux.HandleFunc("GET "+tunnel.Path, guard.RunnersOnly(func(w http.ResponseWriter, r *http.Request) {
 		s.tunnels.Add(1)
 		defer s.tunnels.Done()

@@ -13,12 +13,13 @@ func (r *rig) tables() []string {
 	return column[string](r, "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1")
 }
 
-// tenantTables returns every table that is not named here as belonging to no Organization.
+// tenantTables returns every table but those named here, and those whose comment starts "Of no Organization".
 func (r *rig) tenantTables() []string {
 	r.t.Helper()
 	return column[string](r, `SELECT tablename FROM pg_tables
 		WHERE schemaname = 'public' AND tablename NOT LIKE 'river\_%'
-		  AND tablename NOT IN ('goose_db_version', 'signing_keys', 'organizations', 'people') ORDER BY 1`)
+		  AND tablename NOT IN ('goose_db_version', 'signing_keys', 'organizations', 'people')
+		  AND coalesce(obj_description(tablename::regclass, 'pg_class'), '') NOT LIKE 'Of no Organization%' ORDER BY 1`)
 }
 
 func TestEveryTenantRowCarriesItsOrganization(t *testing.T) {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/internal/pipe"
+	"github.com/devboxes/devboxes/controlplane/people"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/seal"
@@ -36,7 +38,12 @@ var ErrExists = access.ErrExists
 type Config struct {
 	DatabaseURL string
 	Key         seal.Key
-	// Egress limits the forges that the control plane calls.
+	// URL is where people reach the control plane. Default: the listener's address.
+	URL    string
+	SignIn people.Config
+	// Rate is the calls a second that one credential may make on one replica. Default: 100.
+	Rate float64
+	// Egress limits the addresses that tenants may have the control plane call.
 	Egress egress.Policy
 	// Lease is how long a Run stays with a silent Runner. Default: a minute.
 	Lease time.Duration
@@ -62,6 +69,7 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 		return nil, errors.New("no encryption key was given; `devboxes server generate-key` makes one")
 	}
 	config.Logger, config.Lease = cmp.Or(config.Logger, slog.Default()), cmp.Or(config.Lease, defaultLease)
+	config.Rate = cmp.Or(config.Rate, access.DefaultRate)
 	store, err := db.Open(ctx, config.DatabaseURL)
 	if err != nil {
 		return nil, err
@@ -80,6 +88,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer listener.Close()
+	s.services.URL = cmp.Or(s.services.URL, "http://"+listener.Addr().String())
 	if err := s.services.jobs.Start(ctx); errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
@@ -87,6 +96,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	server := &http.Server{
 		Handler:           s.routes(ctx),
+		ConnContext:       pipe.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
@@ -95,7 +105,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 
 	var loops sync.WaitGroup
-	loops.Go(func() { s.services.hub.Run(ctx, s.store, s.config.Logger) })
+	loops.Go(func() { s.services.Hub.Run(ctx, s.store, s.config.Logger) })
+	loops.Go(func() { _ = server.Serve(s.services.Pipe) }) // only closing ends it
+	for _, loop := range s.services.Loops {
+		loops.Go(func() { loop(ctx) })
+	}
 	loops.Go(func() { s.services.dispatch.Reap(ctx) })
 	loops.Go(func() { s.services.reviews.Watch(ctx) })
 	loops.Go(func() { <-s.services.jobs.Stopped() })
@@ -119,7 +133,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 // Close releases its connections, once Serve has returned.
 func (s *Server) Close() {
-	s.services.forges.HTTP.CloseIdleConnections()
+	s.services.HTTP.CloseIdleConnections()
 	s.store.Pool.Close()
 }
 
@@ -130,5 +144,15 @@ func (s *Server) CreateOrganization(ctx context.Context, f Founding) (string, er
 
 // OwnerToken returns a new token for an Organization's first owner.
 func (s *Server) OwnerToken(ctx context.Context, organization string) (string, error) {
-	return s.services.organizations.OwnerToken(ctx, organization)
+	return s.services.organizations.OwnerToken(ctx, organization, "")
+}
+
+// NamedOwnerToken is OwnerToken for a program that starts again and again, and so wants the same token.
+func (s *Server) NamedOwnerToken(ctx context.Context, organization, name string) (string, error) {
+	return s.services.organizations.OwnerToken(ctx, organization, name)
+}
+
+// RotateSigningKey has new tokens signed with a new key. With retire, every older token stops working.
+func (s *Server) RotateSigningKey(ctx context.Context, retire bool) error {
+	return s.services.Guard.Signer.Rotate(ctx, retire)
 }

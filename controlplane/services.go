@@ -2,7 +2,9 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -11,17 +13,27 @@ import (
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/blueprints"
+	"github.com/devboxes/devboxes/controlplane/data"
 	"github.com/devboxes/devboxes/controlplane/dispatch"
+	"github.com/devboxes/devboxes/controlplane/federation"
 	"github.com/devboxes/devboxes/controlplane/insights"
+	"github.com/devboxes/devboxes/controlplane/installation"
 	"github.com/devboxes/devboxes/controlplane/internal/jobs"
+	"github.com/devboxes/devboxes/controlplane/internal/pipe"
+	"github.com/devboxes/devboxes/controlplane/internal/plug"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
+	"github.com/devboxes/devboxes/controlplane/notifier"
+	"github.com/devboxes/devboxes/controlplane/people"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/controlplane/publish"
 	"github.com/devboxes/devboxes/controlplane/relay"
 	"github.com/devboxes/devboxes/controlplane/review"
+	"github.com/devboxes/devboxes/controlplane/schedule"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
+	"github.com/devboxes/devboxes/controlplane/team"
+	"github.com/devboxes/devboxes/controlplane/tools"
 	"github.com/devboxes/devboxes/controlplane/workspaces"
 	"github.com/devboxes/devboxes/db"
 )
@@ -35,11 +47,13 @@ const (
 
 // services is every capability of a replica, wired to those that it uses.
 type services struct {
-	guard *access.Guard
-	hub   *wake.Hub
-	jobs  *river.Client[pgx.Tx]
+	*plug.Host
+	jobs *river.Client[pgx.Tx]
 
 	organizations *access.Organizations
+	people        *people.Service
+	installations *installation.Service
+	data          *data.Service
 	projects      *project.Service
 	workspaces    *workspaces.Service
 	blueprints    *blueprints.Service
@@ -60,36 +74,56 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 	if err != nil {
 		return nil, err
 	}
+	guard := &access.Guard{Store: store, Key: key, Signer: signer, Hub: hub, Rates: access.NewRates(config.Rate), Log: log}
+	host := &plug.Host{
+		Store: store, Key: key, Hub: hub, Log: log, Guard: guard, Pipe: pipe.New(), HTTP: config.Egress.HTTPClient(), URL: config.URL,
+		Mux: http.NewServeMux(), Guarded: guarded(guard, maxRequestBytes), Workers: river.NewWorkers(),
+		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}, insights.Queue: {MaxWorkers: traceWorkers}},
+	}
 	s := &services{
-		guard:         &access.Guard{Store: store, Signer: signer, Log: log},
-		hub:           hub,
+		Host:          host,
 		organizations: &access.Organizations{Store: store, Signer: signer},
 		projects:      &project.Service{Store: store},
 		blueprints:    &blueprints.Service{Store: store},
 		providers:     &provider.Service{Store: store, Key: key},
 		secrets:       &secret.Service{Store: store, Key: key},
-		forges:        &publish.Forges{Store: store, Key: key, HTTP: config.Egress.HTTPClient(), Relay: &relay.Relay{Store: store, Key: key, Hub: hub, Log: log}},
+		forges:        &publish.Forges{Store: store, Key: key, HTTP: host.HTTP, Relay: &relay.Relay{Store: store, Key: key, Hub: hub, Log: log}},
 		runners:       &dispatch.Runners{Store: store, Signer: signer},
 	}
 	checkpoints := session.Checkpoints{Key: key}
-	publisher := &publish.Publisher{Store: store, Hub: s.hub, Log: log, Forges: s.forges}
-	s.sessions = &session.Service{Store: store, Hub: s.hub, Providers: s.providers, Secrets: s.secrets, Publisher: publisher, Checkpoints: checkpoints}
+	publisher := &publish.Publisher{Store: store, Hub: hub, Log: log, Forges: s.forges}
+	s.sessions = &session.Service{Store: store, Hub: hub, Providers: s.providers, Secrets: s.secrets, Publisher: publisher, Checkpoints: checkpoints}
 	s.workspaces = &workspaces.Service{Store: store, Projects: s.projects, Sessions: s.sessions, Forges: s.forges}
-	s.reviews = &review.Service{Store: store, Key: key, Hub: s.hub, Log: log, Sessions: s.sessions, Forges: s.forges, Publisher: publisher, Poll: config.Poll}
+	s.reviews = &review.Service{Store: store, Key: key, Hub: hub, Log: log, Sessions: s.sessions, Forges: s.forges, Publisher: publisher, Poll: config.Poll}
 	s.insights = &insights.Service{Store: store, Key: key, Log: log, HTTP: s.forges.HTTP}
+	connected := &tools.Service{Host: host, Relay: s.forges.Relay}
 	s.dispatch = &dispatch.Service{
-		Store: store, Hub: s.hub, Log: log, Lease: config.Lease,
-		Sessions: s.sessions, Checkpoints: checkpoints, Secrets: s.secrets, Forges: s.forges, Publisher: publisher, Reviews: s.reviews,
+		Store: store, Hub: hub, Log: log, Lease: config.Lease,
+		Sessions: s.sessions, Checkpoints: checkpoints, Secrets: s.secrets, Forges: s.forges, Publisher: publisher, Reviews: s.reviews, Tools: connected,
 	}
 
-	workers := river.NewWorkers()
+	s.people = &people.Service{Host: host, Config: config.SignIn}
+	s.installations = &installation.Service{Host: host, Forges: s.forges}
+	s.data = &data.Service{Host: host, Sessions: s.sessions}
+	err = errors.Join(
+		s.people.Mount(), s.installations.Mount(), s.data.Mount(), connected.Mount(),
+		(&team.Service{Host: host}).Mount(),
+		(&federation.Service{Host: host}).Mount(),
+		(&schedule.Service{Host: host}).Mount(),
+		(&notifier.Service{Host: host, Sessions: s.sessions}).Mount(),
+	)
+	if err != nil {
+		return nil, err
+	}
+
+	workers := host.Workers
 	publisher.Register(workers)
 	s.reviews.Register(workers)
 	s.insights.Register(workers)
 	jobs.OnRunEnded(workers, store, s.reviews.RunEnded, s.insights.RunEnded)
 	s.jobs, err = river.NewClient(riverpgxv5.New(store.Pool), &river.Config{
 		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}, insights.Queue: {MaxWorkers: traceWorkers}},
+		Queues:  host.Queues,
 		Logger:  slog.New(warnings{log.Handler()}),
 		// A job times out after a minute, so one that is older belonged to a replica that died.
 		RescueStuckJobsAfter: 90 * time.Second,

@@ -7,13 +7,14 @@ package db
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/sqlc-dev/pqtype"
 )
 
 const addFirstSigningKey = `-- name: AddFirstSigningKey :exec
-INSERT INTO signing_keys (id, sealed_secret) VALUES (1, $1) ON CONFLICT DO NOTHING
+INSERT INTO signing_keys (id, sealed_secret) SELECT 1, $1 WHERE NOT EXISTS (SELECT FROM signing_keys) ON CONFLICT DO NOTHING
 `
 
 func (q *Queries) AddFirstSigningKey(ctx context.Context, sealedSecret []byte) error {
@@ -21,26 +22,42 @@ func (q *Queries) AddFirstSigningKey(ctx context.Context, sealedSecret []byte) e
 	return err
 }
 
+const addSigningKey = `-- name: AddSigningKey :exec
+INSERT INTO signing_keys (id, sealed_secret) VALUES ($1, $2)
+`
+
+func (q *Queries) AddSigningKey(ctx context.Context, iD int32, sealedSecret []byte) error {
+	_, err := q.db.Exec(ctx, addSigningKey, iD, sealedSecret)
+	return err
+}
+
 const audit = `-- name: Audit :exec
-INSERT INTO audit_entries (organization_id, person_id, token_id, operation, allowed, target, address)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO audit_entries (organization_id, person_id, actor, token_id, token, channel, operation, allowed, target, address)
+SELECT o.id, $2, $3, $4, $5, $6, $7, $8, $9, $10 FROM organizations o WHERE o.id = $1
 `
 
 type AuditParams struct {
-	OrganizationID uuid.UUID
-	PersonID       uuid.UUID
-	TokenID        uuid.UUID
-	Operation      string
-	Allowed        bool
-	Target         pqtype.NullRawMessage
-	Address        pqtype.Inet
+	ID        uuid.UUID
+	PersonID  uuid.NullUUID
+	Actor     string
+	TokenID   uuid.NullUUID
+	Token     string
+	Channel   string
+	Operation string
+	Allowed   bool
+	Target    pqtype.NullRawMessage
+	Address   pqtype.Inet
 }
 
+// The operation may have deleted the Organization.
 func (q *Queries) Audit(ctx context.Context, arg AuditParams) error {
 	_, err := q.db.Exec(ctx, audit,
-		arg.OrganizationID,
+		arg.ID,
 		arg.PersonID,
+		arg.Actor,
 		arg.TokenID,
+		arg.Token,
+		arg.Channel,
 		arg.Operation,
 		arg.Allowed,
 		arg.Target,
@@ -49,40 +66,9 @@ func (q *Queries) Audit(ctx context.Context, arg AuditParams) error {
 	return err
 }
 
-const authenticatePerson = `-- name: AuthenticatePerson :one
-SELECT t.organization_id, o.name AS organization, t.person_id, p.name, p.local, m.role
-FROM tokens t
-JOIN members m USING (organization_id, person_id)
-JOIN people p ON p.id = t.person_id
-JOIN organizations o ON o.id = t.organization_id
-WHERE t.id = $1
-`
-
-type AuthenticatePersonRow struct {
-	OrganizationID uuid.UUID
-	Organization   string
-	PersonID       uuid.UUID
-	Name           string
-	Local          bool
-	Role           MemberRole
-}
-
-func (q *Queries) AuthenticatePerson(ctx context.Context, id uuid.UUID) (AuthenticatePersonRow, error) {
-	row := q.db.QueryRow(ctx, authenticatePerson, id)
-	var i AuthenticatePersonRow
-	err := row.Scan(
-		&i.OrganizationID,
-		&i.Organization,
-		&i.PersonID,
-		&i.Name,
-		&i.Local,
-		&i.Role,
-	)
-	return i, err
-}
-
 const authenticateRunner = `-- name: AuthenticateRunner :one
-SELECT organization_id, name FROM runners WHERE id = $1 AND deleted_at IS NULL
+SELECT r.organization_id, r.name FROM runners r
+WHERE r.id = $1 AND r.deleted_at IS NULL AND EXISTS (SELECT FROM signing_keys k WHERE k.id = $2)
 `
 
 type AuthenticateRunnerRow struct {
@@ -90,10 +76,63 @@ type AuthenticateRunnerRow struct {
 	Name           string
 }
 
-func (q *Queries) AuthenticateRunner(ctx context.Context, id uuid.UUID) (AuthenticateRunnerRow, error) {
-	row := q.db.QueryRow(ctx, authenticateRunner, id)
+func (q *Queries) AuthenticateRunner(ctx context.Context, iD uuid.UUID, signingKey int32) (AuthenticateRunnerRow, error) {
+	row := q.db.QueryRow(ctx, authenticateRunner, iD, signingKey)
 	var i AuthenticateRunnerRow
 	err := row.Scan(&i.OrganizationID, &i.Name)
+	return i, err
+}
+
+const authenticateToken = `-- name: AuthenticateToken :one
+WITH used AS (
+    UPDATE tokens SET last_used_at = now()
+    WHERE id = (SELECT u.id FROM tokens u WHERE u.id = $1 AND coalesce(u.last_used_at < now() - interval '1 minute', true)
+                AND coalesce(u.expires_at > now(), true) FOR NO KEY UPDATE SKIP LOCKED)
+)
+SELECT t.organization_id, o.name AS organization, t.person_id, p.name, coalesce(nullif(m.email, ''), p.email)::text AS email, p.local, m.role,
+       t.name AS token, t.operations, t.project_ids, t.expires_at, t.depth, coalesce(t.expires_at <= now(), false)::boolean AS expired
+FROM tokens t
+JOIN members m USING (organization_id, person_id)
+JOIN people p ON p.id = t.person_id
+JOIN organizations o ON o.id = t.organization_id
+WHERE t.id = $1 AND EXISTS (SELECT FROM signing_keys k WHERE k.id = $2)
+`
+
+type AuthenticateTokenRow struct {
+	OrganizationID uuid.UUID
+	Organization   string
+	PersonID       uuid.UUID
+	Name           string
+	Email          string
+	Local          bool
+	Role           MemberRole
+	Token          string
+	Operations     []string
+	ProjectIds     []uuid.UUID
+	ExpiresAt      *time.Time
+	Depth          int32
+	Expired        bool
+}
+
+// A use is noted once a minute, and never waits for another call that notes one.
+func (q *Queries) AuthenticateToken(ctx context.Context, iD uuid.UUID, signingKey int32) (AuthenticateTokenRow, error) {
+	row := q.db.QueryRow(ctx, authenticateToken, iD, signingKey)
+	var i AuthenticateTokenRow
+	err := row.Scan(
+		&i.OrganizationID,
+		&i.Organization,
+		&i.PersonID,
+		&i.Name,
+		&i.Email,
+		&i.Local,
+		&i.Role,
+		&i.Token,
+		&i.Operations,
+		&i.ProjectIds,
+		&i.ExpiresAt,
+		&i.Depth,
+		&i.Expired,
+	)
 	return i, err
 }
 
@@ -119,43 +158,42 @@ func (q *Queries) CreateOwner(ctx context.Context, organizationID uuid.UUID, nam
 }
 
 const createOwnerToken = `-- name: CreateOwnerToken :one
-INSERT INTO tokens (organization_id, person_id)
-SELECT m.organization_id, m.person_id
+INSERT INTO tokens (organization_id, person_id, name)
+SELECT m.organization_id, m.person_id, $1
 FROM members m JOIN organizations o ON o.id = m.organization_id
-WHERE o.name = lower($1) AND m.role = 'owner'
+WHERE o.name = lower($2) AND m.role = 'owner'
 ORDER BY m.created_at LIMIT 1
+ON CONFLICT (organization_id, person_id, name) DO UPDATE SET name = excluded.name
 RETURNING id
 `
 
-func (q *Queries) CreateOwnerToken(ctx context.Context, organization string) (uuid.UUID, error) {
-	row := q.db.QueryRow(ctx, createOwnerToken, organization)
+func (q *Queries) CreateOwnerToken(ctx context.Context, name string, organization string) (uuid.UUID, error) {
+	row := q.db.QueryRow(ctx, createOwnerToken, name, organization)
 	var id uuid.UUID
 	err := row.Scan(&id)
 	return id, err
 }
 
-const listSigningKeys = `-- name: ListSigningKeys :many
-SELECT id, sealed_secret, created_at FROM signing_keys ORDER BY id
+const getNewestSigningKey = `-- name: GetNewestSigningKey :one
+SELECT id, sealed_secret, created_at FROM signing_keys ORDER BY id DESC LIMIT 1
 `
 
-func (q *Queries) ListSigningKeys(ctx context.Context) ([]SigningKey, error) {
-	rows, err := q.db.Query(ctx, listSigningKeys)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []SigningKey
-	for rows.Next() {
-		var i SigningKey
-		if err := rows.Scan(&i.ID, &i.SealedSecret, &i.CreatedAt); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) GetNewestSigningKey(ctx context.Context) (SigningKey, error) {
+	row := q.db.QueryRow(ctx, getNewestSigningKey)
+	var i SigningKey
+	err := row.Scan(&i.ID, &i.SealedSecret, &i.CreatedAt)
+	return i, err
+}
+
+const getSigningKey = `-- name: GetSigningKey :one
+SELECT id, sealed_secret, created_at FROM signing_keys WHERE id = $1
+`
+
+func (q *Queries) GetSigningKey(ctx context.Context, id int32) (SigningKey, error) {
+	row := q.db.QueryRow(ctx, getSigningKey, id)
+	var i SigningKey
+	err := row.Scan(&i.ID, &i.SealedSecret, &i.CreatedAt)
+	return i, err
 }
 
 const lockOrganization = `-- name: LockOrganization :exec
@@ -173,5 +211,14 @@ SELECT pg_notify('devboxes', $1)
 
 func (q *Queries) Notify(ctx context.Context, topic string) error {
 	_, err := q.db.Exec(ctx, notify, topic)
+	return err
+}
+
+const retireSigningKeys = `-- name: RetireSigningKeys :exec
+DELETE FROM signing_keys WHERE id < $1
+`
+
+func (q *Queries) RetireSigningKeys(ctx context.Context, id int32) error {
+	_, err := q.db.Exec(ctx, retireSigningKeys, id)
 	return err
 }

@@ -529,6 +529,20 @@ type StepUsage struct {
 	CreatedAt        time.Time
 }
 
+type Token struct {
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	PersonID       uuid.UUID
+	CreatedAt      time.Time
+	Name           string
+	Operations     []string
+	ProjectIds     []uuid.UUID
+	ParentID       uuid.NullUUID
+	Depth          int32
+	ExpiresAt      *time.Time
+	LastUsedAt     *time.Time
+}
+
 type TraceEndpoint struct {
 	OrganizationID uuid.UUID
 	Revision       uuid.UUID

@@ -111,11 +111,11 @@ func (q *Queries) ListBusySessions(ctx context.Context, organizationID uuid.UUID
 }
 
 const listProjectNames = `-- name: ListProjectNames :many
-SELECT name FROM projects WHERE organization_id = $1 ORDER BY name LIMIT 20
+SELECT name FROM projects WHERE organization_id = $1 AND coalesce(id = ANY($2::uuid[]), true) ORDER BY name LIMIT 20
 `
 
-func (q *Queries) ListProjectNames(ctx context.Context, organizationID uuid.UUID) ([]string, error) {
-	rows, err := q.db.Query(ctx, listProjectNames, organizationID)
+func (q *Queries) ListProjectNames(ctx context.Context, organizationID uuid.UUID, among []uuid.UUID) ([]string, error) {
+	rows, err := q.db.Query(ctx, listProjectNames, organizationID, among)
 	if err != nil {
 		return nil, err
 	}

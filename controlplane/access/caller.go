@@ -3,34 +3,64 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/sqlc-dev/pqtype"
 
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/operation"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
 // Caller is who runs an operation. Handlers take the Organization from here and nowhere else.
+// A personal operation has none, and an open one has only an Address.
 type Caller struct {
-	Organization uuid.UUID
-	// Name is the person's or the Runner's.
-	Name    string
-	Address pqtype.Inet
+	Organization     uuid.UUID
+	OrganizationName string
+	// Name is the person's, the Runner's or the delegate's.
+	Name, Email string
+	Address     pqtype.Inet
+	// Channel is the way in: "api", or that of a pipe.Origin.
+	Channel string
 
-	// Runner is set for a Runner, and the fields after it for a person.
 	Runner uuid.NullUUID
 	Person uuid.NullUUID
+	Role   v1.Role
+	// A person comes with one of these two.
+	SignIn, Token uuid.NullUUID
+	TokenName     string
+	Grant
 
-	role v1.Role
 	// local means that the control plane runs on this person's own machine, so they may name
 	// its paths and loopback addresses.
-	local            bool
-	organizationName string
-	token            uuid.UUID
+	local bool
+}
+
+// Grant narrows what a role allows. The zero Grant does not.
+type Grant struct {
+	// Operations is nil for a person who has delegated nothing.
+	Operations []string
+	// Projects is nil for every Project.
+	Projects []uuid.UUID
+	// Expires is nil for never.
+	Expires *time.Time
+	// Depth counts the tokens that a token descends from.
+	Depth int32
+}
+
+// Delegated reports whether the Caller is something less than a person in their whole role.
+func (g Grant) Delegated() bool { return g.Operations != nil }
+
+// Sees reports whether a Project exists, as far as the Caller may know.
+func (g Grant) Sees(project uuid.UUID) bool {
+	return g.Projects == nil || slices.Contains(g.Projects, project)
 }
 
 type callerKey struct{}
@@ -38,22 +68,45 @@ type callerKey struct{}
 // From returns the Caller of an operation. It panics if the request did not pass the Guard.
 func From(ctx context.Context) Caller { return ctx.Value(callerKey{}).(Caller) }
 
-// may reports whether the Caller may run an operation. Runners and people share none.
-func (c Caller) may(op *v1.Operation) bool {
-	if c.Runner.Valid {
-		return op.GetRunner()
-	}
-	return op.GetRole() != v1.Role_ROLE_UNSPECIFIED && c.role >= op.GetRole()
+// Sees is From(ctx).Sees, for code that jobs run too. A job sees every Project.
+func Sees(ctx context.Context, project uuid.UUID) bool {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	return caller.Sees(project)
 }
 
-func inet(hostPort string) pqtype.Inet {
-	peer, err := netip.ParseAddrPort(hostPort)
-	if err != nil {
-		return pqtype.Inet{}
+// Actor names the Caller in a way that tells two people of one name apart.
+func (c Caller) Actor() string { return cmp.Or(c.Email, c.Name) }
+
+// Authorize refuses an operation that the Caller may not run, and says what is missing.
+func (c Caller) Authorize(op operation.Operation) error {
+	name := op.GetName()
+	switch {
+	case op.GetOpen():
+		return nil
+	case op.GetRunner() && c.Runner.Valid, op.GetPersonal() && c.SignIn.Valid:
+		return nil
+	case op.GetRunner():
+		return refuse.Denied("%s needs a Runner's token", name)
+	case c.Runner.Valid:
+		return refuse.Denied("%s is not for Runners; a Runner's token is for `devboxes-runner run` alone", name)
+	case op.GetPersonal():
+		return refuse.Denied("%s needs a person who has signed in, and not a token; run `devboxes login`", name)
+	case op.GetRole() == v1.Role_ROLE_UNSPECIFIED || c.Role < op.GetRole():
+		return refuse.Denied("%s needs the role %s", name, operation.RoleName(op.GetRole()))
+	case !c.Delegated(), name == whoAmI:
+		return nil
+	case op.GetInPerson():
+		return refuse.Denied("%s cannot be delegated to a token; run `devboxes login`", name)
+	case !slices.Contains(c.Operations, name):
+		return refuse.Denied("this token does not allow %s; make one with `devboxes token create NAME --allow %[1]s`", name)
+	case c.Projects != nil && !op.GetInProjects():
+		return refuse.Denied("%s concerns the whole Organization, and this token is limited to some Projects", name)
 	}
-	ip := peer.Addr().Unmap()
-	return pqtype.Inet{IPNet: net.IPNet{IP: ip.AsSlice(), Mask: net.CIDRMask(ip.BitLen(), ip.BitLen())}, Valid: true}
+	return nil
 }
+
+// whoAmI needs no grant: it is how a client learns what its token may do.
+const whoAmI = "organization.get"
 
 // CheckLocal refuses a path or a loopback address from anyone but the person whose machine this is.
 func (c Caller) CheckLocal(local bool) error {
@@ -62,3 +115,26 @@ func (c Caller) CheckLocal(local bool) error {
 	}
 	return refuse.Invalid("only the first owner of `devboxes up` may name a local path or a loopback address; use an address that other machines can reach")
 }
+
+// Role returns a stored role as the API has it.
+func Role(stored db.MemberRole) v1.Role {
+	return map[db.MemberRole]v1.Role{
+		db.MemberRoleViewer: v1.Role_ROLE_VIEWER, db.MemberRoleMember: v1.Role_ROLE_MEMBER,
+		db.MemberRoleAdmin: v1.Role_ROLE_ADMIN, db.MemberRoleOwner: v1.Role_ROLE_OWNER,
+	}[stored]
+}
+
+// Stored is the reverse of Role.
+func Stored(role v1.Role) db.MemberRole { return db.MemberRole(operation.RoleName(role)) }
+
+// Inet returns the address in a request's HOST:PORT, for storing.
+func Inet(hostPort string) pqtype.Inet {
+	peer, err := netip.ParseAddrPort(hostPort)
+	if err != nil {
+		return pqtype.Inet{}
+	}
+	ip := peer.Addr().Unmap()
+	return pqtype.Inet{IPNet: net.IPNet{IP: ip.AsSlice(), Mask: net.CIDRMask(ip.BitLen(), ip.BitLen())}, Valid: true}
+}
+
+func some(id uuid.UUID) uuid.NullUUID { return uuid.NullUUID{UUID: id, Valid: true} }

@@ -2,39 +2,31 @@ package access
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"runtime/debug"
-	"strings"
 
 	"buf.build/go/protovalidate"
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/devboxes/devboxes/controlplane/internal/pipe"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
-	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/internal/operation"
+	"github.com/devboxes/devboxes/internal/seal"
 )
-
-var (
-	errNoToken  = errors.New("no token was sent; set the header Authorization: Bearer TOKEN")
-	errBadToken = errors.New("the token is not valid here, or was revoked")
-)
-
-var roles = map[db.MemberRole]v1.Role{
-	db.MemberRoleViewer: v1.Role_ROLE_VIEWER,
-	db.MemberRoleMember: v1.Role_ROLE_MEMBER,
-	db.MemberRoleAdmin:  v1.Role_ROLE_ADMIN,
-	db.MemberRoleOwner:  v1.Role_ROLE_OWNER,
-}
 
 // Guard stands in front of every operation.
 type Guard struct {
 	Store  *db.Store
+	Key    seal.Key
 	Signer *Signer
+	Hub    *wake.Hub
+	Rates  Rates
 	Log    *slog.Logger
 }
 
@@ -53,9 +45,9 @@ func (g *Guard) Options(maxBytes int) connect.HandlerOption {
 // RunnersOnly passes on a plain HTTP request only if it carries a Runner's token.
 func (g *Guard) RunnersOnly(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		caller, err := g.authenticate(r.Context(), r.Header)
+		caller, err := g.authenticate(r.Context(), r.Header, true)
 		if err == nil && !caller.Runner.Valid {
-			err = connect.NewError(connect.CodePermissionDenied, errors.New("the token is not a Runner's"))
+			err = refuse.Denied("the token is not a Runner's")
 		}
 		if err != nil {
 			_ = connect.NewErrorWriter().Write(w, r, g.public(r.Context(), r.URL.Path, err))
@@ -66,63 +58,39 @@ func (g *Guard) RunnersOnly(next http.HandlerFunc) http.HandlerFunc {
 }
 
 func (g *Guard) admit(ctx context.Context, spec connect.Spec, peer connect.Peer, header http.Header) (context.Context, error) {
-	caller, err := g.authenticate(ctx, header)
+	origin, piped := pipe.From(ctx)
+	if !piped {
+		origin = pipe.Origin{Channel: "api", Address: peer.Addr}
+	}
+	caller, err := g.identify(ctx, operationOf(spec), origin, header)
 	if err != nil {
 		return nil, g.public(ctx, spec.Procedure, err)
-	}
-	caller.Address = inet(peer.Addr)
-	if op := operation(spec); !caller.may(op) {
-		g.audit(ctx, caller, op, false)
-		needs := "a Runner's token"
-		if !op.GetRunner() {
-			needs = "the role " + strings.ToLower(strings.TrimPrefix(op.GetRole().String(), "ROLE_"))
-		}
-		if caller.Runner.Valid {
-			needs += "; a Runner's token is for `devboxes-runner run` alone"
-		}
-		return nil, connect.NewError(connect.CodePermissionDenied, fmt.Errorf("%s needs %s", op.GetName(), needs))
 	}
 	return context.WithValue(ctx, callerKey{}, caller), nil
 }
 
-// authenticate costs one query.
-func (g *Guard) authenticate(ctx context.Context, header http.Header) (Caller, error) {
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return Caller{}, connect.NewError(connect.CodeUnauthenticated, errNoToken)
+// identify returns the Caller if they may run the operation now.
+func (g *Guard) identify(ctx context.Context, op operation.Operation, origin pipe.Origin, header http.Header) (Caller, error) {
+	address := Inet(origin.Address)
+	if op.GetOpen() {
+		return Caller{Address: address, Channel: origin.Channel}, g.Rates.chargeAddress(address.IPNet.IP)
 	}
-	audience, id, err := g.Signer.verify(strings.TrimSpace(token))
+	caller, err := g.authenticate(ctx, header, op.GetPersonal())
 	if err != nil {
-		return Caller{}, connect.NewError(connect.CodeUnauthenticated, errBadToken)
+		return caller, err
 	}
-	var caller Caller
-	if audience == runnerAudience {
-		caller, err = g.runner(ctx, id)
-	} else {
-		caller, err = g.person(ctx, id)
+	caller.Address, caller.Channel = address, origin.Channel
+	if err := g.Rates.charge(caller); err != nil {
+		return caller, err
 	}
-	if db.Missing(err) {
-		return Caller{}, connect.NewError(connect.CodeUnauthenticated, errBadToken)
+	if err = caller.Authorize(op); err != nil {
+		g.audit(ctx, caller, op, false)
 	}
 	return caller, err
 }
 
-func (g *Guard) runner(ctx context.Context, id uuid.UUID) (Caller, error) {
-	row, err := g.Store.AuthenticateRunner(ctx, id)
-	return Caller{Organization: row.OrganizationID, Name: row.Name, Runner: uuid.NullUUID{UUID: id, Valid: true}}, err
-}
-
-func (g *Guard) person(ctx context.Context, token uuid.UUID) (Caller, error) {
-	row, err := g.Store.AuthenticatePerson(ctx, token)
-	return Caller{
-		Organization: row.OrganizationID, organizationName: row.Organization, token: token,
-		Person: uuid.NullUUID{UUID: row.PersonID, Valid: true}, Name: row.Name, role: roles[row.Role], local: row.Local,
-	}, err
-}
-
-func operation(spec connect.Spec) *v1.Operation {
-	method := spec.Schema.(protoreflect.MethodDescriptor)
-	return proto.GetExtension(method.Options(), v1.E_Operation).(*v1.Operation)
+func operationOf(spec connect.Spec) operation.Operation {
+	return operation.Of(spec.Schema.(protoreflect.MethodDescriptor))
 }
 
 // interceptor is the part of the Guard that needs the decoded request.
@@ -139,7 +107,7 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 			return nil, i.public(ctx, req.Spec().Procedure, err)
 		}
 		if req.Spec().IdempotencyLevel != connect.IdempotencyNoSideEffects {
-			i.audit(ctx, From(ctx), operation(req.Spec()), true, res.Any().(proto.Message), request)
+			i.audit(ctx, From(ctx), operationOf(req.Spec()), true, res.Any().(proto.Message), request)
 		}
 		return res, nil
 	}

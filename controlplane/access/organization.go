@@ -1,7 +1,9 @@
 package access
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"regexp"
@@ -9,7 +11,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/operation"
 	"github.com/devboxes/devboxes/internal/version"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -28,6 +33,8 @@ type Founding struct {
 	Owner string
 	// Local lets the owner name paths and loopback addresses. Only `up` sets it.
 	Local bool
+	// Token is the name of the owner's token. Default: a new one.
+	Token string
 }
 
 // Organizations serves OrganizationService, and the operator's commands that come before any token.
@@ -39,19 +46,33 @@ type Organizations struct {
 // GetOrganization implements organization.get.
 func (*Organizations) GetOrganization(ctx context.Context, _ *v1.GetOrganizationRequest) (*v1.GetOrganizationResponse, error) {
 	caller := From(ctx)
-	return &v1.GetOrganizationResponse{
-		Organization: &v1.Organization{Name: caller.organizationName},
-		Person:       caller.Name,
-		Role:         caller.role,
-		Version:      version.String(),
-	}, nil
+	res := &v1.GetOrganizationResponse{
+		Organization: &v1.Organization{Name: caller.OrganizationName},
+		Person:       caller.Name, Email: caller.Email, Role: caller.Role, Token: caller.TokenName,
+		Version: version.String(),
+	}
+	for _, op := range operation.All() {
+		if caller.Authorize(op) == nil {
+			res.Operations = append(res.Operations, op.GetName())
+		}
+	}
+	return res, nil
+}
+
+// Found adds an Organization that has no member yet.
+func Found(ctx context.Context, tx db.Tx, name string) (uuid.UUID, error) {
+	if !organizationName.MatchString(name) {
+		return uuid.Nil, errors.New("an Organization's name must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit")
+	}
+	id, err := tx.CreateOrganization(ctx, name)
+	if db.Missing(err) {
+		err = ErrExists
+	}
+	return id, err
 }
 
 // Create makes an Organization and returns its owner's token.
 func (o *Organizations) Create(ctx context.Context, f Founding) (string, error) {
-	if !organizationName.MatchString(f.Name) {
-		return "", errors.New("an Organization's name must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit")
-	}
 	owner := strings.TrimSpace(f.Owner)
 	if owner == "" {
 		owner = "owner"
@@ -60,10 +81,8 @@ func (o *Organizations) Create(ctx context.Context, f Founding) (string, error) 
 		return "", fmt.Errorf("an owner's name must be one line of text, of at most %d bytes", maxPersonName)
 	}
 	err := o.Store.InTx(ctx, func(tx db.Tx) error {
-		id, err := tx.CreateOrganization(ctx, f.Name)
-		if db.Missing(err) {
-			return ErrExists
-		} else if err != nil {
+		id, err := Found(ctx, tx, f.Name)
+		if err != nil {
 			return err
 		}
 		return tx.CreateOwner(ctx, id, owner, f.Local)
@@ -71,16 +90,17 @@ func (o *Organizations) Create(ctx context.Context, f Founding) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	return o.OwnerToken(ctx, f.Name)
+	return o.OwnerToken(ctx, f.Name, f.Token)
 }
 
-// OwnerToken returns a new token for an Organization's first owner.
-func (o *Organizations) OwnerToken(ctx context.Context, organization string) (string, error) {
-	id, err := o.Store.CreateOwnerToken(ctx, organization)
+// OwnerToken returns the token of that name of an Organization's first owner, making it if need be.
+// With no name, it is a new one.
+func (o *Organizations) OwnerToken(ctx context.Context, organization, name string) (string, error) {
+	id, err := o.Store.CreateOwnerToken(ctx, cmp.Or(name, "owner-"+strings.ToLower(rand.Text()[:8])), organization)
 	if db.Missing(err) {
 		return "", fmt.Errorf("no Organization is named %q", organization)
 	} else if err != nil {
 		return "", err
 	}
-	return o.Signer.sign(personAudience, id)
+	return o.Signer.Sign(ctx, o.Store.Queries, TokenAudience, id)
 }

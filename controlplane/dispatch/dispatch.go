@@ -18,6 +18,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/controlplane/secret"
 	"github.com/devboxes/devboxes/controlplane/session"
+	"github.com/devboxes/devboxes/controlplane/tools"
 	"github.com/devboxes/devboxes/db"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
@@ -32,6 +33,7 @@ type Service struct {
 	Forges      *publish.Forges
 	Publisher   *publish.Publisher
 	Reviews     *review.Service
+	Tools       *tools.Service
 	Log         *slog.Logger
 	// Lease is how long a Run stays with a Runner that has gone silent.
 	Lease time.Duration

@@ -26,7 +26,7 @@ func (r *Runners) CreateRunner(ctx context.Context, req *v1.CreateRunnerRequest)
 	} else if err != nil {
 		return nil, err
 	}
-	token, err := r.Signer.RunnerToken(row.ID)
+	token, err := r.Signer.Sign(ctx, r.Store.Queries, access.RunnerAudience, row.ID)
 	return &v1.CreateRunnerResponse{Runner: &v1.Runner{Name: row.Name}, Token: token}, err
 }
 

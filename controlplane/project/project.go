@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -24,7 +26,7 @@ type Project struct {
 // Named returns a Project by its name.
 func Named(ctx context.Context, q *db.Queries, organization uuid.UUID, name string) (Project, error) {
 	row, err := q.GetProject(ctx, organization, name)
-	return found(name, row, err)
+	return visible(ctx, name, row, err)
 }
 
 // ByID returns the Project that a Session belongs to.
@@ -39,7 +41,7 @@ func Choose(ctx context.Context, q *db.Queries, organization uuid.UUID, name, ad
 	if name != "" {
 		return Named(ctx, q, organization, name)
 	}
-	names, err := q.ListProjectNames(ctx, organization)
+	names, err := q.ListProjectNames(ctx, organization, access.From(ctx).Projects)
 	switch {
 	case err != nil:
 		return Project{}, err
@@ -49,6 +51,14 @@ func Choose(ctx context.Context, q *db.Queries, organization uuid.UUID, name, ad
 		return Project{}, refuse.Invalid("there are several Projects (%s); %s", strings.Join(names, ", "), advice)
 	}
 	return Named(ctx, q, organization, names[0])
+}
+
+// visible is found, but a Project outside the Caller's token looks absent.
+func visible(ctx context.Context, name string, row db.Project, err error) (Project, error) {
+	if err == nil && !access.Sees(ctx, row.ID) {
+		err = pgx.ErrNoRows
+	}
+	return found(name, row, err)
 }
 
 func found(name string, row db.Project, err error) (Project, error) {

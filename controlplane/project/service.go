@@ -81,7 +81,7 @@ func (s *Service) Change(ctx context.Context, name string, edit func(*v1.Project
 	var after Project
 	err := s.Store.InTx(ctx, func(tx db.Tx) error {
 		row, err := tx.LockProject(ctx, caller.Organization, name)
-		before, err := found(name, row, err)
+		before, err := visible(ctx, name, row, err)
 		if err != nil {
 			return err
 		}

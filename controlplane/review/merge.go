@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,10 +33,8 @@ var methods = map[v1.MergeMethod]forge.MergeMethod{
 // no check. The forge's own rules still apply.
 func (s *Service) MergeSession(ctx context.Context, req *v1.MergeSessionRequest) (*v1.MergeSessionResponse, error) {
 	caller := access.From(ctx)
-	session, err := s.Store.GetSession(ctx, caller.Organization, strings.TrimSpace(req.GetKey()))
-	if db.Missing(err) {
-		return nil, refuse.NotFound("no Session has the key %q; `devboxes list` shows them", req.GetKey())
-	} else if err != nil {
+	session, err := s.Sessions.Find(ctx, req.GetKey())
+	if err != nil {
 		return nil, err
 	}
 	owner, err := project.ByID(ctx, s.Store.Queries, session.OrganizationID, session.ProjectID)

@@ -62,7 +62,7 @@ func move(ctx context.Context, tx db.Tx, run db.Run, state db.RunState, reason s
 
 // CancelSession implements session.cancel.
 func (s *Service) CancelSession(ctx context.Context, req *v1.CancelSessionRequest) (*v1.CancelSessionResponse, error) {
-	session, err := s.find(ctx, req.GetKey())
+	session, err := s.Find(ctx, req.GetKey())
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func (s *Service) RejectSession(ctx context.Context, req *v1.RejectSessionReques
 // decide returns the Session as it is afterwards, and the Run as it was before. Of two who decide
 // at once, the one who gets the Session's lock second is refused.
 func (s *Service) decide(ctx context.Context, key string, decision *v1.Decision) (view *v1.Session, run db.Run, err error) {
-	session, err := s.find(ctx, key)
+	session, err := s.Find(ctx, key)
 	if err != nil {
 		return nil, run, err
 	}

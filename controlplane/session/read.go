@@ -22,7 +22,7 @@ const defaultPageSize = 50
 
 // GetSession implements session.get.
 func (s *Service) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
-	session, err := s.find(ctx, req.GetKey())
+	session, err := s.Find(ctx, req.GetKey())
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (s *Service) page(ctx context.Context, req *v1.ListSessionsRequest, most in
 
 // GetDiff implements session.diff.
 func (s *Service) GetDiff(ctx context.Context, req *v1.GetDiffRequest) (*v1.GetDiffResponse, error) {
-	session, err := s.find(ctx, req.GetKey())
+	session, err := s.Find(ctx, req.GetKey())
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (s *Service) GetDiff(ctx context.Context, req *v1.GetDiffRequest) (*v1.GetD
 // StreamEvents implements session.logs. It holds no connection to Postgres while it writes, so a
 // stalled reader slows nobody else.
 func (s *Service) StreamEvents(ctx context.Context, req *v1.StreamEventsRequest, stream *connect.ServerStream[v1.StreamEventsResponse]) error {
-	session, err := s.find(ctx, req.GetKey())
+	session, err := s.Find(ctx, req.GetKey())
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (
 	if err != nil {
 		return nil, err
 	}
-	session, err := s.find(ctx, req.GetKey())
+	session, err := s.Find(ctx, req.GetKey())
 	if err != nil {
 		return nil, err
 	}

@@ -24,9 +24,11 @@ type Service struct {
 	Checkpoints Checkpoints
 }
 
-func (s *Service) find(ctx context.Context, key string) (db.Session, error) {
-	session, err := s.Store.GetSession(ctx, access.From(ctx).Organization, strings.TrimSpace(key))
-	if db.Missing(err) {
+// Find returns the Session that an operation names. One outside the Caller's token looks absent.
+func (s *Service) Find(ctx context.Context, key string) (db.Session, error) {
+	caller := access.From(ctx)
+	session, err := s.Store.GetSession(ctx, caller.Organization, strings.TrimSpace(key))
+	if db.Missing(err) || err == nil && !caller.Sees(session.ProjectID) {
 		err = refuse.NotFound("no Session has the key %q; `devboxes list` shows them", key)
 	}
 	return session, err

@@ -1,8 +1,17 @@
 -- name: AddFirstSigningKey :exec
-INSERT INTO signing_keys (id, sealed_secret) VALUES (1, $1) ON CONFLICT DO NOTHING;
+INSERT INTO signing_keys (id, sealed_secret) SELECT 1, $1 WHERE NOT EXISTS (SELECT FROM signing_keys) ON CONFLICT DO NOTHING;
 
--- name: ListSigningKeys :many
-SELECT * FROM signing_keys ORDER BY id;
+-- name: AddSigningKey :exec
+INSERT INTO signing_keys (id, sealed_secret) VALUES ($1, $2);
+
+-- name: GetSigningKey :one
+SELECT * FROM signing_keys WHERE id = $1;
+
+-- name: GetNewestSigningKey :one
+SELECT * FROM signing_keys ORDER BY id DESC LIMIT 1;
+
+-- name: RetireSigningKeys :exec
+DELETE FROM signing_keys WHERE id < $1;
 
 -- name: CreateOrganization :one
 INSERT INTO organizations (name) VALUES (lower(@name)) ON CONFLICT DO NOTHING RETURNING id;
@@ -15,27 +24,37 @@ WITH person AS (INSERT INTO people (name, local) VALUES (@name, @local) RETURNIN
 INSERT INTO members (organization_id, person_id, role) SELECT @organization_id, id, 'owner' FROM person;
 
 -- name: CreateOwnerToken :one
-INSERT INTO tokens (organization_id, person_id)
-SELECT m.organization_id, m.person_id
+INSERT INTO tokens (organization_id, person_id, name)
+SELECT m.organization_id, m.person_id, @name
 FROM members m JOIN organizations o ON o.id = m.organization_id
 WHERE o.name = lower(@organization) AND m.role = 'owner'
 ORDER BY m.created_at LIMIT 1
+ON CONFLICT (organization_id, person_id, name) DO UPDATE SET name = excluded.name
 RETURNING id;
 
--- name: AuthenticatePerson :one
-SELECT t.organization_id, o.name AS organization, t.person_id, p.name, p.local, m.role
+-- name: AuthenticateToken :one
+-- A use is noted once a minute, and never waits for another call that notes one.
+WITH used AS (
+    UPDATE tokens SET last_used_at = now()
+    WHERE id = (SELECT u.id FROM tokens u WHERE u.id = @id AND coalesce(u.last_used_at < now() - interval '1 minute', true)
+                AND coalesce(u.expires_at > now(), true) FOR NO KEY UPDATE SKIP LOCKED)
+)
+SELECT t.organization_id, o.name AS organization, t.person_id, p.name, coalesce(nullif(m.email, ''), p.email)::text AS email, p.local, m.role,
+       t.name AS token, t.operations, t.project_ids, t.expires_at, t.depth, coalesce(t.expires_at <= now(), false)::boolean AS expired
 FROM tokens t
 JOIN members m USING (organization_id, person_id)
 JOIN people p ON p.id = t.person_id
 JOIN organizations o ON o.id = t.organization_id
-WHERE t.id = $1;
+WHERE t.id = @id AND EXISTS (SELECT FROM signing_keys k WHERE k.id = @signing_key);
 
 -- name: AuthenticateRunner :one
-SELECT organization_id, name FROM runners WHERE id = $1 AND deleted_at IS NULL;
+SELECT r.organization_id, r.name FROM runners r
+WHERE r.id = @id AND r.deleted_at IS NULL AND EXISTS (SELECT FROM signing_keys k WHERE k.id = @signing_key);
 
 -- name: Audit :exec
-INSERT INTO audit_entries (organization_id, person_id, token_id, operation, allowed, target, address)
-VALUES ($1, $2, $3, $4, $5, $6, $7);
+-- The operation may have deleted the Organization.
+INSERT INTO audit_entries (organization_id, person_id, actor, token_id, token, channel, operation, allowed, target, address)
+SELECT o.id, $2, $3, $4, $5, $6, $7, $8, $9, $10 FROM organizations o WHERE o.id = $1;
 
 -- name: Notify :exec
 SELECT pg_notify('devboxes', @topic);

@@ -14,7 +14,7 @@ SELECT * FROM projects WHERE organization_id = $1 AND name = lower(@name) FOR NO
 SELECT * FROM projects WHERE organization_id = $1 ORDER BY name;
 
 -- name: ListProjectNames :many
-SELECT name FROM projects WHERE organization_id = $1 ORDER BY name LIMIT 20;
+SELECT name FROM projects WHERE organization_id = $1 AND coalesce(id = ANY(@among::uuid[]), true) ORDER BY name LIMIT 20;
 
 -- name: UpdateProject :exec
 UPDATE projects SET settings = $3 WHERE organization_id = $1 AND id = $2;

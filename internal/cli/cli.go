@@ -70,8 +70,10 @@ func (a *app) root() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	section("Sessions:", a.create(), a.logs(), a.send(), a.approve(), a.reject(), a.status(), a.wait(), a.diff(), a.merge(), a.cancel(), a.list(), a.insights())
-	section("Settings:", a.project(), a.workspace(), a.blueprint(), a.provider(), a.price(), a.forge(), a.trust(), a.webhook(), a.tracing(), a.secret(), a.runner())
+	section("Sessions:", a.create(), a.logs(), a.send(), a.approve(), a.reject(), a.status(), a.wait(), a.diff(), a.merge(), a.cancel(), a.erase(), a.list(), a.schedule(), a.insights())
+	section("Settings:", a.project(), a.workspace(), a.blueprint(), a.provider(), a.price(), a.forge(), a.trust(), a.webhook(), a.notifier(), a.tracing(), a.secret(), a.tool(), a.runner(), a.githubApp())
+	section("Team:", a.login(), a.logout(), a.organization(), a.member(), a.invitation(), a.sso(), a.audit(), a.retention())
+	section("Machines:", a.token(), a.serviceAccount(), a.federation(), a.mcp(), a.callAPI())
 	section("Hosting:", a.up(), a.server())
 	root.AddCommand(a.doctor(), a.whoami(), a.version())
 	root.InitDefaultCompletionCmd()
@@ -80,6 +82,12 @@ func (a *app) root() *cobra.Command {
 	a.enforceUsage(root)
 	root.SetArgs(protectText(root, append([]string{}, a.Args...))) // cobra takes nil to mean os.Args
 	return root
+}
+
+func (a *app) organization() *cobra.Command {
+	return group("organization", "Choose among your Organizations, and manage one as a whole",
+		a.organizationList(), a.organizationSwitch(), a.organizationCreate(), a.organizationTransfer(), a.organizationLeave(),
+		a.organizationExport(), a.organizationDelete())
 }
 
 // group is a command that only holds others.
@@ -94,7 +102,7 @@ func (a *app) connect() (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return api.New(signIn.URL, signIn.Token), nil
+	return api.NewIn(signIn.URL, signIn.Token, signIn.Organization), nil
 }
 
 // remote makes a command's body out of work that needs the control plane.

@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devboxes/devboxes/controlplane"
+	"github.com/devboxes/devboxes/controlplane/people"
 	"github.com/devboxes/devboxes/internal/cli/home"
+	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/seal"
 	"github.com/devboxes/devboxes/internal/up"
 )
@@ -22,12 +24,17 @@ import (
 type database struct {
 	app          *app
 	url, keyFile string
+	// public is where people reach the control plane.
+	public string
+	// borrowed means that the database is that of the running `up`.
+	borrowed bool
 }
 
 func (a *app) server() *cobra.Command {
 	db := &database{app: a}
 	listen := up.DefaultListen
 	var networks []netip.Prefix
+	var signIn func() (people.Config, error)
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Run a control plane on your own Postgres",
@@ -41,6 +48,9 @@ func (a *app) server() *cobra.Command {
 				return err
 			}
 			config.Egress.Networks = networks
+			if config.SignIn, err = signIn(); err != nil {
+				return err
+			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			return unlessStopped(ctx, a.serve(ctx, config, listen))
@@ -50,8 +60,10 @@ func (a *app) server() *cobra.Command {
 	cmd.PersistentFlags().StringVar(&db.keyFile, "key-file", "", "the `FILE` with the encryption key (default: the key in $DEVBOXES_ENCRYPTION_KEY)")
 	cmd.Flags().Var(parsed(&listen, "ADDR", parseListen), "listen", "where to listen, in plain HTTP (default "+up.DefaultListen+")")
 	cmd.Flags().Var(networksFlag(&networks), "allow-network", "a private network that Organizations' forges may be on; repeat it for more")
+	cmd.PersistentFlags().StringVar(&db.public, "public-url", "", "the `URL` at which people reach it, for links (default: $DEVBOXES_PUBLIC_URL)")
+	signIn = a.signInFlags(cmd)
 	completeFlag(cmd, "key-file", completeFiles)
-	cmd.AddCommand(a.generateKey(), a.createOrganization(db), a.ownerToken(db))
+	cmd.AddCommand(a.generateKey(), a.createOrganization(db), a.ownerToken(db), a.signInLink(db), a.serverApp(db), a.rotateKey(db))
 	return cmd
 }
 
@@ -110,16 +122,29 @@ func (a *app) ownerToken(db *database) *cobra.Command {
 	}
 }
 
-// printToken makes the body of an operator's command, which with no database acts on the running `up`.
+// printToken makes the body of an operator's command that prints an owner's token.
 func (db *database) printToken(issue func(context.Context, *controlplane.Server, string) (string, error)) func(*cobra.Command, []string) error {
+	return db.operate(func(ctx context.Context, server *controlplane.Server, config controlplane.Config, args []string) error {
+		token, err := issue(ctx, server, args[0])
+		if err != nil {
+			return err
+		}
+		if db.borrowed {
+			db.app.log.Printf("This token is the owner's, for the `devboxes up` at %s. Use it as DEVBOXES_TOKEN.\n", config.URL)
+		} else {
+			db.app.log.Printf("This token is the owner's. Use it as DEVBOXES_TOKEN, with DEVBOXES_URL.\n")
+		}
+		return db.app.reportValue("token", token)
+	})
+}
+
+// operate makes the body of an operator's command, which with no database acts on the running `up`.
+func (db *database) operate(work func(context.Context, *controlplane.Server, controlplane.Config, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		config, err := db.config(slog.LevelWarn)
-		advice := "This token is the owner's. Use it as DEVBOXES_TOKEN, with DEVBOXES_URL."
-		if config.DatabaseURL == "" {
-			var url string
-			url, err = db.borrowFromUp(ctx, &config)
-			advice = "This token is the owner's, for the `devboxes up` at " + url + ". Use it as DEVBOXES_TOKEN."
+		if db.borrowed = config.DatabaseURL == ""; db.borrowed {
+			config.URL, err = db.borrowFromUp(ctx, &config)
 		}
 		if err != nil {
 			return err
@@ -129,12 +154,7 @@ func (db *database) printToken(issue func(context.Context, *controlplane.Server,
 			return err
 		}
 		defer server.Close()
-		token, err := issue(ctx, server, args[0])
-		if err != nil {
-			return err
-		}
-		db.app.log.Printf("%s\n", advice)
-		return db.app.reportValue("token", token)
+		return work(ctx, server, config, args)
 	}
 }
 
@@ -163,6 +183,13 @@ func (db *database) config(level slog.Level) (controlplane.Config, error) {
 	}
 	if config.DatabaseURL == "" {
 		return config, misuse("name a database with --database-url or DEVBOXES_DATABASE_URL; `devboxes up` brings its own")
+	}
+	if text := strings.TrimSpace(cmp.Or(db.public, db.app.Getenv("DEVBOXES_PUBLIC_URL"))); text != "" {
+		public, err := giturl.ParseBase(text)
+		if err != nil {
+			return config, misuse("--public-url: %v", err)
+		}
+		config.URL = public.String()
 	}
 	var err error
 	config.Key, err = db.key()

@@ -33,6 +33,7 @@ const DefaultListen = "127.0.0.1:7420"
 const (
 	organization  = "local"
 	owner         = "owner"
+	ownerToken    = "up"
 	runnerName    = "this-machine"
 	onlineTimeout = time.Minute
 )
@@ -171,7 +172,7 @@ func (in *Instance) startControlPlane(ctx context.Context, listener net.Listener
 	})
 	server, err := controlplane.Open(ctx, controlplane.Config{
 		DatabaseURL: database.URL, Key: key, Egress: egress.Policy{Local: true, Networks: in.config.Networks},
-		Logger: in.config.Logger, Ready: in.ready.Load,
+		URL: in.URL, Logger: in.config.Logger, Ready: in.ready.Load,
 	})
 	if err != nil {
 		return "", err
@@ -183,9 +184,9 @@ func (in *Instance) startControlPlane(ctx context.Context, listener net.Listener
 	if err := home.WriteJSON(in.folder.lastStart(), lastStart{in.URL, database.URL, in.Sandbox, os.Getpid()}); err != nil {
 		return "", err
 	}
-	token, err := server.CreateOrganization(ctx, controlplane.Founding{Name: organization, Owner: owner, Local: true})
+	token, err := server.CreateOrganization(ctx, controlplane.Founding{Name: organization, Owner: owner, Local: true, Token: ownerToken})
 	if errors.Is(err, controlplane.ErrExists) {
-		return server.OwnerToken(ctx, organization)
+		return server.NamedOwnerToken(ctx, organization, ownerToken)
 	}
 	return token, err
 }

@@ -5,6 +5,8 @@ package refuse
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"time"
 
 	"connectrpc.com/connect"
 )
@@ -32,6 +34,23 @@ func NotReady(format string, args ...any) error {
 // TooMuch refuses a request that passes a limit.
 func TooMuch(format string, args ...any) error {
 	return connect.NewError(connect.CodeResourceExhausted, fmt.Errorf(format, args...))
+}
+
+// Later refuses a request that would pass after a wait, and says how long in the header Retry-After.
+func Later(wait time.Duration, format string, args ...any) error {
+	err := connect.NewError(connect.CodeResourceExhausted, fmt.Errorf("%s; try again in %s", fmt.Sprintf(format, args...), wait))
+	err.Meta().Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
+	return err
+}
+
+// Denied refuses what the caller may not do.
+func Denied(format string, args ...any) error {
+	return connect.NewError(connect.CodePermissionDenied, fmt.Errorf(format, args...))
+}
+
+// Unknown refuses a caller who has not shown who they are.
+func Unknown(format string, args ...any) error {
+	return connect.NewError(connect.CodeUnauthenticated, fmt.Errorf(format, args...))
 }
 
 // Reason returns the text of a refusal, and false for any other error.

@@ -36,6 +36,11 @@ func Log(session uuid.UUID) Topic { return Topic("log " + session.String()) }
 // Session is a change of state in a Session's Runs or pull requests.
 func Session(id uuid.UUID) Topic { return Topic("session " + id.String()) }
 
+// Access is a person, or an Organization's members, perhaps losing some of what they may do.
+func Access(personOrOrganization uuid.UUID) Topic {
+	return Topic("access " + personOrOrganization.String())
+}
+
 // Notify wakes the topic's subscribers when tx commits.
 func (t Topic) Notify(ctx context.Context, tx db.Tx) error { return tx.Notify(ctx, string(t)) }
 

@@ -7,6 +7,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	rpc "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
 )
 
@@ -21,6 +22,10 @@ const (
 // Client runs operations on one control plane as one caller.
 type Client struct {
 	URL string
+	// HTTP adds the credential, for a client that is made from descriptors.
+	HTTP connect.HTTPClient
+	// Options are those of the clients below.
+	Options connect.ClientOption
 
 	Organizations rpc.OrganizationServiceClient
 	Projects      rpc.ProjectServiceClient
@@ -33,29 +38,58 @@ type Client struct {
 	Reviews       rpc.ReviewServiceClient
 	Insights      rpc.InsightsServiceClient
 	Runners       rpc.RunnerServiceClient
+	People        rpc.PersonServiceClient
+	SignIns       rpc.SignInServiceClient
+	Invitations   rpc.InvitationServiceClient
+	Members       rpc.MemberServiceClient
+	Tokens        rpc.TokenServiceClient
+	Audit         rpc.AuditServiceClient
+	Apps          rpc.AppServiceClient
+	Federations   rpc.FederationServiceClient
+	Tools         rpc.ToolServiceClient
+	Schedules     rpc.ScheduleServiceClient
+	Notifiers     rpc.NotifierServiceClient
+	Data          rpc.DataServiceClient
 
 	transport *http.Transport
 }
 
 // New returns a Client, which connects on first use.
-func New(url, token string) *Client {
+func New(url, token string) *Client { return NewIn(url, token, "") }
+
+// NewIn is New for a person who names one of their Organizations.
+func NewIn(url, token, organization string) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = Silence
-	via := bearer{transport, token}
-	limit := connect.WithReadMaxBytes(maxResponseBytes)
+	via := bearer{transport, token, organization}
+	options := connect.WithReadMaxBytes(maxResponseBytes)
 	return &Client{
 		URL:           url,
-		Organizations: rpc.NewOrganizationServiceClient(via, url, limit),
-		Projects:      rpc.NewProjectServiceClient(via, url, limit),
-		Workspaces:    rpc.NewWorkspaceServiceClient(via, url, limit),
-		Providers:     rpc.NewProviderServiceClient(via, url, limit),
-		Forges:        rpc.NewForgeServiceClient(via, url, limit),
-		Secrets:       rpc.NewSecretServiceClient(via, url, limit),
-		Blueprints:    rpc.NewBlueprintServiceClient(via, url, limit),
-		Sessions:      rpc.NewSessionServiceClient(via, url, limit),
-		Runners:       rpc.NewRunnerServiceClient(via, url, limit),
-		Reviews:       rpc.NewReviewServiceClient(via, url, limit),
-		Insights:      rpc.NewInsightsServiceClient(via, url, limit),
+		HTTP:          via,
+		Options:       options,
+		Organizations: rpc.NewOrganizationServiceClient(via, url, options),
+		Projects:      rpc.NewProjectServiceClient(via, url, options),
+		Workspaces:    rpc.NewWorkspaceServiceClient(via, url, options),
+		Providers:     rpc.NewProviderServiceClient(via, url, options),
+		Forges:        rpc.NewForgeServiceClient(via, url, options),
+		Secrets:       rpc.NewSecretServiceClient(via, url, options),
+		Blueprints:    rpc.NewBlueprintServiceClient(via, url, options),
+		Sessions:      rpc.NewSessionServiceClient(via, url, options),
+		Runners:       rpc.NewRunnerServiceClient(via, url, options),
+		Reviews:       rpc.NewReviewServiceClient(via, url, options),
+		Insights:      rpc.NewInsightsServiceClient(via, url, options),
+		People:        rpc.NewPersonServiceClient(via, url, options),
+		SignIns:       rpc.NewSignInServiceClient(via, url, options),
+		Invitations:   rpc.NewInvitationServiceClient(via, url, options),
+		Members:       rpc.NewMemberServiceClient(via, url, options),
+		Tokens:        rpc.NewTokenServiceClient(via, url, options),
+		Audit:         rpc.NewAuditServiceClient(via, url, options),
+		Apps:          rpc.NewAppServiceClient(via, url, options),
+		Federations:   rpc.NewFederationServiceClient(via, url, options),
+		Tools:         rpc.NewToolServiceClient(via, url, options),
+		Schedules:     rpc.NewScheduleServiceClient(via, url, options),
+		Notifiers:     rpc.NewNotifierServiceClient(via, url, options),
+		Data:          rpc.NewDataServiceClient(via, url, options),
 		transport:     transport,
 	}
 }
@@ -65,11 +99,14 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // bearer adds the token. It follows no redirect, so the token goes to one URL alone.
 type bearer struct {
-	transport http.RoundTripper
-	token     string
+	transport           http.RoundTripper
+	token, organization string
 }
 
 func (b bearer) Do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+b.token)
+	if b.organization != "" {
+		request.Header.Set(v1.OrganizationHeader, b.organization)
+	}
 	return b.transport.RoundTrip(request)
 }

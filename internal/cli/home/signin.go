@@ -18,6 +18,8 @@ var ErrSignedOut = errors.New("not signed in: run `devboxes up`, or set DEVBOXES
 type SignIn struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
+	// Organization is the one chosen among a person's several.
+	Organization string `json:"organization,omitempty"`
 }
 
 // Store replaces the stored sign-in.
@@ -36,7 +38,7 @@ func (d Dir) Stored() (SignIn, error) {
 	if err != nil {
 		return SignIn{}, fmt.Errorf("%s: %w", d.Path(signInFile), err)
 	}
-	return SignIn{url.String(), stored.Token}, nil
+	return SignIn{url.String(), stored.Token, stored.Organization}, nil
 }
 
 // Current returns the stored sign-in as DEVBOXES_URL and DEVBOXES_TOKEN override it. The stored
@@ -70,5 +72,5 @@ func Current(getenv func(string) string) (SignIn, error) {
 	case stored.URL == "":
 		return SignIn{}, ErrSignedOut
 	}
-	return SignIn{stored.URL, cmp.Or(given.Token, stored.Token)}, nil
+	return SignIn{URL: stored.URL, Token: cmp.Or(given.Token, stored.Token)}, nil
 }

@@ -516,14 +516,14 @@ const file_devboxes_v1_blueprint_proto_rawDesc = "" +
 	"\x16ListBlueprintsResponse\x126\n" +
 	"\n" +
 	"blueprints\x18\x01 \x03(\v2\x16.devboxes.v1.BlueprintR\n" +
-	"blueprints2\xef\x02\n" +
+	"blueprints2\xf3\x02\n" +
 	"\x10BlueprintService\x12v\n" +
 	"\x0fCommitBlueprint\x12#.devboxes.v1.CommitBlueprintRequest\x1a$.devboxes.v1.CommitBlueprintResponse\"\x18\xc2\xf3\x18\x14\n" +
-	"\x10blueprint.commit\x10\x03\x12m\n" +
-	"\fGetBlueprint\x12 .devboxes.v1.GetBlueprintRequest\x1a!.devboxes.v1.GetBlueprintResponse\"\x18\xc2\xf3\x18\x11\n" +
-	"\rblueprint.get\x10\x01\x90\x02\x01\x12t\n" +
-	"\x0eListBlueprints\x12\".devboxes.v1.ListBlueprintsRequest\x1a#.devboxes.v1.ListBlueprintsResponse\"\x19\xc2\xf3\x18\x12\n" +
-	"\x0eblueprint.list\x10\x01\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x10blueprint.commit\x10\x03\x12o\n" +
+	"\fGetBlueprint\x12 .devboxes.v1.GetBlueprintRequest\x1a!.devboxes.v1.GetBlueprintResponse\"\x1a\xc2\xf3\x18\x13\n" +
+	"\rblueprint.get\x10\x010\x01\x90\x02\x01\x12v\n" +
+	"\x0eListBlueprints\x12\".devboxes.v1.ListBlueprintsRequest\x1a#.devboxes.v1.ListBlueprintsResponse\"\x1b\xc2\xf3\x18\x14\n" +
+	"\x0eblueprint.list\x10\x010\x01\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_blueprint_proto_rawDescOnce sync.Once

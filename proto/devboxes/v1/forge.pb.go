@@ -507,16 +507,16 @@ const file_devboxes_v1_forge_proto_rawDesc = "" +
 	"\x11FORGE_KIND_GITHUB\x10\x01\x12\x14\n" +
 	"\x10FORGE_KIND_GITEA\x10\x02\x12\x12\n" +
 	"\x0eFORGE_KIND_GIT\x10\x03\x12\x15\n" +
-	"\x11FORGE_KIND_GITLAB\x10\x042\xb8\x02\n" +
+	"\x11FORGE_KIND_GITLAB\x10\x042\xba\x02\n" +
 	"\fForgeService\x12Z\n" +
 	"\bAddForge\x12\x1c.devboxes.v1.AddForgeRequest\x1a\x1d.devboxes.v1.AddForgeResponse\"\x11\xc2\xf3\x18\r\n" +
 	"\tforge.add\x10\x03\x12d\n" +
 	"\n" +
 	"ListForges\x12\x1e.devboxes.v1.ListForgesRequest\x1a\x1f.devboxes.v1.ListForgesResponse\"\x15\xc2\xf3\x18\x0e\n" +
 	"\n" +
-	"forge.list\x10\x01\x90\x02\x01\x12f\n" +
-	"\vDeleteForge\x12\x1f.devboxes.v1.DeleteForgeRequest\x1a .devboxes.v1.DeleteForgeResponse\"\x14\xc2\xf3\x18\x10\n" +
-	"\fforge.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"forge.list\x10\x01\x90\x02\x01\x12h\n" +
+	"\vDeleteForge\x12\x1f.devboxes.v1.DeleteForgeRequest\x1a .devboxes.v1.DeleteForgeResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\fforge.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_forge_proto_rawDescOnce sync.Once

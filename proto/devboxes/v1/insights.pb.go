@@ -983,18 +983,18 @@ const file_devboxes_v1_insights_proto_rawDesc = "" +
 	"\x12GetTracingResponse\x12.\n" +
 	"\atracing\x18\x01 \x01(\v2\x14.devboxes.v1.TracingR\atracing\"\x16\n" +
 	"\x14DeleteTracingRequest\"\x17\n" +
-	"\x15DeleteTracingResponse2\xb7\x03\n" +
-	"\x0fInsightsService\x12i\n" +
-	"\vGetInsights\x12\x1f.devboxes.v1.GetInsightsRequest\x1a .devboxes.v1.GetInsightsResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\finsights.get\x10\x01\x90\x02\x01\x12b\n" +
+	"\x15DeleteTracingResponse2\xbb\x03\n" +
+	"\x0fInsightsService\x12k\n" +
+	"\vGetInsights\x12\x1f.devboxes.v1.GetInsightsRequest\x1a .devboxes.v1.GetInsightsResponse\"\x19\xc2\xf3\x18\x12\n" +
+	"\finsights.get\x10\x010\x01\x90\x02\x01\x12b\n" +
 	"\n" +
 	"SetTracing\x12\x1e.devboxes.v1.SetTracingRequest\x1a\x1f.devboxes.v1.SetTracingResponse\"\x13\xc2\xf3\x18\x0f\n" +
 	"\vtracing.set\x10\x03\x12e\n" +
 	"\n" +
 	"GetTracing\x12\x1e.devboxes.v1.GetTracingRequest\x1a\x1f.devboxes.v1.GetTracingResponse\"\x16\xc2\xf3\x18\x0f\n" +
-	"\vtracing.get\x10\x03\x90\x02\x01\x12n\n" +
-	"\rDeleteTracing\x12!.devboxes.v1.DeleteTracingRequest\x1a\".devboxes.v1.DeleteTracingResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0etracing.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\vtracing.get\x10\x03\x90\x02\x01\x12p\n" +
+	"\rDeleteTracing\x12!.devboxes.v1.DeleteTracingRequest\x1a\".devboxes.v1.DeleteTracingResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x0etracing.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_insights_proto_rawDescOnce sync.Once

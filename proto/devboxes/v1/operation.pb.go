@@ -83,10 +83,20 @@ type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As `resource.verb`.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The least role that may run it. Unset on the runner protocol.
+	// The least role that may run it. Exactly one of this, `runner`, `personal` and `open` is set.
 	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
 	// It belongs to the runner protocol: Runners may run it, and nobody else.
-	Runner        bool `protobuf:"varint,3,opt,name=runner,proto3" json:"runner,omitempty"`
+	Runner bool `protobuf:"varint,3,opt,name=runner,proto3" json:"runner,omitempty"`
+	// It is about a signed-in person, and not about an Organization. No token runs it.
+	Personal bool `protobuf:"varint,4,opt,name=personal,proto3" json:"personal,omitempty"`
+	// It needs no credential, since its request holds the proof.
+	Open bool `protobuf:"varint,5,opt,name=open,proto3" json:"open,omitempty"`
+	// A token that is limited to some Projects may run it, and is shown nothing of the others.
+	InProjects bool `protobuf:"varint,6,opt,name=in_projects,json=inProjects,proto3" json:"in_projects,omitempty"`
+	// No delegation token may run it, as it could be used to outgrow one.
+	InPerson bool `protobuf:"varint,7,opt,name=in_person,json=inPerson,proto3" json:"in_person,omitempty"`
+	// It ends or removes something, or otherwise cannot be undone.
+	Destructive   bool `protobuf:"varint,8,opt,name=destructive,proto3" json:"destructive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +152,41 @@ func (x *Operation) GetRunner() bool {
 	return false
 }
 
+func (x *Operation) GetPersonal() bool {
+	if x != nil {
+		return x.Personal
+	}
+	return false
+}
+
+func (x *Operation) GetOpen() bool {
+	if x != nil {
+		return x.Open
+	}
+	return false
+}
+
+func (x *Operation) GetInProjects() bool {
+	if x != nil {
+		return x.InProjects
+	}
+	return false
+}
+
+func (x *Operation) GetInPerson() bool {
+	if x != nil {
+		return x.InPerson
+	}
+	return false
+}
+
+func (x *Operation) GetDestructive() bool {
+	if x != nil {
+		return x.Destructive
+	}
+	return false
+}
+
 var file_devboxes_v1_operation_proto_extTypes = []protoimpl.ExtensionInfo{
 	{
 		ExtendedType:  (*descriptorpb.MethodOptions)(nil),
@@ -165,11 +210,17 @@ var File_devboxes_v1_operation_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdevboxes/v1/operation.proto\x12\vdevboxes.v1\x1a google/protobuf/descriptor.proto\"^\n" +
+	"\x1bdevboxes/v1/operation.proto\x12\vdevboxes.v1\x1a google/protobuf/descriptor.proto\"\xee\x01\n" +
 	"\tOperation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.devboxes.v1.RoleR\x04role\x12\x16\n" +
-	"\x06runner\x18\x03 \x01(\bR\x06runner*^\n" +
+	"\x06runner\x18\x03 \x01(\bR\x06runner\x12\x1a\n" +
+	"\bpersonal\x18\x04 \x01(\bR\bpersonal\x12\x12\n" +
+	"\x04open\x18\x05 \x01(\bR\x04open\x12\x1f\n" +
+	"\vin_projects\x18\x06 \x01(\bR\n" +
+	"inProjects\x12\x1b\n" +
+	"\tin_person\x18\a \x01(\bR\binPerson\x12 \n" +
+	"\vdestructive\x18\b \x01(\bR\vdestructive*^\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_VIEWER\x10\x01\x12\x0f\n" +

@@ -109,7 +109,13 @@ type GetOrganizationResponse struct {
 	Person string `protobuf:"bytes,2,opt,name=person,proto3" json:"person,omitempty"`
 	Role   Role   `protobuf:"varint,3,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
 	// The control plane's version.
-	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	// The caller's address, if they have one.
+	Email string `protobuf:"bytes,5,opt,name=email,proto3" json:"email,omitempty"`
+	// The name of the token that they came with, if they did.
+	Token string `protobuf:"bytes,6,opt,name=token,proto3" json:"token,omitempty"`
+	// Every operation that the caller may run now.
+	Operations    []string `protobuf:"bytes,7,rep,name=operations,proto3" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -172,6 +178,27 @@ func (x *GetOrganizationResponse) GetVersion() string {
 	return ""
 }
 
+func (x *GetOrganizationResponse) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *GetOrganizationResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *GetOrganizationResponse) GetOperations() []string {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
 var File_devboxes_v1_organization_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_organization_proto_rawDesc = "" +
@@ -179,15 +206,20 @@ const file_devboxes_v1_organization_proto_rawDesc = "" +
 	"\x1edevboxes/v1/organization.proto\x12\vdevboxes.v1\x1a\x1bdevboxes/v1/operation.proto\"\"\n" +
 	"\fOrganization\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x18\n" +
-	"\x16GetOrganizationRequest\"\xb1\x01\n" +
+	"\x16GetOrganizationRequest\"\xfd\x01\n" +
 	"\x17GetOrganizationResponse\x12=\n" +
 	"\forganization\x18\x01 \x01(\v2\x19.devboxes.v1.OrganizationR\forganization\x12\x16\n" +
 	"\x06person\x18\x02 \x01(\tR\x06person\x12%\n" +
 	"\x04role\x18\x03 \x01(\x0e2\x11.devboxes.v1.RoleR\x04role\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\tR\aversion2\x90\x01\n" +
-	"\x13OrganizationService\x12y\n" +
-	"\x0fGetOrganization\x12#.devboxes.v1.GetOrganizationRequest\x1a$.devboxes.v1.GetOrganizationResponse\"\x1b\xc2\xf3\x18\x14\n" +
-	"\x10organization.get\x10\x01\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x14\n" +
+	"\x05email\x18\x05 \x01(\tR\x05email\x12\x14\n" +
+	"\x05token\x18\x06 \x01(\tR\x05token\x12\x1e\n" +
+	"\n" +
+	"operations\x18\a \x03(\tR\n" +
+	"operations2\x92\x01\n" +
+	"\x13OrganizationService\x12{\n" +
+	"\x0fGetOrganization\x12#.devboxes.v1.GetOrganizationRequest\x1a$.devboxes.v1.GetOrganizationResponse\"\x1d\xc2\xf3\x18\x16\n" +
+	"\x10organization.get\x10\x010\x01\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_organization_proto_rawDescOnce sync.Once

@@ -1557,23 +1557,23 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x18MERGE_METHOD_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12MERGE_METHOD_MERGE\x10\x01\x12\x17\n" +
 	"\x13MERGE_METHOD_SQUASH\x10\x02\x12\x17\n" +
-	"\x13MERGE_METHOD_REBASE\x10\x032\x87\x06\n" +
+	"\x13MERGE_METHOD_REBASE\x10\x032\x91\x06\n" +
 	"\x0eProjectService\x12n\n" +
 	"\rCreateProject\x12!.devboxes.v1.CreateProjectRequest\x1a\".devboxes.v1.CreateProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0eproject.create\x10\x03\x12e\n" +
+	"\x0eproject.create\x10\x03\x12g\n" +
 	"\n" +
-	"GetProject\x12\x1e.devboxes.v1.GetProjectRequest\x1a\x1f.devboxes.v1.GetProjectResponse\"\x16\xc2\xf3\x18\x0f\n" +
-	"\vproject.get\x10\x01\x90\x02\x01\x12l\n" +
-	"\fListProjects\x12 .devboxes.v1.ListProjectsRequest\x1a!.devboxes.v1.ListProjectsResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\fproject.list\x10\x01\x90\x02\x01\x12n\n" +
+	"GetProject\x12\x1e.devboxes.v1.GetProjectRequest\x1a\x1f.devboxes.v1.GetProjectResponse\"\x18\xc2\xf3\x18\x11\n" +
+	"\vproject.get\x10\x010\x01\x90\x02\x01\x12n\n" +
+	"\fListProjects\x12 .devboxes.v1.ListProjectsRequest\x1a!.devboxes.v1.ListProjectsResponse\"\x19\xc2\xf3\x18\x12\n" +
+	"\fproject.list\x10\x010\x01\x90\x02\x01\x12n\n" +
 	"\rUpdateProject\x12!.devboxes.v1.UpdateProjectRequest\x1a\".devboxes.v1.UpdateProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0eproject.update\x10\x03\x12a\n" +
-	"\tAllowHost\x12\x1d.devboxes.v1.AllowHostRequest\x1a\x1e.devboxes.v1.AllowHostResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rproject.allow\x10\x03\x12m\n" +
-	"\fDisallowHost\x12 .devboxes.v1.DisallowHostRequest\x1a!.devboxes.v1.DisallowHostResponse\"\x18\xc2\xf3\x18\x14\n" +
-	"\x10project.disallow\x10\x03\x12n\n" +
-	"\rDeleteProject\x12!.devboxes.v1.DeleteProjectRequest\x1a\".devboxes.v1.DeleteProjectResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0eproject.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x0eproject.update\x10\x03\x12c\n" +
+	"\tAllowHost\x12\x1d.devboxes.v1.AllowHostRequest\x1a\x1e.devboxes.v1.AllowHostResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\rproject.allow\x10\x030\x01\x12o\n" +
+	"\fDisallowHost\x12 .devboxes.v1.DisallowHostRequest\x1a!.devboxes.v1.DisallowHostResponse\"\x1a\xc2\xf3\x18\x16\n" +
+	"\x10project.disallow\x10\x030\x01\x12p\n" +
+	"\rDeleteProject\x12!.devboxes.v1.DeleteProjectRequest\x1a\".devboxes.v1.DeleteProjectResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x0eproject.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_project_proto_rawDescOnce sync.Once

@@ -805,22 +805,22 @@ const file_devboxes_v1_provider_proto_rawDesc = "" +
 	"\x15MODEL_API_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12MODEL_API_MESSAGES\x10\x01\x12\x17\n" +
 	"\x13MODEL_API_RESPONSES\x10\x02\x12\x12\n" +
-	"\x0eMODEL_API_CHAT\x10\x032\x89\x05\n" +
+	"\x0eMODEL_API_CHAT\x10\x032\x8d\x05\n" +
 	"\x0fProviderService\x12f\n" +
 	"\vAddProvider\x12\x1f.devboxes.v1.AddProviderRequest\x1a .devboxes.v1.AddProviderResponse\"\x14\xc2\xf3\x18\x10\n" +
 	"\fprovider.add\x10\x03\x12p\n" +
 	"\rListProviders\x12!.devboxes.v1.ListProvidersRequest\x1a\".devboxes.v1.ListProvidersResponse\"\x18\xc2\xf3\x18\x11\n" +
-	"\rprovider.list\x10\x01\x90\x02\x01\x12r\n" +
-	"\x0eDeleteProvider\x12\".devboxes.v1.DeleteProviderRequest\x1a#.devboxes.v1.DeleteProviderResponse\"\x17\xc2\xf3\x18\x13\n" +
-	"\x0fprovider.delete\x10\x03\x12Z\n" +
+	"\rprovider.list\x10\x01\x90\x02\x01\x12t\n" +
+	"\x0eDeleteProvider\x12\".devboxes.v1.DeleteProviderRequest\x1a#.devboxes.v1.DeleteProviderResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x0fprovider.delete\x10\x03@\x01\x12Z\n" +
 	"\bSetPrice\x12\x1c.devboxes.v1.SetPriceRequest\x1a\x1d.devboxes.v1.SetPriceResponse\"\x11\xc2\xf3\x18\r\n" +
 	"\tprice.set\x10\x03\x12d\n" +
 	"\n" +
 	"ListPrices\x12\x1e.devboxes.v1.ListPricesRequest\x1a\x1f.devboxes.v1.ListPricesResponse\"\x15\xc2\xf3\x18\x0e\n" +
 	"\n" +
-	"price.list\x10\x01\x90\x02\x01\x12f\n" +
-	"\vDeletePrice\x12\x1f.devboxes.v1.DeletePriceRequest\x1a .devboxes.v1.DeletePriceResponse\"\x14\xc2\xf3\x18\x10\n" +
-	"\fprice.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"price.list\x10\x01\x90\x02\x01\x12h\n" +
+	"\vDeletePrice\x12\x1f.devboxes.v1.DeletePriceRequest\x1a .devboxes.v1.DeletePriceResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\fprice.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_provider_proto_rawDescOnce sync.Once

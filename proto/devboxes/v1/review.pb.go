@@ -1085,17 +1085,17 @@ const file_devboxes_v1_review_proto_rawDesc = "" +
 	"\x14DeleteWebhookRequest\x12\x1a\n" +
 	"\x03url\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\"G\n" +
 	"\x15DeleteWebhookResponse\x12.\n" +
-	"\awebhook\x18\x01 \x01(\v2\x14.devboxes.v1.WebhookR\awebhook2\xbb\a\n" +
-	"\rReviewService\x12j\n" +
-	"\fMergeSession\x12 .devboxes.v1.MergeSessionRequest\x1a!.devboxes.v1.MergeSessionResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rsession.merge\x10\x02\x12Z\n" +
-	"\bAddTrust\x12\x1c.devboxes.v1.AddTrustRequest\x1a\x1d.devboxes.v1.AddTrustResponse\"\x11\xc2\xf3\x18\r\n" +
-	"\ttrust.add\x10\x03\x12f\n" +
-	"\vRemoveTrust\x12\x1f.devboxes.v1.RemoveTrustRequest\x1a .devboxes.v1.RemoveTrustResponse\"\x14\xc2\xf3\x18\x10\n" +
-	"\ftrust.remove\x10\x03\x12a\n" +
-	"\tListTrust\x12\x1d.devboxes.v1.ListTrustRequest\x1a\x1e.devboxes.v1.ListTrustResponse\"\x15\xc2\xf3\x18\x0e\n" +
+	"\awebhook\x18\x01 \x01(\v2\x14.devboxes.v1.WebhookR\awebhook2\xc7\a\n" +
+	"\rReviewService\x12n\n" +
+	"\fMergeSession\x12 .devboxes.v1.MergeSessionRequest\x1a!.devboxes.v1.MergeSessionResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\rsession.merge\x10\x020\x01@\x01\x12\\\n" +
+	"\bAddTrust\x12\x1c.devboxes.v1.AddTrustRequest\x1a\x1d.devboxes.v1.AddTrustResponse\"\x13\xc2\xf3\x18\x0f\n" +
+	"\ttrust.add\x10\x030\x01\x12h\n" +
+	"\vRemoveTrust\x12\x1f.devboxes.v1.RemoveTrustRequest\x1a .devboxes.v1.RemoveTrustResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\ftrust.remove\x10\x030\x01\x12c\n" +
+	"\tListTrust\x12\x1d.devboxes.v1.ListTrustRequest\x1a\x1e.devboxes.v1.ListTrustResponse\"\x17\xc2\xf3\x18\x10\n" +
 	"\n" +
-	"trust.list\x10\x01\x90\x02\x01\x12b\n" +
+	"trust.list\x10\x010\x01\x90\x02\x01\x12b\n" +
 	"\n" +
 	"SetAccount\x12\x1e.devboxes.v1.SetAccountRequest\x1a\x1f.devboxes.v1.SetAccountResponse\"\x13\xc2\xf3\x18\x0f\n" +
 	"\vaccount.set\x10\x02\x12e\n" +
@@ -1105,9 +1105,9 @@ const file_devboxes_v1_review_proto_rawDesc = "" +
 	"\rCreateWebhook\x12!.devboxes.v1.CreateWebhookRequest\x1a\".devboxes.v1.CreateWebhookResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0ewebhook.create\x10\x03\x12l\n" +
 	"\fListWebhooks\x12 .devboxes.v1.ListWebhooksRequest\x1a!.devboxes.v1.ListWebhooksResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\fwebhook.list\x10\x03\x90\x02\x01\x12n\n" +
-	"\rDeleteWebhook\x12!.devboxes.v1.DeleteWebhookRequest\x1a\".devboxes.v1.DeleteWebhookResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0ewebhook.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\fwebhook.list\x10\x03\x90\x02\x01\x12p\n" +
+	"\rDeleteWebhook\x12!.devboxes.v1.DeleteWebhookRequest\x1a\".devboxes.v1.DeleteWebhookResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x0ewebhook.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_review_proto_rawDescOnce sync.Once

@@ -411,14 +411,14 @@ const file_devboxes_v1_runner_proto_rawDesc = "" +
 	"\x13DeleteRunnerRequest\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x16\n" +
-	"\x14DeleteRunnerResponse2\xd1\x02\n" +
+	"\x14DeleteRunnerResponse2\xd3\x02\n" +
 	"\rRunnerService\x12j\n" +
 	"\fCreateRunner\x12 .devboxes.v1.CreateRunnerRequest\x1a!.devboxes.v1.CreateRunnerResponse\"\x15\xc2\xf3\x18\x11\n" +
 	"\rrunner.create\x10\x03\x12h\n" +
 	"\vListRunners\x12\x1f.devboxes.v1.ListRunnersRequest\x1a .devboxes.v1.ListRunnersResponse\"\x16\xc2\xf3\x18\x0f\n" +
-	"\vrunner.list\x10\x01\x90\x02\x01\x12j\n" +
-	"\fDeleteRunner\x12 .devboxes.v1.DeleteRunnerRequest\x1a!.devboxes.v1.DeleteRunnerResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rrunner.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\vrunner.list\x10\x01\x90\x02\x01\x12l\n" +
+	"\fDeleteRunner\x12 .devboxes.v1.DeleteRunnerRequest\x1a!.devboxes.v1.DeleteRunnerResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\rrunner.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_runner_proto_rawDescOnce sync.Once

@@ -442,15 +442,15 @@ const file_devboxes_v1_secret_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12!\n" +
 	"\aproject\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\"\x16\n" +
-	"\x14DeleteSecretResponse2\xc5\x02\n" +
+	"\x14DeleteSecretResponse2\xc7\x02\n" +
 	"\rSecretService\x12^\n" +
 	"\tSetSecret\x12\x1d.devboxes.v1.SetSecretRequest\x1a\x1e.devboxes.v1.SetSecretResponse\"\x12\xc2\xf3\x18\x0e\n" +
 	"\n" +
 	"secret.set\x10\x03\x12h\n" +
 	"\vListSecrets\x12\x1f.devboxes.v1.ListSecretsRequest\x1a .devboxes.v1.ListSecretsResponse\"\x16\xc2\xf3\x18\x0f\n" +
-	"\vsecret.list\x10\x03\x90\x02\x01\x12j\n" +
-	"\fDeleteSecret\x12 .devboxes.v1.DeleteSecretRequest\x1a!.devboxes.v1.DeleteSecretResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rsecret.delete\x10\x03B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\vsecret.list\x10\x03\x90\x02\x01\x12l\n" +
+	"\fDeleteSecret\x12 .devboxes.v1.DeleteSecretRequest\x1a!.devboxes.v1.DeleteSecretResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\rsecret.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_secret_proto_rawDescOnce sync.Once

@@ -1496,27 +1496,27 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x05after\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\"B\n" +
 	"\x14StreamEventsResponse\x12*\n" +
-	"\x06events\x18\x01 \x03(\v2\x12.devboxes.v1.EventR\x06events2\xe0\a\n" +
-	"\x0eSessionService\x12n\n" +
-	"\rCreateSession\x12!.devboxes.v1.CreateSessionRequest\x1a\".devboxes.v1.CreateSessionResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0esession.create\x10\x02\x12e\n" +
+	"\x06events\x18\x01 \x03(\v2\x12.devboxes.v1.EventR\x06events2\xf4\a\n" +
+	"\x0eSessionService\x12p\n" +
+	"\rCreateSession\x12!.devboxes.v1.CreateSessionRequest\x1a\".devboxes.v1.CreateSessionResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x0esession.create\x10\x020\x01\x12g\n" +
 	"\n" +
-	"GetSession\x12\x1e.devboxes.v1.GetSessionRequest\x1a\x1f.devboxes.v1.GetSessionResponse\"\x16\xc2\xf3\x18\x0f\n" +
-	"\vsession.get\x10\x01\x90\x02\x01\x12l\n" +
-	"\fListSessions\x12 .devboxes.v1.ListSessionsRequest\x1a!.devboxes.v1.ListSessionsResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\fsession.list\x10\x01\x90\x02\x01\x12f\n" +
-	"\vSendMessage\x12\x1f.devboxes.v1.SendMessageRequest\x1a .devboxes.v1.SendMessageResponse\"\x14\xc2\xf3\x18\x10\n" +
-	"\fsession.send\x10\x02\x12r\n" +
-	"\x0eApproveSession\x12\".devboxes.v1.ApproveSessionRequest\x1a#.devboxes.v1.ApproveSessionResponse\"\x17\xc2\xf3\x18\x13\n" +
-	"\x0fsession.approve\x10\x02\x12n\n" +
-	"\rRejectSession\x12!.devboxes.v1.RejectSessionRequest\x1a\".devboxes.v1.RejectSessionResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0esession.reject\x10\x02\x12n\n" +
-	"\rCancelSession\x12!.devboxes.v1.CancelSessionRequest\x1a\".devboxes.v1.CancelSessionResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0esession.cancel\x10\x02\x12]\n" +
-	"\aGetDiff\x12\x1b.devboxes.v1.GetDiffRequest\x1a\x1c.devboxes.v1.GetDiffResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\fsession.diff\x10\x01\x90\x02\x01\x12n\n" +
-	"\fStreamEvents\x12 .devboxes.v1.StreamEventsRequest\x1a!.devboxes.v1.StreamEventsResponse\"\x17\xc2\xf3\x18\x10\n" +
-	"\fsession.logs\x10\x01\x90\x02\x010\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"GetSession\x12\x1e.devboxes.v1.GetSessionRequest\x1a\x1f.devboxes.v1.GetSessionResponse\"\x18\xc2\xf3\x18\x11\n" +
+	"\vsession.get\x10\x010\x01\x90\x02\x01\x12n\n" +
+	"\fListSessions\x12 .devboxes.v1.ListSessionsRequest\x1a!.devboxes.v1.ListSessionsResponse\"\x19\xc2\xf3\x18\x12\n" +
+	"\fsession.list\x10\x010\x01\x90\x02\x01\x12h\n" +
+	"\vSendMessage\x12\x1f.devboxes.v1.SendMessageRequest\x1a .devboxes.v1.SendMessageResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\fsession.send\x10\x020\x01\x12t\n" +
+	"\x0eApproveSession\x12\".devboxes.v1.ApproveSessionRequest\x1a#.devboxes.v1.ApproveSessionResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x0fsession.approve\x10\x020\x01\x12p\n" +
+	"\rRejectSession\x12!.devboxes.v1.RejectSessionRequest\x1a\".devboxes.v1.RejectSessionResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x0esession.reject\x10\x020\x01\x12r\n" +
+	"\rCancelSession\x12!.devboxes.v1.CancelSessionRequest\x1a\".devboxes.v1.CancelSessionResponse\"\x1a\xc2\xf3\x18\x16\n" +
+	"\x0esession.cancel\x10\x020\x01@\x01\x12_\n" +
+	"\aGetDiff\x12\x1b.devboxes.v1.GetDiffRequest\x1a\x1c.devboxes.v1.GetDiffResponse\"\x19\xc2\xf3\x18\x12\n" +
+	"\fsession.diff\x10\x010\x01\x90\x02\x01\x12p\n" +
+	"\fStreamEvents\x12 .devboxes.v1.StreamEventsRequest\x1a!.devboxes.v1.StreamEventsResponse\"\x19\xc2\xf3\x18\x12\n" +
+	"\fsession.logs\x10\x010\x01\x90\x02\x010\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_session_proto_rawDescOnce sync.Once

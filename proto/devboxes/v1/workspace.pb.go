@@ -543,16 +543,16 @@ const file_devboxes_v1_workspace_proto_rawDesc = "" +
 	"\x15CheckWorkspaceRequest\x12!\n" +
 	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\"H\n" +
 	"\x16CheckWorkspaceResponse\x12.\n" +
-	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession2\xe0\x03\n" +
-	"\x10WorkspaceService\x12m\n" +
-	"\fGetWorkspace\x12 .devboxes.v1.GetWorkspaceRequest\x1a!.devboxes.v1.GetWorkspaceResponse\"\x18\xc2\xf3\x18\x11\n" +
-	"\rworkspace.get\x10\x01\x90\x02\x01\x12j\n" +
+	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession2\xe6\x03\n" +
+	"\x10WorkspaceService\x12o\n" +
+	"\fGetWorkspace\x12 .devboxes.v1.GetWorkspaceRequest\x1a!.devboxes.v1.GetWorkspaceResponse\"\x1a\xc2\xf3\x18\x13\n" +
+	"\rworkspace.get\x10\x010\x01\x90\x02\x01\x12j\n" +
 	"\fSetWorkspace\x12 .devboxes.v1.SetWorkspaceRequest\x1a!.devboxes.v1.SetWorkspaceResponse\"\x15\xc2\xf3\x18\x11\n" +
-	"\rworkspace.set\x10\x03\x12}\n" +
-	"\x10ProposeWorkspace\x12$.devboxes.v1.ProposeWorkspaceRequest\x1a%.devboxes.v1.ProposeWorkspaceResponse\"\x1c\xc2\xf3\x18\x15\n" +
-	"\x11workspace.propose\x10\x03\x90\x02\x01\x12r\n" +
-	"\x0eCheckWorkspace\x12\".devboxes.v1.CheckWorkspaceRequest\x1a#.devboxes.v1.CheckWorkspaceResponse\"\x17\xc2\xf3\x18\x13\n" +
-	"\x0fworkspace.check\x10\x02B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\rworkspace.set\x10\x03\x12\x7f\n" +
+	"\x10ProposeWorkspace\x12$.devboxes.v1.ProposeWorkspaceRequest\x1a%.devboxes.v1.ProposeWorkspaceResponse\"\x1e\xc2\xf3\x18\x17\n" +
+	"\x11workspace.propose\x10\x030\x01\x90\x02\x01\x12t\n" +
+	"\x0eCheckWorkspace\x12\".devboxes.v1.CheckWorkspaceRequest\x1a#.devboxes.v1.CheckWorkspaceResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x0fworkspace.check\x10\x020\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_workspace_proto_rawDescOnce sync.Once

@@ -40,7 +40,7 @@ const (
 
 // OrganizationServiceClient is a client for the devboxes.v1.OrganizationService service.
 type OrganizationServiceClient interface {
-	// Says which Organization the caller acts in, and as whom.
+	// Says which Organization the caller acts in, as whom, and what they may do. Every token may ask.
 	GetOrganization(context.Context, *v1.GetOrganizationRequest) (*v1.GetOrganizationResponse, error)
 }
 
@@ -81,7 +81,7 @@ func (c *organizationServiceClient) GetOrganization(ctx context.Context, req *v1
 
 // OrganizationServiceHandler is an implementation of the devboxes.v1.OrganizationService service.
 type OrganizationServiceHandler interface {
-	// Says which Organization the caller acts in, and as whom.
+	// Says which Organization the caller acts in, as whom, and what they may do. Every token may ask.
 	GetOrganization(context.Context, *v1.GetOrganizationRequest) (*v1.GetOrganizationResponse, error)
 }
 
