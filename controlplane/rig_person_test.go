@@ -111,8 +111,8 @@ func (r *rig) acme() *person {
 	return p
 }
 
-// member adds a person to an Organization. No operation does that, so they found an Organization
-// of their own, and their token is moved.
+// member adds a person, named after their role, to an Organization. It is quicker than an invitation:
+// they found an Organization of their own, and their token is moved.
 func (r *rig) member(organization, role string) *person {
 	r.t.Helper()
 	own := organization + "." + role

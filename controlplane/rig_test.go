@@ -72,7 +72,7 @@ func prepare(t *testing.T, databaseURL string) *rig {
 	t.Helper()
 	r := &rig{t: t, log: &logBuffer{}}
 	r.config = controlplane.Config{
-		DatabaseURL: databaseURL, Key: seal.NewKey(), Egress: egress.Policy{Local: true},
+		DatabaseURL: databaseURL, Key: seal.NewKey(), Egress: egress.Policy{Local: true}, Rate: 1e6,
 		Logger: slog.New(slog.NewTextHandler(r.log, nil)),
 	}
 	var err error

@@ -39,7 +39,7 @@ func TestEveryTenantRowCarriesItsOrganization(t *testing.T) {
 	assert.Empty(t, column[string](r, `SELECT conname FROM (`+keys+`) k
 		WHERE parent = ANY($1) AND NOT 'organization_id>organization_id' = ANY(pairs)`, tables), "these keys can point into another Organization")
 	assert.ElementsMatch(t, tables, column[string](r, `SELECT DISTINCT child FROM (`+keys+`) k
-		WHERE pairs && ARRAY['organization_id>organization_id', 'organization_id>id']`), "each table's Organization is checked by a key")
+		WHERE child = ANY($1) AND pairs && ARRAY['organization_id>organization_id', 'organization_id>id']`, tables), "each table's Organization is checked by a key")
 }
 
 func TestBlueprintsAndEventsCannotBeRewritten(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -43,6 +44,8 @@ type Config struct {
 	SignIn people.Config
 	// Rate is the calls a second that one credential may make on one replica. Default: 100.
 	Rate float64
+	// Proxies are the reverse proxies whose X-Forwarded-For is believed.
+	Proxies []netip.Prefix
 	// Egress limits the addresses that tenants may have the control plane call.
 	Egress egress.Policy
 	// Lease is how long a Run stays with a silent Runner. Default: a minute.
@@ -95,7 +98,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return fmt.Errorf("start the job queue: %w", err)
 	}
 	server := &http.Server{
-		Handler:           s.routes(ctx),
+		Handler:           behind(s.config.Proxies, s.routes(ctx)),
 		ConnContext:       pipe.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,

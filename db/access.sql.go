@@ -136,6 +136,43 @@ func (q *Queries) AuthenticateToken(ctx context.Context, iD uuid.UUID, signingKe
 	return i, err
 }
 
+const beginKeyedCall = `-- name: BeginKeyedCall :execrows
+INSERT INTO keyed_calls (person_id, organization_id, key, operation, credential, sealed_request) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING
+`
+
+type BeginKeyedCallParams struct {
+	PersonID       uuid.UUID
+	OrganizationID uuid.NullUUID
+	Key            string
+	Operation      string
+	Credential     uuid.UUID
+	SealedRequest  []byte
+}
+
+func (q *Queries) BeginKeyedCall(ctx context.Context, arg BeginKeyedCallParams) (int64, error) {
+	result, err := q.db.Exec(ctx, beginKeyedCall,
+		arg.PersonID,
+		arg.OrganizationID,
+		arg.Key,
+		arg.Operation,
+		arg.Credential,
+		arg.SealedRequest,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const collectKeyedCalls = `-- name: CollectKeyedCalls :exec
+DELETE FROM keyed_calls WHERE created_at < now() - interval '1 day'
+`
+
+func (q *Queries) CollectKeyedCalls(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, collectKeyedCalls)
+	return err
+}
+
 const createOrganization = `-- name: CreateOrganization :one
 INSERT INTO organizations (name) VALUES (lower($1)) ON CONFLICT DO NOTHING RETURNING id
 `
@@ -172,6 +209,64 @@ func (q *Queries) CreateOwnerToken(ctx context.Context, name string, organizatio
 	var id uuid.UUID
 	err := row.Scan(&id)
 	return id, err
+}
+
+const finishKeyedCall = `-- name: FinishKeyedCall :exec
+UPDATE keyed_calls SET done = true, sealed_answer = $4 WHERE person_id = $1 AND organization_id IS NOT DISTINCT FROM $2 AND key = $3
+`
+
+type FinishKeyedCallParams struct {
+	PersonID       uuid.UUID
+	OrganizationID uuid.NullUUID
+	Key            string
+	SealedAnswer   []byte
+}
+
+func (q *Queries) FinishKeyedCall(ctx context.Context, arg FinishKeyedCallParams) error {
+	_, err := q.db.Exec(ctx, finishKeyedCall,
+		arg.PersonID,
+		arg.OrganizationID,
+		arg.Key,
+		arg.SealedAnswer,
+	)
+	return err
+}
+
+const forgetKeyedCall = `-- name: ForgetKeyedCall :exec
+DELETE FROM keyed_calls WHERE person_id = $1 AND organization_id IS NOT DISTINCT FROM $2 AND key = $3
+`
+
+func (q *Queries) ForgetKeyedCall(ctx context.Context, personID uuid.UUID, organizationID uuid.NullUUID, key string) error {
+	_, err := q.db.Exec(ctx, forgetKeyedCall, personID, organizationID, key)
+	return err
+}
+
+const getKeyedCall = `-- name: GetKeyedCall :one
+SELECT c.person_id, c.organization_id, c.key, c.operation, c.credential, c.sealed_request, c.done, c.sealed_answer, c.created_at, (now() - c.created_at)::interval AS age
+FROM keyed_calls c WHERE person_id = $1 AND organization_id IS NOT DISTINCT FROM $2 AND key = $3
+`
+
+type GetKeyedCallRow struct {
+	KeyedCall KeyedCall
+	Age       time.Duration
+}
+
+func (q *Queries) GetKeyedCall(ctx context.Context, personID uuid.UUID, organizationID uuid.NullUUID, key string) (GetKeyedCallRow, error) {
+	row := q.db.QueryRow(ctx, getKeyedCall, personID, organizationID, key)
+	var i GetKeyedCallRow
+	err := row.Scan(
+		&i.KeyedCall.PersonID,
+		&i.KeyedCall.OrganizationID,
+		&i.KeyedCall.Key,
+		&i.KeyedCall.Operation,
+		&i.KeyedCall.Credential,
+		&i.KeyedCall.SealedRequest,
+		&i.KeyedCall.Done,
+		&i.KeyedCall.SealedAnswer,
+		&i.KeyedCall.CreatedAt,
+		&i.Age,
+	)
+	return i, err
 }
 
 const getNewestSigningKey = `-- name: GetNewestSigningKey :one

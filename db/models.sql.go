@@ -276,6 +276,21 @@ func (ns NullRunState) Value() (driver.Value, error) {
 	return string(ns.RunState), nil
 }
 
+type AuditEntry struct {
+	ID             int64
+	OrganizationID uuid.UUID
+	PersonID       uuid.NullUUID
+	TokenID        uuid.NullUUID
+	Operation      string
+	Allowed        bool
+	Target         pqtype.NullRawMessage
+	Address        pqtype.Inet
+	CreatedAt      time.Time
+	Actor          string
+	Token          string
+	Channel        string
+}
+
 type Blueprint struct {
 	OrganizationID uuid.UUID
 	Name           string
@@ -338,6 +353,19 @@ type HostVisit struct {
 	Port           int32
 	Refusal        string
 	Allowable      bool
+}
+
+// Of no Organization, where the operation is personal.
+type KeyedCall struct {
+	PersonID       uuid.UUID
+	OrganizationID uuid.NullUUID
+	Key            string
+	Operation      string
+	Credential     uuid.UUID
+	SealedRequest  []byte
+	Done           bool
+	SealedAnswer   []byte
+	CreatedAt      time.Time
 }
 
 type Post struct {
@@ -426,6 +454,16 @@ type Repair struct {
 	RunNumber      int32
 }
 
+type Roster struct {
+	OrganizationID uuid.UUID
+	ID             uuid.UUID
+	Name           string
+	Email          string
+	Role           MemberRole
+	Service        bool
+	CreatedAt      time.Time
+}
+
 type Run struct {
 	ID                 uuid.UUID
 	OrganizationID     uuid.UUID
@@ -497,6 +535,7 @@ type Session struct {
 	CreatedAt        time.Time
 	EndedAt          *time.Time
 	DedupeKey        string
+	State            RunState
 }
 
 type SessionRepository struct {

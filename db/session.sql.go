@@ -240,7 +240,7 @@ func (q *Queries) CreateRun(ctx context.Context, arg CreateRunParams) error {
 const createSession = `-- name: CreateSession :one
 
 INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state
 `
 
 type CreateSessionParams struct {
@@ -281,6 +281,7 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 		&i.CreatedAt,
 		&i.EndedAt,
 		&i.DedupeKey,
+		&i.State,
 	)
 	return i, err
 }
@@ -394,7 +395,7 @@ func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sess
 }
 
 const getSession = `-- name: GetSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
 `
 
 func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key string) (Session, error) {
@@ -414,12 +415,13 @@ func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key 
 		&i.CreatedAt,
 		&i.EndedAt,
 		&i.DedupeKey,
+		&i.State,
 	)
 	return i, err
 }
 
 const getSessionByDedupeKey = `-- name: GetSessionByDedupeKey :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
 `
 
 func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid.UUID, projectID uuid.UUID, dedupeKey string) (Session, error) {
@@ -439,12 +441,13 @@ func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid
 		&i.CreatedAt,
 		&i.EndedAt,
 		&i.DedupeKey,
+		&i.State,
 	)
 	return i, err
 }
 
 const getSessionByID = `-- name: GetSessionByID :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND id = $2
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state FROM sessions WHERE organization_id = $1 AND id = $2
 `
 
 func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -464,6 +467,7 @@ func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, 
 		&i.CreatedAt,
 		&i.EndedAt,
 		&i.DedupeKey,
+		&i.State,
 	)
 	return i, err
 }
@@ -695,56 +699,6 @@ func (q *Queries) ListMessages(ctx context.Context, organizationID uuid.UUID, se
 	return items, nil
 }
 
-const listProjectSessions = `-- name: ListProjectSessions :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND project_id = $2 AND position < $3 ORDER BY position DESC LIMIT $4
-`
-
-type ListProjectSessionsParams struct {
-	OrganizationID uuid.UUID
-	ProjectID      uuid.UUID
-	Before         int64
-	Most           int32
-}
-
-func (q *Queries) ListProjectSessions(ctx context.Context, arg ListProjectSessionsParams) ([]Session, error) {
-	rows, err := q.db.Query(ctx, listProjectSessions,
-		arg.OrganizationID,
-		arg.ProjectID,
-		arg.Before,
-		arg.Most,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Session
-	for rows.Next() {
-		var i Session
-		if err := rows.Scan(
-			&i.ID,
-			&i.OrganizationID,
-			&i.ProjectID,
-			&i.Position,
-			&i.Key,
-			&i.Title,
-			&i.Branch,
-			&i.Blueprint,
-			&i.BlueprintVersion,
-			&i.LastEvent,
-			&i.CreatedAt,
-			&i.EndedAt,
-			&i.DedupeKey,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listRuns = `-- name: ListRuns :many
 SELECT r.id, r.organization_id, r.session_id, r.number, r.state, r.local, r.step, r.reason, r.cancel_requested, r.runner_id, r.attempt, r.lost_leases, r.claimed_at, r.lease_expires_at, r.attempt_events, r.attempt_checkpoints, r.log_bytes, r.elapsed, r.created_at, r.started_at, r.finished_at, r.pause_id, r.pause_kind, r.pause_text, r.pauses, r.after_event, coalesce(n.name, '')::text AS runner
 FROM runs r LEFT JOIN runners n ON n.id = r.runner_id
@@ -836,11 +790,40 @@ func (q *Queries) ListSessionRepositories(ctx context.Context, organizationID uu
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state FROM sessions s
+WHERE s.organization_id = $1 AND s.position < $2
+  AND ($3::uuid IS NULL OR s.project_id = $3)
+  AND ($4::uuid[] IS NULL OR s.project_id = ANY($4::uuid[]))
+  AND ($5::run_state IS NULL OR s.state = $5)
+  AND ($6::text = '' OR to_tsvector('simple', translate(s.key || ' ' || s.title, '-/._', '    ')) @@ to_tsquery('simple', $6))
+  AND (NOT $7::boolean OR s.id = ANY(ARRAY(
+      SELECT p.session_id FROM pull_requests p WHERE p.organization_id = $1 AND p.state = 'open')))
+ORDER BY s.position DESC LIMIT $8
 `
 
-func (q *Queries) ListSessions(ctx context.Context, organizationID uuid.UUID, before int64, most int32) ([]Session, error) {
-	rows, err := q.db.Query(ctx, listSessions, organizationID, before, most)
+type ListSessionsParams struct {
+	OrganizationID  uuid.UUID
+	Before          int64
+	ProjectID       uuid.NullUUID
+	Among           []uuid.UUID
+	State           *RunState
+	Words           string
+	OpenPullRequest bool
+	Most            int32
+}
+
+// One Project has a condition of its own, so that its index also gives the order.
+func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]Session, error) {
+	rows, err := q.db.Query(ctx, listSessions,
+		arg.OrganizationID,
+		arg.Before,
+		arg.ProjectID,
+		arg.Among,
+		arg.State,
+		arg.Words,
+		arg.OpenPullRequest,
+		arg.Most,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -862,6 +845,7 @@ func (q *Queries) ListSessions(ctx context.Context, organizationID uuid.UUID, be
 			&i.CreatedAt,
 			&i.EndedAt,
 			&i.DedupeKey,
+			&i.State,
 		); err != nil {
 			return nil, err
 		}
@@ -911,7 +895,7 @@ func (q *Queries) ListStepUsages(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const lockSession = `-- name: LockSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -931,6 +915,7 @@ func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD 
 		&i.CreatedAt,
 		&i.EndedAt,
 		&i.DedupeKey,
+		&i.State,
 	)
 	return i, err
 }

@@ -26,6 +26,9 @@ const (
 type Store struct {
 	*Queries
 	Pool *pgxpool.Pool
+	// Search plans each query for its arguments. A list with optional filters needs that, as the
+	// one plan that Postgres would keep could use none of their indexes.
+	Search *Queries
 }
 
 // Tx runs queries in one transaction.
@@ -58,7 +61,13 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		pool.Close()
 		return nil, err
 	}
-	return &Store{Queries: New(pool), Pool: pool}, nil
+	return &Store{Queries: New(pool), Pool: pool, Search: New(unprepared{pool})}, nil
+}
+
+type unprepared struct{ *pgxpool.Pool }
+
+func (u unprepared) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return u.Pool.Query(ctx, sql, append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
 }
 
 // InTx commits what do wrote, unless it fails. Use only tx inside it: waiting for a second

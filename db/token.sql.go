@@ -12,6 +12,15 @@ import (
 	"github.com/google/uuid"
 )
 
+const collectTokens = `-- name: CollectTokens :exec
+DELETE FROM tokens WHERE expires_at < now() - interval '30 days'
+`
+
+func (q *Queries) CollectTokens(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, collectTokens)
+	return err
+}
+
 const countLiveTokens = `-- name: CountLiveTokens :one
 SELECT count(*) FROM tokens WHERE organization_id = $1 AND person_id = $2 AND coalesce(expires_at > now(), true)
 `
@@ -65,4 +74,93 @@ func (q *Queries) CreateToken(ctx context.Context, arg CreateTokenParams) (Token
 		&i.LastUsedAt,
 	)
 	return i, err
+}
+
+const deleteExpiredToken = `-- name: DeleteExpiredToken :exec
+DELETE FROM tokens WHERE organization_id = $1 AND person_id = $2 AND name = $3 AND expires_at <= now()
+`
+
+func (q *Queries) DeleteExpiredToken(ctx context.Context, organizationID uuid.UUID, personID uuid.UUID, name string) error {
+	_, err := q.db.Exec(ctx, deleteExpiredToken, organizationID, personID, name)
+	return err
+}
+
+const deleteToken = `-- name: DeleteToken :execrows
+DELETE FROM tokens WHERE organization_id = $1 AND person_id = $2 AND name = lower($3)
+`
+
+func (q *Queries) DeleteToken(ctx context.Context, organizationID uuid.UUID, personID uuid.UUID, name string) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteToken, organizationID, personID, name)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const listTokens = `-- name: ListTokens :many
+SELECT t.id, t.organization_id, t.person_id, t.created_at, t.name, t.operations, t.project_ids, t.parent_id, t.depth, t.expires_at, t.last_used_at, coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
+       ARRAY(SELECT j.name FROM projects j WHERE j.organization_id = t.organization_id AND j.id = ANY(t.project_ids) ORDER BY j.name)::text[] AS projects
+FROM tokens t
+JOIN members m ON (m.organization_id, m.person_id) = (t.organization_id, t.person_id)
+JOIN people p ON p.id = t.person_id
+LEFT JOIN tokens parent ON parent.id = t.parent_id
+WHERE t.organization_id = $1 AND ($2::uuid IS NULL OR t.person_id = $2)
+  AND ($3::timestamptz IS NULL OR (t.created_at, t.id) < ($3, $4::uuid))
+ORDER BY t.created_at DESC, t.id DESC LIMIT $5
+`
+
+type ListTokensParams struct {
+	OrganizationID uuid.UUID
+	PersonID       uuid.NullUUID
+	Before         *time.Time
+	BeforeID       uuid.UUID
+	Most           int32
+}
+
+type ListTokensRow struct {
+	Token    Token
+	Member   string
+	Parent   string
+	Projects []string
+}
+
+func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]ListTokensRow, error) {
+	rows, err := q.db.Query(ctx, listTokens,
+		arg.OrganizationID,
+		arg.PersonID,
+		arg.Before,
+		arg.BeforeID,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListTokensRow
+	for rows.Next() {
+		var i ListTokensRow
+		if err := rows.Scan(
+			&i.Token.ID,
+			&i.Token.OrganizationID,
+			&i.Token.PersonID,
+			&i.Token.CreatedAt,
+			&i.Token.Name,
+			&i.Token.Operations,
+			&i.Token.ProjectIds,
+			&i.Token.ParentID,
+			&i.Token.Depth,
+			&i.Token.ExpiresAt,
+			&i.Token.LastUsedAt,
+			&i.Member,
+			&i.Parent,
+			&i.Projects,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

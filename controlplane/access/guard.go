@@ -7,9 +7,7 @@ import (
 	"net/http"
 	"runtime/debug"
 
-	"buf.build/go/protovalidate"
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/devboxes/devboxes/controlplane/internal/pipe"
@@ -28,6 +26,8 @@ type Guard struct {
 	Hub    *wake.Hub
 	Rates  Rates
 	Log    *slog.Logger
+
+	held held
 }
 
 // Options puts a Connect handler behind the Guard, taking requests of up to maxBytes.
@@ -91,43 +91,4 @@ func (g *Guard) identify(ctx context.Context, op operation.Operation, origin pip
 
 func operationOf(spec connect.Spec) operation.Operation {
 	return operation.Of(spec.Schema.(protoreflect.MethodDescriptor))
-}
-
-// interceptor is the part of the Guard that needs the decoded request.
-type interceptor struct{ *Guard }
-
-func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, req connect.AnyRequest) (connect.AnyResponse, error) {
-		request := req.Any().(proto.Message)
-		if err := protovalidate.Validate(request); err != nil {
-			return nil, i.public(ctx, req.Spec().Procedure, err)
-		}
-		res, err := next(ctx, req)
-		if err != nil {
-			return nil, i.public(ctx, req.Spec().Procedure, err)
-		}
-		if req.Spec().IdempotencyLevel != connect.IdempotencyNoSideEffects {
-			i.audit(ctx, From(ctx), operationOf(req.Spec()), true, res.Any().(proto.Message), request)
-		}
-		return res, nil
-	}
-}
-
-func (i interceptor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
-	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
-		return i.public(ctx, conn.Spec().Procedure, next(ctx, validatingConn{conn}))
-	}
-}
-
-func (interceptor) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
-	return next
-}
-
-type validatingConn struct{ connect.StreamingHandlerConn }
-
-func (c validatingConn) Receive(message any) error {
-	if err := c.StreamingHandlerConn.Receive(message); err != nil {
-		return err
-	}
-	return protovalidate.Validate(message.(proto.Message))
 }

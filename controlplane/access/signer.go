@@ -13,6 +13,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/uuid"
 
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/seal"
 )
@@ -89,7 +90,10 @@ func (s *Signer) Rotate(ctx context.Context, retire bool) error {
 		if err := tx.AddSigningKey(ctx, id, s.newSecret(id)); err != nil || !retire {
 			return err
 		}
-		return tx.RetireSigningKeys(ctx, id)
+		if err := tx.RetireSigningKeys(ctx, id); err != nil {
+			return err
+		}
+		return wake.EveryonesAccess.Notify(ctx, tx)
 	})
 }
 

@@ -35,8 +35,8 @@ func (s *Service) GetInsights(ctx context.Context, req *v1.GetInsightsRequest) (
 		return nil, err
 	}
 	scope := db.MeasureSessionsParams{OrganizationID: access.From(ctx).Organization, Since: since, Most: maxGroups}
-	if req.GetProject() != "" {
-		p, err := project.Named(ctx, s.Store.Queries, scope.OrganizationID, req.GetProject())
+	if req.GetProject() != "" || access.From(ctx).Projects != nil {
+		p, err := project.Choose(ctx, s.Store.Queries, scope.OrganizationID, req.GetProject(), "a token that is limited to them must name one")
 		if err != nil {
 			return nil, err
 		}

@@ -52,6 +52,9 @@ func (s *Service) ListProjects(ctx context.Context, _ *v1.ListProjectsRequest) (
 	}
 	res := &v1.ListProjectsResponse{}
 	for _, row := range rows {
+		if !access.Sees(ctx, row.ID) {
+			continue
+		}
 		p, err := decode(row)
 		if err != nil {
 			return nil, err

@@ -1,24 +1,17 @@
 package session
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"time"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
 
-	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
-	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
-	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
-
-const defaultPageSize = 50
 
 // GetSession implements session.get.
 func (s *Service) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
@@ -40,45 +33,6 @@ func (s *Service) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v
 	}
 	view, err := s.view(ctx, session)
 	return &v1.GetSessionResponse{Session: view}, err
-}
-
-// ListSessions implements session.list.
-func (s *Service) ListSessions(ctx context.Context, req *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
-	size := int(cmp.Or(req.GetPageSize(), defaultPageSize))
-	rows, err := s.page(ctx, req, int32(size)+1)
-	if err != nil {
-		return nil, err
-	}
-	res := &v1.ListSessionsResponse{}
-	if len(rows) > size {
-		rows = rows[:size]
-		res.NextPageToken = rows[size-1].Key
-	}
-	res.Sessions, _, err = summarize(ctx, s.Store.Queries, access.From(ctx).Organization, rows)
-	return res, err
-}
-
-func (s *Service) page(ctx context.Context, req *v1.ListSessionsRequest, most int32) ([]db.Session, error) {
-	organization := access.From(ctx).Organization
-	before := int64(math.MaxInt64)
-	// The token is a key, not a position, which would tell how busy other Organizations are.
-	if req.GetPageToken() != "" {
-		last, err := s.Store.GetSession(ctx, organization, req.GetPageToken())
-		if db.Missing(err) {
-			return nil, refuse.Invalid("page_token is not one that session.list returned")
-		} else if err != nil {
-			return nil, err
-		}
-		before = last.Position
-	}
-	if req.GetProject() == "" {
-		return s.Store.ListSessions(ctx, organization, before, most)
-	}
-	p, err := project.Named(ctx, s.Store.Queries, organization, req.GetProject())
-	if err != nil {
-		return nil, err
-	}
-	return s.Store.ListProjectSessions(ctx, db.ListProjectSessionsParams{OrganizationID: organization, ProjectID: p.ID, Before: before, Most: most})
 }
 
 // GetDiff implements session.diff.

@@ -2,11 +2,15 @@
 package team
 
 import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/devboxes/devboxes/controlplane/internal/plug"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
 )
 
-// Service serves MemberService and TokenService and AuditService.
+// Service serves MemberService, TokenService and AuditService.
 type Service struct {
 	*plug.Host
 }
@@ -16,5 +20,14 @@ func (s *Service) Mount() error {
 	s.Mux.Handle(api.NewMemberServiceHandler(s, s.Guarded))
 	s.Mux.Handle(api.NewTokenServiceHandler(s, s.Guarded))
 	s.Mux.Handle(api.NewAuditServiceHandler(s, s.Guarded))
+	s.Every(time.Hour, "delete expired tokens", s.Store.CollectTokens)
+	s.Every(10*time.Minute, "forget old idempotency keys", s.Store.CollectKeyedCalls)
 	return nil
+}
+
+func timestamp(t *time.Time) *timestamppb.Timestamp {
+	if t == nil {
+		return nil
+	}
+	return timestamppb.New(*t)
 }

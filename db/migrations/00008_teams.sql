@@ -12,6 +12,10 @@ ALTER TABLE members ADD COLUMN email text NOT NULL DEFAULT '';
 CREATE INDEX members_person ON members (person_id);
 CREATE TRIGGER bounded AFTER INSERT ON members FOR EACH ROW EXECUTE FUNCTION limit_rows(20000, 'members');
 
+CREATE VIEW roster AS
+SELECT m.organization_id, p.id, p.name, coalesce(nullif(m.email, ''), p.email)::text AS email, m.role, p.service, m.created_at
+FROM members m JOIN people p ON p.id = m.person_id;
+
 ALTER TABLE tokens
     ADD COLUMN name         text,
     -- NULL in the tokens that an operator prints, which stand for the person in everything.
@@ -50,3 +54,63 @@ END $$;
 
 CREATE TRIGGER narrowed AFTER UPDATE OR DELETE ON members FOR EACH ROW EXECUTE FUNCTION wake_person();
 CREATE TRIGGER narrowed AFTER DELETE ON tokens FOR EACH ROW EXECUTE FUNCTION wake_person();
+
+CREATE INDEX audit_by_actor ON audit_entries (organization_id, lower(actor), id);
+CREATE INDEX audit_by_operation ON audit_entries (organization_id, operation, id);
+CREATE INDEX audit_refusals ON audit_entries (organization_id, id) WHERE NOT allowed;
+
+-- A change that came with an Idempotency-Key, for a day.
+CREATE TABLE keyed_calls (
+    person_id       uuid NOT NULL REFERENCES people ON DELETE CASCADE,
+    organization_id uuid REFERENCES organizations ON DELETE CASCADE,
+    key             text NOT NULL,
+    operation       text NOT NULL,
+    credential      uuid NOT NULL,
+    -- A digest, sealed so that a short secret in the request cannot be guessed from it.
+    sealed_request  bytea NOT NULL,
+    done            boolean NOT NULL DEFAULT false,
+    sealed_answer   bytea,
+    created_at      timestamptz NOT NULL DEFAULT now()
+);
+COMMENT ON TABLE keyed_calls IS 'Of no Organization, where the operation is personal.';
+CREATE UNIQUE INDEX keyed_calls_key ON keyed_calls (person_id, key, coalesce(organization_id, person_id));
+CREATE INDEX keyed_calls_organization ON keyed_calls (organization_id);
+CREATE INDEX keyed_calls_age ON keyed_calls (created_at);
+
+-- Answers quote tasks, so none may outlast a deleted Session. The calls stay done.
+-- +goose StatementBegin
+CREATE FUNCTION forget_answers() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE keyed_calls SET sealed_answer = NULL
+    WHERE organization_id IN (SELECT organization_id FROM gone) AND operation ~ '^(session|schedule)\.' AND sealed_answer IS NOT NULL;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+
+CREATE TRIGGER forgotten AFTER DELETE ON sessions REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION forget_answers();
+
+-- The state of a Session's first unfinished Run, else of its last. It is a copy, for an index.
+ALTER TABLE sessions ADD COLUMN state run_state NOT NULL DEFAULT 'queued';
+
+-- +goose StatementBegin
+CREATE FUNCTION session_state(organization uuid, session uuid) RETURNS run_state LANGUAGE sql STABLE AS $$
+    SELECT state FROM runs WHERE organization_id = organization AND session_id = session
+    ORDER BY CASE WHEN finished_at IS NULL THEN number END NULLS LAST, number DESC LIMIT 1
+$$;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE FUNCTION copy_state() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    current run_state := session_state(NEW.organization_id, NEW.session_id);
+BEGIN
+    UPDATE sessions SET state = current WHERE id = NEW.session_id AND state <> current;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+
+UPDATE sessions SET state = coalesce(session_state(organization_id, id), state);
+SET CONSTRAINTS ALL IMMEDIATE;
+CREATE TRIGGER copied AFTER INSERT OR UPDATE OF state ON runs FOR EACH ROW EXECUTE FUNCTION copy_state();
+CREATE INDEX sessions_by_state ON sessions (organization_id, state, position);
+CREATE INDEX sessions_by_words ON sessions USING gin (to_tsvector('simple', translate(key || ' ' || title, '-/._', '    ')));

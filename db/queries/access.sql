@@ -58,3 +58,19 @@ SELECT o.id, $2, $3, $4, $5, $6, $7, $8, $9, $10 FROM organizations o WHERE o.id
 
 -- name: Notify :exec
 SELECT pg_notify('devboxes', @topic);
+
+-- name: BeginKeyedCall :execrows
+INSERT INTO keyed_calls (person_id, organization_id, key, operation, credential, sealed_request) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING;
+
+-- name: GetKeyedCall :one
+SELECT sqlc.embed(c), (now() - c.created_at)::interval AS age
+FROM keyed_calls c WHERE person_id = $1 AND organization_id IS NOT DISTINCT FROM $2 AND key = $3;
+
+-- name: FinishKeyedCall :exec
+UPDATE keyed_calls SET done = true, sealed_answer = $4 WHERE person_id = $1 AND organization_id IS NOT DISTINCT FROM $2 AND key = $3;
+
+-- name: ForgetKeyedCall :exec
+DELETE FROM keyed_calls WHERE person_id = $1 AND organization_id IS NOT DISTINCT FROM $2 AND key = $3;
+
+-- name: CollectKeyedCalls :exec
+DELETE FROM keyed_calls WHERE created_at < now() - interval '1 day';

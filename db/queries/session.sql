@@ -32,10 +32,16 @@ SELECT * FROM sessions WHERE organization_id = $1 AND id = $2;
 SELECT * FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE;
 
 -- name: ListSessions :many
-SELECT * FROM sessions WHERE organization_id = $1 AND position < @before ORDER BY position DESC LIMIT @most;
-
--- name: ListProjectSessions :many
-SELECT * FROM sessions WHERE organization_id = $1 AND project_id = $2 AND position < @before ORDER BY position DESC LIMIT @most;
+-- One Project has a condition of its own, so that its index also gives the order.
+SELECT * FROM sessions s
+WHERE s.organization_id = @organization_id AND s.position < @before
+  AND (sqlc.narg(project_id)::uuid IS NULL OR s.project_id = sqlc.narg(project_id))
+  AND (@among::uuid[] IS NULL OR s.project_id = ANY(@among::uuid[]))
+  AND (sqlc.narg(state)::run_state IS NULL OR s.state = sqlc.narg(state))
+  AND (@words::text = '' OR to_tsvector('simple', translate(s.key || ' ' || s.title, '-/._', '    ')) @@ to_tsquery('simple', @words))
+  AND (NOT @open_pull_request::boolean OR s.id = ANY(ARRAY(
+      SELECT p.session_id FROM pull_requests p WHERE p.organization_id = @organization_id AND p.state = 'open')))
+ORDER BY s.position DESC LIMIT @most;
 
 -- name: ListCurrentRuns :many
 -- A Session's current Run is its first unfinished one, else its last.

@@ -23,7 +23,9 @@ func (a *app) whoami() *cobra.Command {
 			}
 			table := screen.NewTable()
 			table.Field("Person", response.GetPerson())
+			table.Field("Address", response.GetEmail())
 			table.Field("Role", human.Word(response.GetRole()))
+			table.Field("Token", response.GetToken())
 			table.Field("Organization", response.GetOrganization().GetName())
 			table.Field("Control plane", human.Join(client.URL, response.GetVersion()))
 			return a.report(response, func() { a.out.Table(table) })

@@ -1,19 +1,144 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
 
-func (a *app) member() *cobra.Command { return group("member", "Manage member", a.version()) }
+	"github.com/spf13/cobra"
 
-func (a *app) audit() *cobra.Command { return group("audit", "Manage audit", a.version()) }
+	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/cli/screen"
+	"github.com/devboxes/devboxes/internal/operation"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
 
-func (a *app) token() *cobra.Command { return group("token", "Manage token", a.version()) }
+var memberRoles = choices[v1.Role]{
+	"viewer": v1.Role_ROLE_VIEWER, "member": v1.Role_ROLE_MEMBER, "admin": v1.Role_ROLE_ADMIN, "owner": v1.Role_ROLE_OWNER,
+}
+
+func (a *app) member() *cobra.Command {
+	return group("member", "Manage who belongs to the Organization",
+		a.memberList(nil, "List people and service accounts", "Nobody matches."), a.memberRole(),
+		a.memberRemove("remove MEMBER", "Remove a member, by address or name, and revoke their tokens"))
+}
 
 func (a *app) serviceAccount() *cobra.Command {
-	return group("service-account", "Manage service-account", a.version())
+	return group("service-account", "Manage members that are no person, for CI", a.serviceAccountCreate(),
+		a.memberList(new(true), "List service accounts", "No service accounts yet. Add one with `devboxes service-account create NAME`."),
+		a.memberRemove("delete NAME", "Delete a service account, and revoke its tokens"))
+}
+
+func (a *app) memberList(service *bool, short, none string) *cobra.Command {
+	request := &v1.ListMembersRequest{Service: service, PageSize: maxPage}
+	cmd := &cobra.Command{Use: "list [SEARCH]", Short: short}
+	memberRoles.flag(cmd, &request.Role, "role", "only those with this role")
+	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+		request.Query = optional(args)
+		response, err := everyPage(ctx, client.Members.ListMembers, request)
+		if err != nil {
+			return err
+		}
+		table := screen.NewTable("NAME", "ADDRESS", "ROLE", "JOINED")
+		for _, m := range response.GetMembers() {
+			address := cmp.Or(m.GetEmail(), "-")
+			if m.GetService() {
+				address = "(service account)"
+			}
+			table.Add(m.GetName(), address, operation.RoleName(m.GetRole()), human.Ago(m.GetCreateTime().AsTime()))
+		}
+		return a.reportList(response, table, len(response.GetMembers()), none)
+	})
+	return cmd
+}
+
+func (a *app) memberRole() *cobra.Command {
+	return &cobra.Command{
+		Use:               "role MEMBER ROLE",
+		Short:             "Make a member a viewer, a member, an admin or an owner",
+		Example:           "  devboxes member role dev@example.com admin",
+		ValidArgsFunction: a.firstArgument(memberNames),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			role, err := memberRoles.parse(args[1])
+			if err != nil {
+				return misuse("ROLE: %v", err)
+			}
+			response, err := client.Members.UpdateMember(ctx, &v1.UpdateMemberRequest{Member: args[0], Role: role})
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "%s now has the role %s.", memberName(response.GetMember()), operation.RoleName(role))
+		}),
+	}
+}
+
+func (a *app) memberRemove(use, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, ValidArgsFunction: a.firstArgument(memberNames),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Members.RemoveMember(ctx, &v1.RemoveMemberRequest{Member: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "Removed %s, and revoked their tokens.", memberName(response.GetMember()))
+		}),
+	}
+}
+
+func (a *app) serviceAccountCreate() *cobra.Command {
+	request := &v1.CreateServiceAccountRequest{}
+	cmd := &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Create a service account",
+		Example: "  devboxes service-account create ci\n  devboxes token create nightly --service-account ci --allow session.create,session.get",
+	}
+	memberRoles.flag(cmd, &request.Role, "role", "the most that its tokens may do (default member)")
+	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+		request.Name = args[0]
+		response, err := client.Members.CreateServiceAccount(ctx, request)
+		if err != nil {
+			return err
+		}
+		return a.confirm(response, "Created the service account %s. Give it a token with `devboxes token create NAME --service-account %[1]s`.", response.GetMember().GetName())
+	})
+	return cmd
 }
 
 func (a *app) organizationTransfer() *cobra.Command {
-	return group("transfer", "Manage transfer", a.version())
+	return &cobra.Command{
+		Use:               "transfer MEMBER",
+		Short:             "Make another member an owner, and yourself an admin",
+		ValidArgsFunction: a.firstArgument(memberNames),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Members.TransferOrganization(ctx, &v1.TransferOrganizationRequest{Member: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "%s is now an owner, and you are an admin.", memberName(response.GetMember()))
+		}),
+	}
 }
 
-func (a *app) organizationLeave() *cobra.Command { return group("leave", "Manage leave", a.version()) }
+func (a *app) organizationLeave() *cobra.Command {
+	return &cobra.Command{
+		Use:   "leave NAME",
+		Short: "Leave an Organization, and revoke your tokens for it",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			// It is named, and not the current one, so that nobody leaves the wrong one.
+			response, err := client.In(args[0]).Members.LeaveOrganization(ctx, &v1.LeaveOrganizationRequest{})
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, "You have left %s.", args[0])
+		}),
+	}
+}
+
+func memberName(m *v1.Member) string { return cmp.Or(m.GetEmail(), m.GetName()) }
+
+func memberNames(ctx context.Context, client *api.Client, offer func(string, string)) {
+	response, _ := client.Members.ListMembers(ctx, &v1.ListMembersRequest{PageSize: maxPage})
+	for _, m := range response.GetMembers() {
+		offer(memberName(m), operation.RoleName(m.GetRole()))
+	}
+}

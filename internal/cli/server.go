@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/devboxes/devboxes/controlplane"
 	"github.com/devboxes/devboxes/controlplane/people"
@@ -33,7 +34,8 @@ type database struct {
 func (a *app) server() *cobra.Command {
 	db := &database{app: a}
 	listen := up.DefaultListen
-	var networks []netip.Prefix
+	var networks, proxies []netip.Prefix
+	var rate int32
 	var signIn func() (people.Config, error)
 	cmd := &cobra.Command{
 		Use:   "server",
@@ -47,7 +49,7 @@ func (a *app) server() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			config.Egress.Networks = networks
+			config.Egress.Networks, config.Proxies, config.Rate = networks, proxies, float64(rate)
 			if config.SignIn, err = signIn(); err != nil {
 				return err
 			}
@@ -59,11 +61,13 @@ func (a *app) server() *cobra.Command {
 	cmd.PersistentFlags().StringVar(&db.url, "database-url", "", "the Postgres `URL` (default: $DEVBOXES_DATABASE_URL)")
 	cmd.PersistentFlags().StringVar(&db.keyFile, "key-file", "", "the `FILE` with the encryption key (default: the key in $DEVBOXES_ENCRYPTION_KEY)")
 	cmd.Flags().Var(parsed(&listen, "ADDR", parseListen), "listen", "where to listen, in plain HTTP (default "+up.DefaultListen+")")
-	cmd.Flags().Var(networksFlag(&networks), "allow-network", "a private network that Organizations' forges may be on; repeat it for more")
+	cmd.Flags().Var(networksFlag(&networks), "allow-network", "a private network that Organizations' forges, tools and notifiers may be on; repeat it for more")
+	cmd.Flags().Var(networksFlag(&proxies), "trusted-proxy", "a reverse proxy whose X-Forwarded-For is believed; repeat it for more")
+	cmd.Flags().Var(parsed(&rate, "N", parsePositive), "rate-limit", "the calls a second that one token or sign-in may make on this replica (default 100)")
 	cmd.PersistentFlags().StringVar(&db.public, "public-url", "", "the `URL` at which people reach it, for links (default: $DEVBOXES_PUBLIC_URL)")
 	signIn = a.signInFlags(cmd)
 	completeFlag(cmd, "key-file", completeFiles)
-	cmd.AddCommand(a.generateKey(), a.createOrganization(db), a.ownerToken(db), a.signInLink(db), a.serverApp(db), a.rotateKey(db))
+	cmd.AddCommand(a.generateKey(), a.createOrganization(db), a.ownerToken(db), a.signInLink(db), a.serverApp(db), a.rotateKey(db), a.rotateSigningKey(db))
 	return cmd
 }
 
@@ -120,6 +124,26 @@ func (a *app) ownerToken(db *database) *cobra.Command {
 			return server.OwnerToken(ctx, name)
 		}),
 	}
+}
+
+func (a *app) rotateSigningKey(db *database) *cobra.Command {
+	var retire bool
+	cmd := &cobra.Command{
+		Use:   "rotate-signing-key",
+		Short: "Sign new tokens with a new key",
+		RunE: db.operate(func(ctx context.Context, server *controlplane.Server, _ controlplane.Config, _ []string) error {
+			if err := server.RotateSigningKey(ctx, retire); err != nil {
+				return err
+			}
+			older := "Older tokens still work; --retire ends them."
+			if retire {
+				older = "Every older token, sign-in and Runner's token has stopped working."
+			}
+			return a.confirm(&emptypb.Empty{}, "New tokens are signed with a new key. %s", older)
+		}),
+	}
+	cmd.Flags().BoolVar(&retire, "retire", false, "also end every token, sign-in and Runner's token that an older key signed")
+	return cmd
 }
 
 // printToken makes the body of an operator's command that prints an owner's token.

@@ -41,6 +41,9 @@ func Access(personOrOrganization uuid.UUID) Topic {
 	return Topic("access " + personOrOrganization.String())
 }
 
+// EveryonesAccess is Access for the whole control plane.
+const EveryonesAccess Topic = "access"
+
 // Notify wakes the topic's subscribers when tx commits.
 func (t Topic) Notify(ctx context.Context, tx db.Tx) error { return tx.Notify(ctx, string(t)) }
 

@@ -51,7 +51,7 @@ type Client struct {
 	Notifiers     rpc.NotifierServiceClient
 	Data          rpc.DataServiceClient
 
-	transport *http.Transport
+	via bearer
 }
 
 // New returns a Client, which connects on first use.
@@ -61,8 +61,16 @@ func New(url, token string) *Client { return NewIn(url, token, "") }
 func NewIn(url, token, organization string) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = Silence
-	via := bearer{transport, token, organization}
-	options := connect.WithReadMaxBytes(maxResponseBytes)
+	return connectVia(url, bearer{transport, token, organization})
+}
+
+// In returns a Client of another Organization, which shares this one's connections.
+func (c *Client) In(organization string) *Client {
+	return connectVia(c.URL, bearer{c.via.transport, c.via.token, organization})
+}
+
+func connectVia(url string, via bearer) *Client {
+	options := connect.WithClientOptions(connect.WithReadMaxBytes(maxResponseBytes), connect.WithInterceptors(connect.UnaryInterceptorFunc(patiently)))
 	return &Client{
 		URL:           url,
 		HTTP:          via,
@@ -90,16 +98,16 @@ func NewIn(url, token, organization string) *Client {
 		Schedules:     rpc.NewScheduleServiceClient(via, url, options),
 		Notifiers:     rpc.NewNotifierServiceClient(via, url, options),
 		Data:          rpc.NewDataServiceClient(via, url, options),
-		transport:     transport,
+		via:           via,
 	}
 }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.via.transport.CloseIdleConnections() }
 
 // bearer adds the token. It follows no redirect, so the token goes to one URL alone.
 type bearer struct {
-	transport           http.RoundTripper
+	transport           *http.Transport
 	token, organization string
 }
 

@@ -18,7 +18,7 @@ func (c *Client) Explain(err error) error {
 	_, network := errors.AsType[net.Error](err)
 	switch {
 	case failure.Code() == connect.CodeUnauthenticated:
-		return fmt.Errorf("not signed in: %s refused the token (%s); run `devboxes up` again, or set DEVBOXES_TOKEN to a valid one", c.URL, failure.Message())
+		return fmt.Errorf("not signed in: %s refused the token (%s); run `devboxes login` or `devboxes up` again, or set DEVBOXES_TOKEN to a valid one", c.URL, failure.Message())
 	case connect.IsWireError(err):
 		return errors.New(failure.Message())
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -39,6 +39,8 @@ func Transient(err error) bool {
 	case connect.CodeUnavailable, connect.CodeDeadlineExceeded, connect.CodeCanceled, connect.CodeAborted,
 		connect.CodeInternal, connect.CodeUnknown:
 		return true
+	case connect.CodeResourceExhausted:
+		return retryAfter(err) > 0
 	case connect.CodeInvalidArgument: // also Connect's code for a message that was cut short
 		return !connect.IsWireError(err)
 	default:

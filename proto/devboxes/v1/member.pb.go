@@ -7,9 +7,12 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +23,793 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Member is a person or a service account, in one Organization.
+type Member struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names them where two have the same name.
+	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty for a service account, and for a first owner who has never signed in.
+	Email string `protobuf:"bytes,3,opt,name=email,proto3" json:"email,omitempty"`
+	Role  Role   `protobuf:"varint,4,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	// It is a service account.
+	Service bool `protobuf:"varint,5,opt,name=service,proto3" json:"service,omitempty"`
+	// When they joined.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Member) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Member) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Member) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *Member) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Member) GetService() bool {
+	if x != nil {
+		return x.Service
+	}
+	return false
+}
+
+func (x *Member) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+type ListMembersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Part of a name or an address.
+	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// Default: every role.
+	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	// Only service accounts, or only people. Default: both.
+	Service *bool `protobuf:"varint,3,opt,name=service,proto3,oneof" json:"service,omitempty"`
+	// Default: 50.
+	PageSize int32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The last response's next_page_token.
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMembersRequest) Reset() {
+	*x = ListMembersRequest{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMembersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMembersRequest) ProtoMessage() {}
+
+func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
+func (*ListMembersRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ListMembersRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ListMembersRequest) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *ListMembersRequest) GetService() bool {
+	if x != nil && x.Service != nil {
+		return *x.Service
+	}
+	return false
+}
+
+func (x *ListMembersRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListMembersRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListMembersResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Members []*Member              `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMembersResponse) Reset() {
+	*x = ListMembersResponse{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMembersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMembersResponse) ProtoMessage() {}
+
+func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
+func (*ListMembersResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListMembersResponse) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *ListMembersResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type UpdateMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their address, name or id.
+	Member        string `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	Role          Role   `protobuf:"varint,2,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateMemberRequest) Reset() {
+	*x = UpdateMemberRequest{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateMemberRequest) ProtoMessage() {}
+
+func (x *UpdateMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateMemberRequest.ProtoReflect.Descriptor instead.
+func (*UpdateMemberRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *UpdateMemberRequest) GetMember() string {
+	if x != nil {
+		return x.Member
+	}
+	return ""
+}
+
+func (x *UpdateMemberRequest) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+type UpdateMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Member        *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateMemberResponse) Reset() {
+	*x = UpdateMemberResponse{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateMemberResponse) ProtoMessage() {}
+
+func (x *UpdateMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateMemberResponse.ProtoReflect.Descriptor instead.
+func (*UpdateMemberResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *UpdateMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+type RemoveMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their address, name or id.
+	Member        string `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberRequest) Reset() {
+	*x = RemoveMemberRequest{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberRequest) ProtoMessage() {}
+
+func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
+func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RemoveMemberRequest) GetMember() string {
+	if x != nil {
+		return x.Member
+	}
+	return ""
+}
+
+type RemoveMemberResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As they were.
+	Member        *Member `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberResponse) Reset() {
+	*x = RemoveMemberResponse{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberResponse) ProtoMessage() {}
+
+func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
+func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RemoveMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+type CreateServiceAccountRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Default: member. It cannot be owner.
+	Role          Role `protobuf:"varint,2,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateServiceAccountRequest) Reset() {
+	*x = CreateServiceAccountRequest{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateServiceAccountRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateServiceAccountRequest) ProtoMessage() {}
+
+func (x *CreateServiceAccountRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateServiceAccountRequest.ProtoReflect.Descriptor instead.
+func (*CreateServiceAccountRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CreateServiceAccountRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateServiceAccountRequest) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+type CreateServiceAccountResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Member        *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateServiceAccountResponse) Reset() {
+	*x = CreateServiceAccountResponse{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateServiceAccountResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateServiceAccountResponse) ProtoMessage() {}
+
+func (x *CreateServiceAccountResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateServiceAccountResponse.ProtoReflect.Descriptor instead.
+func (*CreateServiceAccountResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CreateServiceAccountResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+type LeaveOrganizationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaveOrganizationRequest) Reset() {
+	*x = LeaveOrganizationRequest{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaveOrganizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaveOrganizationRequest) ProtoMessage() {}
+
+func (x *LeaveOrganizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaveOrganizationRequest.ProtoReflect.Descriptor instead.
+func (*LeaveOrganizationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{9}
+}
+
+type LeaveOrganizationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaveOrganizationResponse) Reset() {
+	*x = LeaveOrganizationResponse{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaveOrganizationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaveOrganizationResponse) ProtoMessage() {}
+
+func (x *LeaveOrganizationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaveOrganizationResponse.ProtoReflect.Descriptor instead.
+func (*LeaveOrganizationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{10}
+}
+
+type TransferOrganizationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new owner's address, name or id.
+	Member        string `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferOrganizationRequest) Reset() {
+	*x = TransferOrganizationRequest{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferOrganizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferOrganizationRequest) ProtoMessage() {}
+
+func (x *TransferOrganizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferOrganizationRequest.ProtoReflect.Descriptor instead.
+func (*TransferOrganizationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *TransferOrganizationRequest) GetMember() string {
+	if x != nil {
+		return x.Member
+	}
+	return ""
+}
+
+type TransferOrganizationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Member        *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferOrganizationResponse) Reset() {
+	*x = TransferOrganizationResponse{}
+	mi := &file_devboxes_v1_member_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferOrganizationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferOrganizationResponse) ProtoMessage() {}
+
+func (x *TransferOrganizationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_member_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferOrganizationResponse.ProtoReflect.Descriptor instead.
+func (*TransferOrganizationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_member_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TransferOrganizationResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
 var File_devboxes_v1_member_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_member_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/member.proto\x12\vdevboxes.v12\x0f\n" +
-	"\rMemberServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x18devboxes/v1/member.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc0\x01\n" +
+	"\x06Member\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05email\x18\x03 \x01(\tR\x05email\x12%\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x11.devboxes.v1.RoleR\x04role\x12\x18\n" +
+	"\aservice\x18\x05 \x01(\bR\aservice\x12;\n" +
+	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\xe2\x01\n" +
+	"\x12ListMembersRequest\x12\x1e\n" +
+	"\x05query\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xc0\x02R\x05query\x12/\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.devboxes.v1.RoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\x12\x1d\n" +
+	"\aservice\x18\x03 \x01(\bH\x00R\aservice\x88\x01\x01\x12'\n" +
+	"\tpage_size\x18\x04 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xf4\x03(\x00R\bpageSize\x12'\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\tpageTokenB\n" +
+	"\n" +
+	"\b_service\"l\n" +
+	"\x13ListMembersResponse\x12-\n" +
+	"\amembers\x18\x01 \x03(\v2\x13.devboxes.v1.MemberR\amembers\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"n\n" +
+	"\x13UpdateMemberRequest\x12#\n" +
+	"\x06member\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xc0\x02R\x06member\x122\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.devboxes.v1.RoleB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\x04role\"C\n" +
+	"\x14UpdateMemberResponse\x12+\n" +
+	"\x06member\x18\x01 \x01(\v2\x13.devboxes.v1.MemberR\x06member\":\n" +
+	"\x13RemoveMemberRequest\x12#\n" +
+	"\x06member\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xc0\x02R\x06member\"C\n" +
+	"\x14RemoveMemberResponse\x12+\n" +
+	"\x06member\x18\x01 \x01(\v2\x13.devboxes.v1.MemberR\x06member\"\x86\x02\n" +
+	"\x1bCreateServiceAccountRequest\x12\xb5\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
+	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x12/\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.devboxes.v1.RoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\"K\n" +
+	"\x1cCreateServiceAccountResponse\x12+\n" +
+	"\x06member\x18\x01 \x01(\v2\x13.devboxes.v1.MemberR\x06member\"\x1a\n" +
+	"\x18LeaveOrganizationRequest\"\x1b\n" +
+	"\x19LeaveOrganizationResponse\"B\n" +
+	"\x1bTransferOrganizationRequest\x12#\n" +
+	"\x06member\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xc0\x02R\x06member\"K\n" +
+	"\x1cTransferOrganizationResponse\x12+\n" +
+	"\x06member\x18\x01 \x01(\v2\x13.devboxes.v1.MemberR\x06member2\xf6\x05\n" +
+	"\rMemberService\x12h\n" +
+	"\vListMembers\x12\x1f.devboxes.v1.ListMembersRequest\x1a .devboxes.v1.ListMembersResponse\"\x16\xc2\xf3\x18\x0f\n" +
+	"\vmember.list\x10\x01\x90\x02\x01\x12j\n" +
+	"\fUpdateMember\x12 .devboxes.v1.UpdateMemberRequest\x1a!.devboxes.v1.UpdateMemberResponse\"\x15\xc2\xf3\x18\x11\n" +
+	"\rmember.update\x10\x03\x12l\n" +
+	"\fRemoveMember\x12 .devboxes.v1.RemoveMemberRequest\x1a!.devboxes.v1.RemoveMemberResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\rmember.remove\x10\x03@\x01\x12\x8a\x01\n" +
+	"\x14CreateServiceAccount\x12(.devboxes.v1.CreateServiceAccountRequest\x1a).devboxes.v1.CreateServiceAccountResponse\"\x1d\xc2\xf3\x18\x19\n" +
+	"\x15serviceaccount.create\x10\x03\x12\x82\x01\n" +
+	"\x11LeaveOrganization\x12%.devboxes.v1.LeaveOrganizationRequest\x1a&.devboxes.v1.LeaveOrganizationResponse\"\x1e\xc2\xf3\x18\x1a\n" +
+	"\x12organization.leave\x10\x018\x01@\x01\x12\x8e\x01\n" +
+	"\x14TransferOrganization\x12(.devboxes.v1.TransferOrganizationRequest\x1a).devboxes.v1.TransferOrganizationResponse\"!\xc2\xf3\x18\x1d\n" +
+	"\x15organization.transfer\x10\x048\x01@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_member_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_member_proto_rawDescOnce sync.Once
+	file_devboxes_v1_member_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_member_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_member_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_member_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_member_proto_rawDesc), len(file_devboxes_v1_member_proto_rawDesc)))
+	})
+	return file_devboxes_v1_member_proto_rawDescData
+}
+
+var file_devboxes_v1_member_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_devboxes_v1_member_proto_goTypes = []any{
+	(*Member)(nil),                       // 0: devboxes.v1.Member
+	(*ListMembersRequest)(nil),           // 1: devboxes.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),          // 2: devboxes.v1.ListMembersResponse
+	(*UpdateMemberRequest)(nil),          // 3: devboxes.v1.UpdateMemberRequest
+	(*UpdateMemberResponse)(nil),         // 4: devboxes.v1.UpdateMemberResponse
+	(*RemoveMemberRequest)(nil),          // 5: devboxes.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),         // 6: devboxes.v1.RemoveMemberResponse
+	(*CreateServiceAccountRequest)(nil),  // 7: devboxes.v1.CreateServiceAccountRequest
+	(*CreateServiceAccountResponse)(nil), // 8: devboxes.v1.CreateServiceAccountResponse
+	(*LeaveOrganizationRequest)(nil),     // 9: devboxes.v1.LeaveOrganizationRequest
+	(*LeaveOrganizationResponse)(nil),    // 10: devboxes.v1.LeaveOrganizationResponse
+	(*TransferOrganizationRequest)(nil),  // 11: devboxes.v1.TransferOrganizationRequest
+	(*TransferOrganizationResponse)(nil), // 12: devboxes.v1.TransferOrganizationResponse
+	(Role)(0),                            // 13: devboxes.v1.Role
+	(*timestamppb.Timestamp)(nil),        // 14: google.protobuf.Timestamp
+}
 var file_devboxes_v1_member_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	13, // 0: devboxes.v1.Member.role:type_name -> devboxes.v1.Role
+	14, // 1: devboxes.v1.Member.create_time:type_name -> google.protobuf.Timestamp
+	13, // 2: devboxes.v1.ListMembersRequest.role:type_name -> devboxes.v1.Role
+	0,  // 3: devboxes.v1.ListMembersResponse.members:type_name -> devboxes.v1.Member
+	13, // 4: devboxes.v1.UpdateMemberRequest.role:type_name -> devboxes.v1.Role
+	0,  // 5: devboxes.v1.UpdateMemberResponse.member:type_name -> devboxes.v1.Member
+	0,  // 6: devboxes.v1.RemoveMemberResponse.member:type_name -> devboxes.v1.Member
+	13, // 7: devboxes.v1.CreateServiceAccountRequest.role:type_name -> devboxes.v1.Role
+	0,  // 8: devboxes.v1.CreateServiceAccountResponse.member:type_name -> devboxes.v1.Member
+	0,  // 9: devboxes.v1.TransferOrganizationResponse.member:type_name -> devboxes.v1.Member
+	1,  // 10: devboxes.v1.MemberService.ListMembers:input_type -> devboxes.v1.ListMembersRequest
+	3,  // 11: devboxes.v1.MemberService.UpdateMember:input_type -> devboxes.v1.UpdateMemberRequest
+	5,  // 12: devboxes.v1.MemberService.RemoveMember:input_type -> devboxes.v1.RemoveMemberRequest
+	7,  // 13: devboxes.v1.MemberService.CreateServiceAccount:input_type -> devboxes.v1.CreateServiceAccountRequest
+	9,  // 14: devboxes.v1.MemberService.LeaveOrganization:input_type -> devboxes.v1.LeaveOrganizationRequest
+	11, // 15: devboxes.v1.MemberService.TransferOrganization:input_type -> devboxes.v1.TransferOrganizationRequest
+	2,  // 16: devboxes.v1.MemberService.ListMembers:output_type -> devboxes.v1.ListMembersResponse
+	4,  // 17: devboxes.v1.MemberService.UpdateMember:output_type -> devboxes.v1.UpdateMemberResponse
+	6,  // 18: devboxes.v1.MemberService.RemoveMember:output_type -> devboxes.v1.RemoveMemberResponse
+	8,  // 19: devboxes.v1.MemberService.CreateServiceAccount:output_type -> devboxes.v1.CreateServiceAccountResponse
+	10, // 20: devboxes.v1.MemberService.LeaveOrganization:output_type -> devboxes.v1.LeaveOrganizationResponse
+	12, // 21: devboxes.v1.MemberService.TransferOrganization:output_type -> devboxes.v1.TransferOrganizationResponse
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_member_proto_init() }
@@ -41,18 +817,21 @@ func file_devboxes_v1_member_proto_init() {
 	if File_devboxes_v1_member_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_member_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_member_proto_rawDesc), len(file_devboxes_v1_member_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_member_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_member_proto_depIdxs,
+		MessageInfos:      file_devboxes_v1_member_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_member_proto = out.File
 	file_devboxes_v1_member_proto_goTypes = nil

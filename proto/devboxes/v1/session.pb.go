@@ -551,9 +551,15 @@ type ListSessionsRequest struct {
 	// Default: 50.
 	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The last response's next_page_token.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Default: every state.
+	State RunState `protobuf:"varint,4,opt,name=state,proto3,enum=devboxes.v1.RunState" json:"state,omitempty"`
+	// Words that must each start a word of the title or the key.
+	Query string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
+	// Only those with a pull request that is open.
+	OpenPullRequest bool `protobuf:"varint,6,opt,name=open_pull_request,json=openPullRequest,proto3" json:"open_pull_request,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListSessionsRequest) Reset() {
@@ -605,6 +611,27 @@ func (x *ListSessionsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListSessionsRequest) GetState() RunState {
+	if x != nil {
+		return x.State
+	}
+	return RunState_RUN_STATE_UNSPECIFIED
+}
+
+func (x *ListSessionsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ListSessionsRequest) GetOpenPullRequest() bool {
+	if x != nil {
+		return x.OpenPullRequest
+	}
+	return false
 }
 
 type ListSessionsResponse struct {
@@ -1436,13 +1463,16 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12;\n" +
 	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\f\xbaH\t\xaa\x01\x06\"\x02\b<2\x00R\x04wait\"D\n" +
 	"\x12GetSessionResponse\x12.\n" +
-	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\"\x89\x01\n" +
+	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\"\x8d\x02\n" +
 	"\x13ListSessionsRequest\x12!\n" +
 	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
-	"\xbaH\a\x1a\x05\x18\xf4\x03(\x00R\bpageSize\x12&\n" +
+	"\xbaH\a\x1a\x05\x18\xf4\x03(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\tpageToken\"p\n" +
+	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\tpageToken\x125\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x15.devboxes.v1.RunStateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12\x1e\n" +
+	"\x05query\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05query\x12*\n" +
+	"\x11open_pull_request\x18\x06 \x01(\bR\x0fopenPullRequest\"p\n" +
 	"\x14ListSessionsResponse\x120\n" +
 	"\bsessions\x18\x01 \x03(\v2\x14.devboxes.v1.SessionR\bsessions\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x99\x01\n" +
@@ -1576,40 +1606,41 @@ var file_devboxes_v1_session_proto_depIdxs = []int32{
 	0,  // 9: devboxes.v1.CreateSessionResponse.session:type_name -> devboxes.v1.Session
 	28, // 10: devboxes.v1.GetSessionRequest.wait:type_name -> google.protobuf.Duration
 	0,  // 11: devboxes.v1.GetSessionResponse.session:type_name -> devboxes.v1.Session
-	0,  // 12: devboxes.v1.ListSessionsResponse.sessions:type_name -> devboxes.v1.Session
-	1,  // 13: devboxes.v1.SendMessageRequest.attachments:type_name -> devboxes.v1.Attachment
-	0,  // 14: devboxes.v1.SendMessageResponse.session:type_name -> devboxes.v1.Session
-	27, // 15: devboxes.v1.SendMessageResponse.answered:type_name -> devboxes.v1.Pause
-	0,  // 16: devboxes.v1.ApproveSessionResponse.session:type_name -> devboxes.v1.Session
-	27, // 17: devboxes.v1.ApproveSessionResponse.pause:type_name -> devboxes.v1.Pause
-	0,  // 18: devboxes.v1.RejectSessionResponse.session:type_name -> devboxes.v1.Session
-	27, // 19: devboxes.v1.RejectSessionResponse.pause:type_name -> devboxes.v1.Pause
-	0,  // 20: devboxes.v1.CancelSessionResponse.session:type_name -> devboxes.v1.Session
-	19, // 21: devboxes.v1.GetDiffResponse.diffs:type_name -> devboxes.v1.Diff
-	29, // 22: devboxes.v1.StreamEventsResponse.events:type_name -> devboxes.v1.Event
-	3,  // 23: devboxes.v1.SessionService.CreateSession:input_type -> devboxes.v1.CreateSessionRequest
-	5,  // 24: devboxes.v1.SessionService.GetSession:input_type -> devboxes.v1.GetSessionRequest
-	7,  // 25: devboxes.v1.SessionService.ListSessions:input_type -> devboxes.v1.ListSessionsRequest
-	9,  // 26: devboxes.v1.SessionService.SendMessage:input_type -> devboxes.v1.SendMessageRequest
-	11, // 27: devboxes.v1.SessionService.ApproveSession:input_type -> devboxes.v1.ApproveSessionRequest
-	13, // 28: devboxes.v1.SessionService.RejectSession:input_type -> devboxes.v1.RejectSessionRequest
-	15, // 29: devboxes.v1.SessionService.CancelSession:input_type -> devboxes.v1.CancelSessionRequest
-	17, // 30: devboxes.v1.SessionService.GetDiff:input_type -> devboxes.v1.GetDiffRequest
-	20, // 31: devboxes.v1.SessionService.StreamEvents:input_type -> devboxes.v1.StreamEventsRequest
-	4,  // 32: devboxes.v1.SessionService.CreateSession:output_type -> devboxes.v1.CreateSessionResponse
-	6,  // 33: devboxes.v1.SessionService.GetSession:output_type -> devboxes.v1.GetSessionResponse
-	8,  // 34: devboxes.v1.SessionService.ListSessions:output_type -> devboxes.v1.ListSessionsResponse
-	10, // 35: devboxes.v1.SessionService.SendMessage:output_type -> devboxes.v1.SendMessageResponse
-	12, // 36: devboxes.v1.SessionService.ApproveSession:output_type -> devboxes.v1.ApproveSessionResponse
-	14, // 37: devboxes.v1.SessionService.RejectSession:output_type -> devboxes.v1.RejectSessionResponse
-	16, // 38: devboxes.v1.SessionService.CancelSession:output_type -> devboxes.v1.CancelSessionResponse
-	18, // 39: devboxes.v1.SessionService.GetDiff:output_type -> devboxes.v1.GetDiffResponse
-	21, // 40: devboxes.v1.SessionService.StreamEvents:output_type -> devboxes.v1.StreamEventsResponse
-	32, // [32:41] is the sub-list for method output_type
-	23, // [23:32] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	22, // 12: devboxes.v1.ListSessionsRequest.state:type_name -> devboxes.v1.RunState
+	0,  // 13: devboxes.v1.ListSessionsResponse.sessions:type_name -> devboxes.v1.Session
+	1,  // 14: devboxes.v1.SendMessageRequest.attachments:type_name -> devboxes.v1.Attachment
+	0,  // 15: devboxes.v1.SendMessageResponse.session:type_name -> devboxes.v1.Session
+	27, // 16: devboxes.v1.SendMessageResponse.answered:type_name -> devboxes.v1.Pause
+	0,  // 17: devboxes.v1.ApproveSessionResponse.session:type_name -> devboxes.v1.Session
+	27, // 18: devboxes.v1.ApproveSessionResponse.pause:type_name -> devboxes.v1.Pause
+	0,  // 19: devboxes.v1.RejectSessionResponse.session:type_name -> devboxes.v1.Session
+	27, // 20: devboxes.v1.RejectSessionResponse.pause:type_name -> devboxes.v1.Pause
+	0,  // 21: devboxes.v1.CancelSessionResponse.session:type_name -> devboxes.v1.Session
+	19, // 22: devboxes.v1.GetDiffResponse.diffs:type_name -> devboxes.v1.Diff
+	29, // 23: devboxes.v1.StreamEventsResponse.events:type_name -> devboxes.v1.Event
+	3,  // 24: devboxes.v1.SessionService.CreateSession:input_type -> devboxes.v1.CreateSessionRequest
+	5,  // 25: devboxes.v1.SessionService.GetSession:input_type -> devboxes.v1.GetSessionRequest
+	7,  // 26: devboxes.v1.SessionService.ListSessions:input_type -> devboxes.v1.ListSessionsRequest
+	9,  // 27: devboxes.v1.SessionService.SendMessage:input_type -> devboxes.v1.SendMessageRequest
+	11, // 28: devboxes.v1.SessionService.ApproveSession:input_type -> devboxes.v1.ApproveSessionRequest
+	13, // 29: devboxes.v1.SessionService.RejectSession:input_type -> devboxes.v1.RejectSessionRequest
+	15, // 30: devboxes.v1.SessionService.CancelSession:input_type -> devboxes.v1.CancelSessionRequest
+	17, // 31: devboxes.v1.SessionService.GetDiff:input_type -> devboxes.v1.GetDiffRequest
+	20, // 32: devboxes.v1.SessionService.StreamEvents:input_type -> devboxes.v1.StreamEventsRequest
+	4,  // 33: devboxes.v1.SessionService.CreateSession:output_type -> devboxes.v1.CreateSessionResponse
+	6,  // 34: devboxes.v1.SessionService.GetSession:output_type -> devboxes.v1.GetSessionResponse
+	8,  // 35: devboxes.v1.SessionService.ListSessions:output_type -> devboxes.v1.ListSessionsResponse
+	10, // 36: devboxes.v1.SessionService.SendMessage:output_type -> devboxes.v1.SendMessageResponse
+	12, // 37: devboxes.v1.SessionService.ApproveSession:output_type -> devboxes.v1.ApproveSessionResponse
+	14, // 38: devboxes.v1.SessionService.RejectSession:output_type -> devboxes.v1.RejectSessionResponse
+	16, // 39: devboxes.v1.SessionService.CancelSession:output_type -> devboxes.v1.CancelSessionResponse
+	18, // 40: devboxes.v1.SessionService.GetDiff:output_type -> devboxes.v1.GetDiffResponse
+	21, // 41: devboxes.v1.SessionService.StreamEvents:output_type -> devboxes.v1.StreamEventsResponse
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_session_proto_init() }

@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,48 @@ const (
 	MemberServiceName = "devboxes.v1.MemberService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// MemberServiceListMembersProcedure is the fully-qualified name of the MemberService's ListMembers
+	// RPC.
+	MemberServiceListMembersProcedure = "/devboxes.v1.MemberService/ListMembers"
+	// MemberServiceUpdateMemberProcedure is the fully-qualified name of the MemberService's
+	// UpdateMember RPC.
+	MemberServiceUpdateMemberProcedure = "/devboxes.v1.MemberService/UpdateMember"
+	// MemberServiceRemoveMemberProcedure is the fully-qualified name of the MemberService's
+	// RemoveMember RPC.
+	MemberServiceRemoveMemberProcedure = "/devboxes.v1.MemberService/RemoveMember"
+	// MemberServiceCreateServiceAccountProcedure is the fully-qualified name of the MemberService's
+	// CreateServiceAccount RPC.
+	MemberServiceCreateServiceAccountProcedure = "/devboxes.v1.MemberService/CreateServiceAccount"
+	// MemberServiceLeaveOrganizationProcedure is the fully-qualified name of the MemberService's
+	// LeaveOrganization RPC.
+	MemberServiceLeaveOrganizationProcedure = "/devboxes.v1.MemberService/LeaveOrganization"
+	// MemberServiceTransferOrganizationProcedure is the fully-qualified name of the MemberService's
+	// TransferOrganization RPC.
+	MemberServiceTransferOrganizationProcedure = "/devboxes.v1.MemberService/TransferOrganization"
+)
+
 // MemberServiceClient is a client for the devboxes.v1.MemberService service.
 type MemberServiceClient interface {
+	// Returns people and service accounts, by name.
+	ListMembers(context.Context, *v1.ListMembersRequest) (*v1.ListMembersResponse, error)
+	// Changes a member's role. It holds at once, for their tokens and open streams too.
+	UpdateMember(context.Context, *v1.UpdateMemberRequest) (*v1.UpdateMemberResponse, error)
+	// Removes a person or a service account, and revokes their tokens. Their Sessions stay.
+	RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error)
+	// Adds a member that is no person. Its tokens keep working whoever leaves.
+	CreateServiceAccount(context.Context, *v1.CreateServiceAccountRequest) (*v1.CreateServiceAccountResponse, error)
+	// Takes the caller out of the Organization, and revokes their tokens.
+	LeaveOrganization(context.Context, *v1.LeaveOrganizationRequest) (*v1.LeaveOrganizationResponse, error)
+	// Makes another member an owner, and the caller an admin.
+	TransferOrganization(context.Context, *v1.TransferOrganizationRequest) (*v1.TransferOrganizationResponse, error)
 }
 
 // NewMemberServiceClient constructs a client for the devboxes.v1.MemberService service. By default,
@@ -34,15 +77,127 @@ type MemberServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewMemberServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) MemberServiceClient {
-	return &memberServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	memberServiceMethods := v1.File_devboxes_v1_member_proto.Services().ByName("MemberService").Methods()
+	return &memberServiceClient{
+		listMembers: connect.NewClient[v1.ListMembersRequest, v1.ListMembersResponse](
+			httpClient,
+			baseURL+MemberServiceListMembersProcedure,
+			connect.WithSchema(memberServiceMethods.ByName("ListMembers")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updateMember: connect.NewClient[v1.UpdateMemberRequest, v1.UpdateMemberResponse](
+			httpClient,
+			baseURL+MemberServiceUpdateMemberProcedure,
+			connect.WithSchema(memberServiceMethods.ByName("UpdateMember")),
+			connect.WithClientOptions(opts...),
+		),
+		removeMember: connect.NewClient[v1.RemoveMemberRequest, v1.RemoveMemberResponse](
+			httpClient,
+			baseURL+MemberServiceRemoveMemberProcedure,
+			connect.WithSchema(memberServiceMethods.ByName("RemoveMember")),
+			connect.WithClientOptions(opts...),
+		),
+		createServiceAccount: connect.NewClient[v1.CreateServiceAccountRequest, v1.CreateServiceAccountResponse](
+			httpClient,
+			baseURL+MemberServiceCreateServiceAccountProcedure,
+			connect.WithSchema(memberServiceMethods.ByName("CreateServiceAccount")),
+			connect.WithClientOptions(opts...),
+		),
+		leaveOrganization: connect.NewClient[v1.LeaveOrganizationRequest, v1.LeaveOrganizationResponse](
+			httpClient,
+			baseURL+MemberServiceLeaveOrganizationProcedure,
+			connect.WithSchema(memberServiceMethods.ByName("LeaveOrganization")),
+			connect.WithClientOptions(opts...),
+		),
+		transferOrganization: connect.NewClient[v1.TransferOrganizationRequest, v1.TransferOrganizationResponse](
+			httpClient,
+			baseURL+MemberServiceTransferOrganizationProcedure,
+			connect.WithSchema(memberServiceMethods.ByName("TransferOrganization")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // memberServiceClient implements MemberServiceClient.
 type memberServiceClient struct {
+	listMembers          *connect.Client[v1.ListMembersRequest, v1.ListMembersResponse]
+	updateMember         *connect.Client[v1.UpdateMemberRequest, v1.UpdateMemberResponse]
+	removeMember         *connect.Client[v1.RemoveMemberRequest, v1.RemoveMemberResponse]
+	createServiceAccount *connect.Client[v1.CreateServiceAccountRequest, v1.CreateServiceAccountResponse]
+	leaveOrganization    *connect.Client[v1.LeaveOrganizationRequest, v1.LeaveOrganizationResponse]
+	transferOrganization *connect.Client[v1.TransferOrganizationRequest, v1.TransferOrganizationResponse]
+}
+
+// ListMembers calls devboxes.v1.MemberService.ListMembers.
+func (c *memberServiceClient) ListMembers(ctx context.Context, req *v1.ListMembersRequest) (*v1.ListMembersResponse, error) {
+	response, err := c.listMembers.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdateMember calls devboxes.v1.MemberService.UpdateMember.
+func (c *memberServiceClient) UpdateMember(ctx context.Context, req *v1.UpdateMemberRequest) (*v1.UpdateMemberResponse, error) {
+	response, err := c.updateMember.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RemoveMember calls devboxes.v1.MemberService.RemoveMember.
+func (c *memberServiceClient) RemoveMember(ctx context.Context, req *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error) {
+	response, err := c.removeMember.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateServiceAccount calls devboxes.v1.MemberService.CreateServiceAccount.
+func (c *memberServiceClient) CreateServiceAccount(ctx context.Context, req *v1.CreateServiceAccountRequest) (*v1.CreateServiceAccountResponse, error) {
+	response, err := c.createServiceAccount.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// LeaveOrganization calls devboxes.v1.MemberService.LeaveOrganization.
+func (c *memberServiceClient) LeaveOrganization(ctx context.Context, req *v1.LeaveOrganizationRequest) (*v1.LeaveOrganizationResponse, error) {
+	response, err := c.leaveOrganization.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// TransferOrganization calls devboxes.v1.MemberService.TransferOrganization.
+func (c *memberServiceClient) TransferOrganization(ctx context.Context, req *v1.TransferOrganizationRequest) (*v1.TransferOrganizationResponse, error) {
+	response, err := c.transferOrganization.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // MemberServiceHandler is an implementation of the devboxes.v1.MemberService service.
 type MemberServiceHandler interface {
+	// Returns people and service accounts, by name.
+	ListMembers(context.Context, *v1.ListMembersRequest) (*v1.ListMembersResponse, error)
+	// Changes a member's role. It holds at once, for their tokens and open streams too.
+	UpdateMember(context.Context, *v1.UpdateMemberRequest) (*v1.UpdateMemberResponse, error)
+	// Removes a person or a service account, and revokes their tokens. Their Sessions stay.
+	RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error)
+	// Adds a member that is no person. Its tokens keep working whoever leaves.
+	CreateServiceAccount(context.Context, *v1.CreateServiceAccountRequest) (*v1.CreateServiceAccountResponse, error)
+	// Takes the caller out of the Organization, and revokes their tokens.
+	LeaveOrganization(context.Context, *v1.LeaveOrganizationRequest) (*v1.LeaveOrganizationResponse, error)
+	// Makes another member an owner, and the caller an admin.
+	TransferOrganization(context.Context, *v1.TransferOrganizationRequest) (*v1.TransferOrganizationResponse, error)
 }
 
 // NewMemberServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -51,8 +206,58 @@ type MemberServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewMemberServiceHandler(svc MemberServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	memberServiceMethods := v1.File_devboxes_v1_member_proto.Services().ByName("MemberService").Methods()
+	memberServiceListMembersHandler := connect.NewUnaryHandlerSimple(
+		MemberServiceListMembersProcedure,
+		svc.ListMembers,
+		connect.WithSchema(memberServiceMethods.ByName("ListMembers")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	memberServiceUpdateMemberHandler := connect.NewUnaryHandlerSimple(
+		MemberServiceUpdateMemberProcedure,
+		svc.UpdateMember,
+		connect.WithSchema(memberServiceMethods.ByName("UpdateMember")),
+		connect.WithHandlerOptions(opts...),
+	)
+	memberServiceRemoveMemberHandler := connect.NewUnaryHandlerSimple(
+		MemberServiceRemoveMemberProcedure,
+		svc.RemoveMember,
+		connect.WithSchema(memberServiceMethods.ByName("RemoveMember")),
+		connect.WithHandlerOptions(opts...),
+	)
+	memberServiceCreateServiceAccountHandler := connect.NewUnaryHandlerSimple(
+		MemberServiceCreateServiceAccountProcedure,
+		svc.CreateServiceAccount,
+		connect.WithSchema(memberServiceMethods.ByName("CreateServiceAccount")),
+		connect.WithHandlerOptions(opts...),
+	)
+	memberServiceLeaveOrganizationHandler := connect.NewUnaryHandlerSimple(
+		MemberServiceLeaveOrganizationProcedure,
+		svc.LeaveOrganization,
+		connect.WithSchema(memberServiceMethods.ByName("LeaveOrganization")),
+		connect.WithHandlerOptions(opts...),
+	)
+	memberServiceTransferOrganizationHandler := connect.NewUnaryHandlerSimple(
+		MemberServiceTransferOrganizationProcedure,
+		svc.TransferOrganization,
+		connect.WithSchema(memberServiceMethods.ByName("TransferOrganization")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.MemberService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case MemberServiceListMembersProcedure:
+			memberServiceListMembersHandler.ServeHTTP(w, r)
+		case MemberServiceUpdateMemberProcedure:
+			memberServiceUpdateMemberHandler.ServeHTTP(w, r)
+		case MemberServiceRemoveMemberProcedure:
+			memberServiceRemoveMemberHandler.ServeHTTP(w, r)
+		case MemberServiceCreateServiceAccountProcedure:
+			memberServiceCreateServiceAccountHandler.ServeHTTP(w, r)
+		case MemberServiceLeaveOrganizationProcedure:
+			memberServiceLeaveOrganizationHandler.ServeHTTP(w, r)
+		case MemberServiceTransferOrganizationProcedure:
+			memberServiceTransferOrganizationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +266,27 @@ func NewMemberServiceHandler(svc MemberServiceHandler, opts ...connect.HandlerOp
 
 // UnimplementedMemberServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedMemberServiceHandler struct{}
+
+func (UnimplementedMemberServiceHandler) ListMembers(context.Context, *v1.ListMembersRequest) (*v1.ListMembersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.MemberService.ListMembers is not implemented"))
+}
+
+func (UnimplementedMemberServiceHandler) UpdateMember(context.Context, *v1.UpdateMemberRequest) (*v1.UpdateMemberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.MemberService.UpdateMember is not implemented"))
+}
+
+func (UnimplementedMemberServiceHandler) RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.MemberService.RemoveMember is not implemented"))
+}
+
+func (UnimplementedMemberServiceHandler) CreateServiceAccount(context.Context, *v1.CreateServiceAccountRequest) (*v1.CreateServiceAccountResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.MemberService.CreateServiceAccount is not implemented"))
+}
+
+func (UnimplementedMemberServiceHandler) LeaveOrganization(context.Context, *v1.LeaveOrganizationRequest) (*v1.LeaveOrganizationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.MemberService.LeaveOrganization is not implemented"))
+}
+
+func (UnimplementedMemberServiceHandler) TransferOrganization(context.Context, *v1.TransferOrganizationRequest) (*v1.TransferOrganizationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.MemberService.TransferOrganization is not implemented"))
+}

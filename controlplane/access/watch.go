@@ -1,0 +1,94 @@
+package access
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
+	"github.com/devboxes/devboxes/internal/operation"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// maxHeld is how many streams and waits one credential may have open on a replica.
+const maxHeld = 2000
+
+// held counts them.
+type held struct {
+	mu     sync.Mutex
+	counts map[uuid.UUID]int
+}
+
+func (h *held) add(credential uuid.UUID, delta int) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.counts == nil {
+		h.counts = map[uuid.UUID]int{}
+	}
+	count := h.counts[credential] + delta
+	if h.counts[credential] = count; count == 0 {
+		delete(h.counts, credential)
+	}
+	return count
+}
+
+// watch runs a call that lasts, and ends it as soon as its Caller may no longer make it.
+func (g *Guard) watch(ctx context.Context, op operation.Operation, header http.Header, call func(context.Context) error) error {
+	caller := From(ctx)
+	if !caller.Person.Valid {
+		return call(ctx)
+	}
+	defer g.held.add(caller.credential(), -1)
+	if g.held.add(caller.credential(), 1) > maxHeld {
+		return refuse.Later(10*time.Second, "one token or sign-in may have %d streams and waits open", maxHeld)
+	}
+
+	ctx, end := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		changes := g.Hub.Subscribe(wake.Access(caller.Person.UUID), wake.Access(caller.Organization), wake.EveryonesAccess)
+		defer changes.Close()
+		// The first check covers the moment between admitting the call and subscribing.
+		for {
+			if err := g.recheck(ctx, op, header, caller); err != nil {
+				end(err)
+				return
+			}
+			limit := time.Hour
+			if caller.Expires != nil {
+				limit = max(time.Until(*caller.Expires), 100*time.Millisecond) // the database's clock decides
+			}
+			if changes.WaitAtMost(ctx, limit) != nil {
+				return
+			}
+		}
+	})
+	err := call(ctx)
+	end(nil)
+	watcher.Wait()
+	if _, revoked := refuse.Reason(context.Cause(ctx)); revoked && err != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// recheck returns only refusals. A database that cannot answer has nothing to stream either.
+func (g *Guard) recheck(ctx context.Context, op operation.Operation, header http.Header, was Caller) error {
+	header = header.Clone()
+	header.Set(v1.OrganizationHeader, was.OrganizationName) // they may have joined a second one since
+	// Cancelling a query costs its connection, and most calls that end are short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	now, err := g.authenticate(ctx, header, op.GetPersonal())
+	if err == nil {
+		err = now.Authorize(op)
+	}
+	if _, refused := refuse.Reason(err); refused {
+		return err
+	}
+	return nil
+}
