@@ -34,6 +34,9 @@ func TestWallsBetweenPackages(t *testing.T) {
 		}},
 		{"runner/...", "it reaches state only through the runner protocol", []string{module + "controlplane", module + "db", module + "billing"}},
 		{"controlplane/forge/...", "an adapter only translates", []string{module + "db"}},
+		{"controlplane/mcp", "it reaches state only through the operations", []string{module + "db", "github.com/jackc/"}},
+		{"web/...", "it reaches state only through the operations", []string{module + "db", "github.com/jackc/"}},
+		{"scripts/reference", "it is compiled whenever a schema changes", []string{module + "controlplane", module + "db"}},
 		{"internal/yamlfile", "it knows no format", []string{module}},
 		{"cmd/...", "stand-ins never ship", []string{module + "internal/testenv", module + "internal/model/modeltest", module + "controlplane/forge/forgetest"}},
 	} {

@@ -32,6 +32,17 @@ func Harnesses(t testing.TB, harness string) string {
 	return cache
 }
 
+// HarnessProgram returns the path of a harness's real program, to run outside a sandbox.
+func HarnessProgram(t testing.TB, harness string) string {
+	t.Helper()
+	cache := Harnesses(t, harness)
+	pinned, _ := release.For(harness, release.Platform{Arch: runtime.GOARCH})
+	for _, file := range pinned.Files { // a Runner only copies them, so it leaves them plain
+		Require(t, os.Chmod(filepath.Join(cache, pinned.Name(), file), 0o700))
+	}
+	return filepath.Join(cache, pinned.Name(), pinned.Files[0])
+}
+
 // HarnessNeeds returns what an image must have for a harness, beside busybox and git.
 func HarnessNeeds(t testing.TB, harness string) Contents {
 	t.Helper()

@@ -1,0 +1,31 @@
+package mcp
+
+import "google.golang.org/protobuf/reflect/protoreflect"
+
+// tools are the operations that delegating a task takes. Settings are left to people: an agent
+// chooses better among few tools, and none of these holds a secret.
+var tools = []tool{
+	{operation: "project.list", run: listProjects, note: "A Project with no repositories is a taskbox, whose tasks return results."},
+	{operation: "blueprint.list", run: passOn, note: "A Blueprint is the steps for one kind of work. Most tasks need none but their Project's."},
+	{
+		operation: "session.create", run: passOn, hidden: []protoreflect.Name{"attachments"},
+		note: "Use it to delegate a task. It returns at once with the Session's key, which session.get waits on. " +
+			"Write the task as a whole ticket: the goal, where to look, and how to tell that it is done.",
+	},
+	{
+		operation: "session.get", run: getSession,
+		note: `To wait, give wait "45s", which is the most, and call again while it is queued or running. ` +
+			"A Session at rest comes with the agent's final words and results, its pull requests, and any question or approval that it waits for.",
+	},
+	{operation: "session.list", run: listSessions, note: "A page has at most 20."},
+	{operation: "session.diff", run: getDiff, note: "It is a patch in git's format."},
+	{
+		operation: "session.logs", run: readLog, hidden: []protoreflect.Name{"follow"},
+		note: "Here it returns the end of the log as text, which shows what is happening or why a Run failed. Give after to read forward instead, from 0 for the start.",
+	},
+	{operation: "session.send", run: passOn, hidden: []protoreflect.Name{"attachments"}},
+	{operation: "session.approve", run: passOn, note: "The decision is your user's, so ask them first. Give the pause's id from session.get."},
+	{operation: "session.reject", run: passOn, note: "Give the pause's id from session.get."},
+	{operation: "session.cancel", run: passOn},
+	{operation: "session.merge", run: passOn, note: "Do so only when your user says to."},
+}
