@@ -44,6 +44,8 @@ var measures = []measure{
 	{"reviewers", (*rig).reviewers},
 	{"download", (*rig).download},
 	{"request", (*rig).request},
+	{"authorize", onPlane((*plane).authorize)},
+	{"list", onPlane((*plane).list)},
 	{"download-memory", (*rig).downloadMemory},
 	{"print-memory", (*rig).printMemory},
 }

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/devboxes/devboxes/controlplane"
+	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/postgres"
+	"github.com/devboxes/devboxes/internal/seal"
+	"github.com/devboxes/devboxes/internal/testenv"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+)
+
+// plane is a control plane in this process, with a Postgres of its own that may be filled at will.
+type plane struct {
+	testenv.Stack
+	owner *api.Client
+	sql   *pgx.Conn
+	// trips counts the times that the control plane has sent something to Postgres.
+	trips atomic.Int64
+}
+
+// onPlane makes a measure out of one that needs no Runner.
+func onPlane(take func(*plane, context.Context) ([]figure, error)) func(*rig, context.Context) ([]figure, error) {
+	return func(_ *rig, ctx context.Context) (figures []figure, err error) {
+		p := &plane{}
+		defer func() { err = errors.Join(err, p.Stop()) }()
+		if err := p.start(ctx); err != nil {
+			return nil, err
+		}
+		return take(p, ctx)
+	}
+}
+
+func (p *plane) start(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "devboxes-bench")
+	if err != nil {
+		return err
+	}
+	p.Push(func() error { return os.RemoveAll(dir) })
+	database, err := postgres.Start(ctx, dir)
+	if err != nil {
+		return err
+	}
+	p.Push(database.Stop)
+	if p.sql, err = pgx.Connect(ctx, database.URL); err != nil {
+		return err
+	}
+	counted, err := p.countTrips(ctx)
+	if err != nil {
+		return err
+	}
+	server, err := controlplane.Open(ctx, controlplane.Config{DatabaseURL: counted, Key: seal.NewKey(), Rate: 1e6})
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	life, stop := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(life, listener) }()
+	p.Push(func() error {
+		defer server.Close()
+		stop()
+		return <-served
+	})
+	token, err := server.CreateOrganization(ctx, controlplane.Founding{Name: "bench"})
+	if err != nil {
+		return err
+	}
+	p.owner = api.New("http://"+listener.Addr().String(), token)
+	for _, name := range []string{"api", "web"} {
+		project := &v1.Project{Name: name, Repositories: []*v1.Repository{{Url: "https://git.example.com/acme/" + name}}}
+		if _, err := p.owner.Projects.CreateProject(ctx, &v1.CreateProjectRequest{Project: project}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// countTrips returns the URL of a relay in front of Postgres.
+func (p *plane) countTrips(ctx context.Context) (string, error) {
+	config := p.sql.Config()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	p.Push(listener.Close)
+	network, address := pgconn.NetworkAddress(config.Host, config.Port)
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer client.Close()
+				server, err := new(net.Dialer).DialContext(ctx, network, address)
+				if err != nil {
+					return
+				}
+				go func() {
+					defer server.Close()
+					_, _ = io.Copy(server, io.TeeReader(client, p))
+				}()
+				_, _ = io.Copy(client, server)
+			}()
+		}
+	}()
+	relay := url.URL{Scheme: "postgres", User: url.UserPassword(config.User, config.Password), Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable"}
+	return relay.String(), nil
+}
+
+// Write counts one trip.
+func (p *plane) Write(sent []byte) (int, error) {
+	p.trips.Add(1)
+	return len(sent), nil
+}
