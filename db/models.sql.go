@@ -57,6 +57,94 @@ func (ns NullCommentFate) Value() (driver.Value, error) {
 	return string(ns.CommentFate), nil
 }
 
+type DeliveryState string
+
+const (
+	DeliveryStatePending   DeliveryState = "pending"
+	DeliveryStateDelivered DeliveryState = "delivered"
+	DeliveryStateFailed    DeliveryState = "failed"
+)
+
+func (e *DeliveryState) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = DeliveryState(s)
+	case string:
+		*e = DeliveryState(s)
+	default:
+		return fmt.Errorf("unsupported scan type for DeliveryState: %T", src)
+	}
+	return nil
+}
+
+type NullDeliveryState struct {
+	DeliveryState DeliveryState
+	Valid         bool // Valid is true if DeliveryState is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullDeliveryState) Scan(value interface{}) error {
+	if value == nil {
+		ns.DeliveryState, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.DeliveryState.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullDeliveryState) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.DeliveryState), nil
+}
+
+type FiringOutcome string
+
+const (
+	FiringOutcomeNone     FiringOutcome = "none"
+	FiringOutcomeStarting FiringOutcome = "starting"
+	FiringOutcomeStarted  FiringOutcome = "started"
+	FiringOutcomeSkipped  FiringOutcome = "skipped"
+	FiringOutcomeFailed   FiringOutcome = "failed"
+)
+
+func (e *FiringOutcome) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = FiringOutcome(s)
+	case string:
+		*e = FiringOutcome(s)
+	default:
+		return fmt.Errorf("unsupported scan type for FiringOutcome: %T", src)
+	}
+	return nil
+}
+
+type NullFiringOutcome struct {
+	FiringOutcome FiringOutcome
+	Valid         bool // Valid is true if FiringOutcome is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullFiringOutcome) Scan(value interface{}) error {
+	if value == nil {
+		ns.FiringOutcome, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.FiringOutcome.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullFiringOutcome) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.FiringOutcome), nil
+}
+
 type MemberRole string
 
 const (
@@ -368,6 +456,18 @@ type KeyedCall struct {
 	CreatedAt      time.Time
 }
 
+type Notifier struct {
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	Name           string
+	URL            string
+	SealedReceiver []byte
+	ProjectIds     []uuid.UUID
+	Types          []string
+	Disabled       bool
+	CreatedAt      time.Time
+}
+
 type Post struct {
 	OrganizationID uuid.UUID
 	SessionID      uuid.UUID
@@ -510,6 +610,25 @@ type Runner struct {
 	DeletedAt      *time.Time
 }
 
+type Schedule struct {
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	ProjectID      uuid.UUID
+	Name           string
+	Cron           string
+	TimeZone       string
+	Task           string
+	Title          string
+	Blueprint      string
+	DueAt          *time.Time
+	Starts         int64
+	FiredAt        *time.Time
+	Outcome        FiringOutcome
+	Reason         string
+	LastSession    string
+	CreatedAt      time.Time
+}
+
 type Secret struct {
 	OrganizationID uuid.UUID
 	ProjectID      uuid.NullUUID
@@ -536,6 +655,7 @@ type Session struct {
 	EndedAt          *time.Time
 	DedupeKey        string
 	State            RunState
+	LastChange       int32
 }
 
 type SessionRepository struct {

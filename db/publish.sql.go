@@ -309,17 +309,21 @@ func (q *Queries) SetPullRequest(ctx context.Context, arg SetPullRequestParams) 
 	return i, err
 }
 
-const setSessionEnd = `-- name: SetSessionEnd :exec
+const setSessionEnd = `-- name: SetSessionEnd :one
 UPDATE sessions s SET ended_at = CASE
     WHEN EXISTS (SELECT FROM pull_requests p WHERE p.organization_id = s.organization_id AND p.session_id = s.id AND p.state = 'open') THEN NULL
     ELSE coalesce(s.ended_at, now()) END
-WHERE s.organization_id = $1 AND s.id = $2
+FROM sessions was
+WHERE s.organization_id = $1 AND s.id = $2 AND was.id = s.id
+RETURNING (was.ended_at IS NULL AND s.ended_at IS NOT NULL)::boolean
 `
 
-// A Session is ended exactly while none of its pull requests is open.
-func (q *Queries) SetSessionEnd(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) error {
-	_, err := q.db.Exec(ctx, setSessionEnd, organizationID, iD)
-	return err
+// A Session is ended exactly while none of its pull requests is open. It returns whether this ended it.
+func (q *Queries) SetSessionEnd(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (bool, error) {
+	row := q.db.QueryRow(ctx, setSessionEnd, organizationID, iD)
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const settlePublication = `-- name: SettlePublication :exec

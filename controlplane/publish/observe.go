@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
+	"github.com/devboxes/devboxes/controlplane/internal/announce"
 	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
@@ -23,6 +24,12 @@ var states = map[db.PullRequestState]v1.PullRequestState{
 	db.PullRequestStateOpen:   v1.PullRequestState_PULL_REQUEST_STATE_OPEN,
 	db.PullRequestStateMerged: v1.PullRequestState_PULL_REQUEST_STATE_MERGED,
 	db.PullRequestStateClosed: v1.PullRequestState_PULL_REQUEST_STATE_CLOSED,
+}
+
+var announcements = map[db.PullRequestState]announce.Type{
+	db.PullRequestStateOpen:   announce.PullRequestReopened,
+	db.PullRequestStateMerged: announce.PullRequestMerged,
+	db.PullRequestStateClosed: announce.PullRequestClosed,
 }
 
 // ToProto returns a stored pull request as the API shows it.
@@ -122,7 +129,11 @@ func observe(ctx context.Context, tx db.Tx, at target, seen forge.PullRequest, d
 	if err != nil || !described && pr.State == was.State {
 		return err
 	}
-	if err := tx.SetSessionEnd(ctx, at.Organization, at.Session); err != nil {
+	justEnded, err := tx.SetSessionEnd(ctx, at.Organization, at.Session)
+	if err != nil {
+		return err
+	}
+	if err := announceChanges(ctx, tx, was, pr, justEnded); err != nil {
 		return err
 	}
 	if err := tx.Watch(ctx, at.Organization, at.Session); err != nil {
@@ -136,4 +147,25 @@ func observe(ctx context.Context, tx db.Tx, at target, seen forge.PullRequest, d
 		Run:  current[0].Number,
 		Kind: &v1.Event_PullRequestChanged{PullRequestChanged: &v1.PullRequestChanged{PullRequest: ToProto(pr), Opened: opened}},
 	})
+}
+
+// announceChanges tells notifiers what the log's event cannot: a reopening from a new description,
+// and the Session's end. was is the zero row for a new pull request, which may already be gone.
+func announceChanges(ctx context.Context, tx db.Tx, was, pr db.PullRequest, sessionEnded bool) error {
+	var changes []announce.Type
+	if was.State == "" {
+		changes, was.State = append(changes, announce.PullRequestOpened), db.PullRequestStateOpen
+	}
+	if pr.State != was.State {
+		changes = append(changes, announcements[pr.State])
+	}
+	for _, change := range changes {
+		if err := announce.Change(ctx, tx, pr.OrganizationID, pr.SessionID, change, &v1.SessionChange{PullRequest: ToProto(pr)}); err != nil {
+			return err
+		}
+	}
+	if !sessionEnded {
+		return nil
+	}
+	return announce.Change(ctx, tx, pr.OrganizationID, pr.SessionID, announce.SessionEnded, &v1.SessionChange{})
 }

@@ -43,9 +43,11 @@ SELECT * FROM pull_requests WHERE organization_id = $1 AND session_id = $2 AND r
 -- name: ListPullRequests :many
 SELECT * FROM pull_requests WHERE organization_id = $1 AND session_id = ANY(@session_ids::uuid[]) ORDER BY repository;
 
--- name: SetSessionEnd :exec
--- A Session is ended exactly while none of its pull requests is open.
+-- name: SetSessionEnd :one
+-- A Session is ended exactly while none of its pull requests is open. It returns whether this ended it.
 UPDATE sessions s SET ended_at = CASE
     WHEN EXISTS (SELECT FROM pull_requests p WHERE p.organization_id = s.organization_id AND p.session_id = s.id AND p.state = 'open') THEN NULL
     ELSE coalesce(s.ended_at, now()) END
-WHERE s.organization_id = $1 AND s.id = $2;
+FROM sessions was
+WHERE s.organization_id = $1 AND s.id = $2 AND was.id = s.id
+RETURNING (was.ended_at IS NULL AND s.ended_at IS NOT NULL)::boolean;

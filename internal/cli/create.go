@@ -17,10 +17,13 @@ func (a *app) create() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [TASK]",
 		Short: "Start a Session on a task, and print its key",
-		Long:  "Start a Session on a task, and print its key.\nThe task is the argument, the --file, or else stdin.",
+		Long:  "Start a Session on a task, and print its key.\nThe task is the argument, the --file, or else stdin.\n\n" +
+			"With --from, start one for each row of a file, or none if any row is wrong. Its columns are\n" +
+			"task, title, project, blueprint, base and dedupe key, and the flags give their defaults.",
 		Example: `  devboxes create "Add a /health endpoint"
   devboxes create --project api --wait < ticket.md
-  devboxes create --file ticket.md --attach ci.log --base release/2 --dedupe ticket-41`,
+  devboxes create --file ticket.md --attach ci.log --base release/2 --dedupe ticket-41
+  devboxes create --from backlog.csv --dedupe sprint-12 --dry-run`,
 		Annotations: hint("put the task in quotes"),
 	}
 	request, set := &v1.CreateSessionRequest{}, cmd.Flags()
@@ -34,18 +37,33 @@ func (a *app) create() *cobra.Command {
 		return err
 	}}, "base", "the branch to start from and merge into (default: the Project's); repeat it for more")
 	set.Var(parsed(&request.DedupeKey, "KEY", parseDedupe), "dedupe", "if the Project has a Session that was created with this, print its key and start nothing")
+	from := set.String("from", "", "start a task for each row of this `FILE` of CSV or JSON lines, or - for stdin")
+	dryRun := set.Bool("dry-run", false, "with --from, check and list the tasks, and start none")
 	attach, wait := attachFlag(cmd), waitFlag(cmd)
 	completeFlag(cmd, "blueprint", a.completion(blueprintNames))
 	completeFlag(cmd, "file", completeFiles)
+	completeFlag(cmd, "from", completeFiles)
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
-		if _, typing := a.terminal(); len(args) == 0 && *file == "" && typing {
+		switch _, typing := a.terminal(); {
+		case set.Changed("from") && *from == "":
+			return misuse("--from needs a FILE, or - for stdin")
+		case *from != "" && (len(args) > 0 || *file != "" || set.Changed("attach")):
+			return misuse("--from takes every task from its file; leave out TASK, --file and --attach")
+		case *dryRun && *from == "":
+			return misuse("--dry-run needs --from FILE\nText that starts with a dash goes after `--`, or on stdin with `-` in its place")
+		case *dryRun && *wait:
+			return misuse("a --dry-run starts nothing to --wait for; give one")
+		case len(args) == 0 && *file == "" && *from == "" && typing:
 			return errNoTask
-		} else if len(args) > 0 && *file != "" {
+		case len(args) > 0 && *file != "":
 			return misuse("there is both a TASK and a --file; give one, or use --attach for a file that goes with the task")
 		}
 		return nil
 	}
 	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) (err error) {
+		if *from != "" {
+			return a.createFrom(ctx, client, *from, request, *dryRun, *wait)
+		}
 		if request.Task, err = a.task(args, *file); err != nil {
 			return err
 		}

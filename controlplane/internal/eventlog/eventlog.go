@@ -9,13 +9,15 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/devboxes/devboxes/controlplane/internal/announce"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
 // Append adds events, stamping those that have no time. Numbering them locks the Session's row
-// until tx ends, so readers never see a later number before an earlier one.
+// until tx ends, so readers never see a later number before an earlier one. Notifiers are told
+// of those that concern them.
 func Append(ctx context.Context, tx db.Tx, organization, session uuid.UUID, events ...*v1.Event) error {
 	payloads := make([][]byte, len(events))
 	for i, event := range events {
@@ -30,6 +32,11 @@ func Append(ctx context.Context, tx db.Tx, organization, session uuid.UUID, even
 	}
 	if err := tx.AppendEvents(ctx, organization, session, payloads); err != nil {
 		return err
+	}
+	for _, event := range events {
+		if err := announce.Event(ctx, tx, organization, session, event); err != nil {
+			return err
+		}
 	}
 	return wake.Log(session).Notify(ctx, tx)
 }

@@ -19,11 +19,15 @@ var inserter = sync.OnceValues(func() (*river.Client[pgx.Tx], error) {
 	return river.NewClient(riverpgxv5.New(nil), &river.Config{})
 })
 
-// Insert queues a job if tx commits. Its options are those of its InsertOpts method.
-func Insert(ctx context.Context, tx db.Tx, job river.JobArgs) error {
+// Insert queues one or more jobs if tx commits. A job's options are those of its InsertOpts method.
+func Insert(ctx context.Context, tx db.Tx, jobs ...river.JobArgs) error {
+	params := make([]river.InsertManyParams, len(jobs))
+	for i, job := range jobs {
+		params[i].Args = job
+	}
 	client, err := inserter()
 	if err == nil {
-		_, err = client.InsertTx(ctx, tx.Raw, job, nil)
+		_, err = client.InsertManyTx(ctx, tx.Raw, params)
 	}
 	return err
 }

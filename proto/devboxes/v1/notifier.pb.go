@@ -7,9 +7,12 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +23,1202 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// DeliveryState is how a NotifierDelivery stands.
+type DeliveryState int32
+
+const (
+	DeliveryState_DELIVERY_STATE_UNSPECIFIED DeliveryState = 0
+	// It will be tried, or tried again.
+	DeliveryState_DELIVERY_STATE_PENDING DeliveryState = 1
+	// The receiver answered with a 2xx status.
+	DeliveryState_DELIVERY_STATE_DELIVERED DeliveryState = 2
+	// It was given up.
+	DeliveryState_DELIVERY_STATE_FAILED DeliveryState = 3
+)
+
+// Enum value maps for DeliveryState.
+var (
+	DeliveryState_name = map[int32]string{
+		0: "DELIVERY_STATE_UNSPECIFIED",
+		1: "DELIVERY_STATE_PENDING",
+		2: "DELIVERY_STATE_DELIVERED",
+		3: "DELIVERY_STATE_FAILED",
+	}
+	DeliveryState_value = map[string]int32{
+		"DELIVERY_STATE_UNSPECIFIED": 0,
+		"DELIVERY_STATE_PENDING":     1,
+		"DELIVERY_STATE_DELIVERED":   2,
+		"DELIVERY_STATE_FAILED":      3,
+	}
+)
+
+func (x DeliveryState) Enum() *DeliveryState {
+	p := new(DeliveryState)
+	*p = x
+	return p
+}
+
+func (x DeliveryState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DeliveryState) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_notifier_proto_enumTypes[0].Descriptor()
+}
+
+func (DeliveryState) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_notifier_proto_enumTypes[0]
+}
+
+func (x DeliveryState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DeliveryState.Descriptor instead.
+func (DeliveryState) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{0}
+}
+
+// Notifier is an address that is told of Sessions' changes.
+type Notifier struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In lower case.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Without its query, which may hold a key.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The Projects that it reports on. Empty for all.
+	Projects []string `protobuf:"bytes,3,rep,name=projects,proto3" json:"projects,omitempty"`
+	// The types of Notification that it gets. Empty for all.
+	Types []string `protobuf:"bytes,4,rep,name=types,proto3" json:"types,omitempty"`
+	// Its receiver answered 410 Gone, so it is sent nothing until notifier.test succeeds.
+	Disabled bool `protobuf:"varint,5,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	// When it was made.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notifier) Reset() {
+	*x = Notifier{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notifier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notifier) ProtoMessage() {}
+
+func (x *Notifier) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notifier.ProtoReflect.Descriptor instead.
+func (*Notifier) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Notifier) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Notifier) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Notifier) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *Notifier) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+func (x *Notifier) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
+}
+
+func (x *Notifier) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+// Notification is the body of a notifier's request, as JSON. Skip types that you do not know.
+type Notification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of session.created, session.ended, run.queued, run.started, run.paused, run.succeeded,
+	// run.failed, run.cancelled, pull_request.opened, pull_request.merged, pull_request.closed,
+	// pull_request.reopened and notifier.test.
+	Type string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	// When it happened.
+	Timestamp *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	// What changed. A notifier.test has only the Organization.
+	Data          *SessionChange `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notification) Reset() {
+	*x = Notification{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notification) ProtoMessage() {}
+
+func (x *Notification) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notification.ProtoReflect.Descriptor instead.
+func (*Notification) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Notification) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Notification) GetTimestamp() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Timestamp
+	}
+	return nil
+}
+
+func (x *Notification) GetData() *SessionChange {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// SessionChange is what a Notification says of a Session. Its text comes from people, models and
+// sandboxes, so show it as text.
+type SessionChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Organization's name.
+	Organization string `protobuf:"bytes,1,opt,name=organization,proto3" json:"organization,omitempty"`
+	// The Project's name.
+	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// The Session's key.
+	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// Grows with each change of the Session, perhaps with gaps. Requests may arrive in any order.
+	Sequence int32 `protobuf:"varint,4,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The Session's title.
+	Title string `protobuf:"bytes,5,opt,name=title,proto3" json:"title,omitempty"`
+	// The Session's branch.
+	Branch string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The name of the Session's Blueprint.
+	Blueprint string `protobuf:"bytes,7,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
+	// What the Session was created with, if anything.
+	DedupeKey string `protobuf:"bytes,8,opt,name=dedupe_key,json=dedupeKey,proto3" json:"dedupe_key,omitempty"`
+	// The Run's number, in a run.* Notification.
+	Run int32 `protobuf:"varint,9,opt,name=run,proto3" json:"run,omitempty"`
+	// For people: why the Run is back in the queue, or how it ended.
+	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What a paused Run waits for.
+	Pause *Pause `protobuf:"bytes,11,opt,name=pause,proto3" json:"pause,omitempty"`
+	// The Run's total, once it has ended.
+	Usage *Usage `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Set in a pull_request.* Notification.
+	PullRequest   *PullRequest `protobuf:"bytes,13,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionChange) Reset() {
+	*x = SessionChange{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionChange) ProtoMessage() {}
+
+func (x *SessionChange) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionChange.ProtoReflect.Descriptor instead.
+func (*SessionChange) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SessionChange) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *SessionChange) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *SessionChange) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SessionChange) GetSequence() int32 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *SessionChange) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *SessionChange) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *SessionChange) GetBlueprint() string {
+	if x != nil {
+		return x.Blueprint
+	}
+	return ""
+}
+
+func (x *SessionChange) GetDedupeKey() string {
+	if x != nil {
+		return x.DedupeKey
+	}
+	return ""
+}
+
+func (x *SessionChange) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *SessionChange) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SessionChange) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+func (x *SessionChange) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *SessionChange) GetPullRequest() *PullRequest {
+	if x != nil {
+		return x.PullRequest
+	}
+	return nil
+}
+
+// NotifierDelivery is one Notification on its way to one notifier.
+type NotifierDelivery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The header webhook-id, which is the same in every attempt.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The Notification's type.
+	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	// The Session's key.
+	Session string `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
+	// How it stands.
+	State DeliveryState `protobuf:"varint,4,opt,name=state,proto3,enum=devboxes.v1.DeliveryState" json:"state,omitempty"`
+	// How many requests were made.
+	Attempts int32 `protobuf:"varint,5,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// For people: why the last attempt failed.
+	Problem string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	// When the change happened.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NotifierDelivery) Reset() {
+	*x = NotifierDelivery{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NotifierDelivery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NotifierDelivery) ProtoMessage() {}
+
+func (x *NotifierDelivery) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NotifierDelivery.ProtoReflect.Descriptor instead.
+func (*NotifierDelivery) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *NotifierDelivery) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *NotifierDelivery) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *NotifierDelivery) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *NotifierDelivery) GetState() DeliveryState {
+	if x != nil {
+		return x.State
+	}
+	return DeliveryState_DELIVERY_STATE_UNSPECIFIED
+}
+
+func (x *NotifierDelivery) GetAttempts() int32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *NotifierDelivery) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *NotifierDelivery) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+type CreateNotifierRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique in the Organization, in any letter case.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where to POST. Its query is stored encrypted, and never shown.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// Default: every Project.
+	Projects []string `protobuf:"bytes,3,rep,name=projects,proto3" json:"projects,omitempty"`
+	// Types of Notification, such as run.failed, or groups of them, such as pull_request. Default: all.
+	Types         []string `protobuf:"bytes,4,rep,name=types,proto3" json:"types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateNotifierRequest) Reset() {
+	*x = CreateNotifierRequest{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateNotifierRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateNotifierRequest) ProtoMessage() {}
+
+func (x *CreateNotifierRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateNotifierRequest.ProtoReflect.Descriptor instead.
+func (*CreateNotifierRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CreateNotifierRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateNotifierRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *CreateNotifierRequest) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *CreateNotifierRequest) GetTypes() []string {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+type CreateNotifierResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it was stored.
+	Notifier *Notifier `protobuf:"bytes,1,opt,name=notifier,proto3" json:"notifier,omitempty"`
+	// Starts with whsec_.
+	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateNotifierResponse) Reset() {
+	*x = CreateNotifierResponse{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateNotifierResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateNotifierResponse) ProtoMessage() {}
+
+func (x *CreateNotifierResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateNotifierResponse.ProtoReflect.Descriptor instead.
+func (*CreateNotifierResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CreateNotifierResponse) GetNotifier() *Notifier {
+	if x != nil {
+		return x.Notifier
+	}
+	return nil
+}
+
+func (x *CreateNotifierResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+type ListNotifiersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNotifiersRequest) Reset() {
+	*x = ListNotifiersRequest{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNotifiersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNotifiersRequest) ProtoMessage() {}
+
+func (x *ListNotifiersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNotifiersRequest.ProtoReflect.Descriptor instead.
+func (*ListNotifiersRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{6}
+}
+
+type ListNotifiersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 20.
+	Notifiers     []*Notifier `protobuf:"bytes,1,rep,name=notifiers,proto3" json:"notifiers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNotifiersResponse) Reset() {
+	*x = ListNotifiersResponse{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNotifiersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNotifiersResponse) ProtoMessage() {}
+
+func (x *ListNotifiersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNotifiersResponse.ProtoReflect.Descriptor instead.
+func (*ListNotifiersResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListNotifiersResponse) GetNotifiers() []*Notifier {
+	if x != nil {
+		return x.Notifiers
+	}
+	return nil
+}
+
+type DeleteNotifierRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The notifier's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteNotifierRequest) Reset() {
+	*x = DeleteNotifierRequest{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteNotifierRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteNotifierRequest) ProtoMessage() {}
+
+func (x *DeleteNotifierRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteNotifierRequest.ProtoReflect.Descriptor instead.
+func (*DeleteNotifierRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DeleteNotifierRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteNotifierResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteNotifierResponse) Reset() {
+	*x = DeleteNotifierResponse{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteNotifierResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteNotifierResponse) ProtoMessage() {}
+
+func (x *DeleteNotifierResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteNotifierResponse.ProtoReflect.Descriptor instead.
+func (*DeleteNotifierResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{9}
+}
+
+type TestNotifierRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The notifier's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestNotifierRequest) Reset() {
+	*x = TestNotifierRequest{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestNotifierRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestNotifierRequest) ProtoMessage() {}
+
+func (x *TestNotifierRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestNotifierRequest.ProtoReflect.Descriptor instead.
+func (*TestNotifierRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TestNotifierRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type TestNotifierResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It had been disabled, and no longer is.
+	Enabled       bool `protobuf:"varint,1,opt,name=enabled,proto3" json:"enabled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestNotifierResponse) Reset() {
+	*x = TestNotifierResponse{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestNotifierResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestNotifierResponse) ProtoMessage() {}
+
+func (x *TestNotifierResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestNotifierResponse.ProtoReflect.Descriptor instead.
+func (*TestNotifierResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *TestNotifierResponse) GetEnabled() bool {
+	if x != nil {
+		return x.Enabled
+	}
+	return false
+}
+
+type RotateNotifierRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The notifier's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateNotifierRequest) Reset() {
+	*x = RotateNotifierRequest{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateNotifierRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateNotifierRequest) ProtoMessage() {}
+
+func (x *RotateNotifierRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateNotifierRequest.ProtoReflect.Descriptor instead.
+func (*RotateNotifierRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RotateNotifierRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RotateNotifierResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Starts with whsec_.
+	Secret        string `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateNotifierResponse) Reset() {
+	*x = RotateNotifierResponse{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateNotifierResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateNotifierResponse) ProtoMessage() {}
+
+func (x *RotateNotifierResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateNotifierResponse.ProtoReflect.Descriptor instead.
+func (*RotateNotifierResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RotateNotifierResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+type ListNotifierDeliveriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The notifier's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Leaves out those that were delivered.
+	Undelivered   bool `protobuf:"varint,2,opt,name=undelivered,proto3" json:"undelivered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNotifierDeliveriesRequest) Reset() {
+	*x = ListNotifierDeliveriesRequest{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNotifierDeliveriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNotifierDeliveriesRequest) ProtoMessage() {}
+
+func (x *ListNotifierDeliveriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNotifierDeliveriesRequest.ProtoReflect.Descriptor instead.
+func (*ListNotifierDeliveriesRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListNotifierDeliveriesRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListNotifierDeliveriesRequest) GetUndelivered() bool {
+	if x != nil {
+		return x.Undelivered
+	}
+	return false
+}
+
+type ListNotifierDeliveriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first.
+	Deliveries    []*NotifierDelivery `protobuf:"bytes,1,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNotifierDeliveriesResponse) Reset() {
+	*x = ListNotifierDeliveriesResponse{}
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNotifierDeliveriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNotifierDeliveriesResponse) ProtoMessage() {}
+
+func (x *ListNotifierDeliveriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_notifier_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNotifierDeliveriesResponse.ProtoReflect.Descriptor instead.
+func (*ListNotifierDeliveriesResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_notifier_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListNotifierDeliveriesResponse) GetDeliveries() []*NotifierDelivery {
+	if x != nil {
+		return x.Deliveries
+	}
+	return nil
+}
+
 var File_devboxes_v1_notifier_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_notifier_proto_rawDesc = "" +
 	"\n" +
-	"\x1adevboxes/v1/notifier.proto\x12\vdevboxes.v12\x11\n" +
-	"\x0fNotifierServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x1adevboxes/v1/notifier.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n" +
+	"\bNotifier\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1a\n" +
+	"\bprojects\x18\x03 \x03(\tR\bprojects\x12\x14\n" +
+	"\x05types\x18\x04 \x03(\tR\x05types\x12\x1a\n" +
+	"\bdisabled\x18\x05 \x01(\bR\bdisabled\x12;\n" +
+	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\x8c\x01\n" +
+	"\fNotification\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x128\n" +
+	"\ttimestamp\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\x12.\n" +
+	"\x04data\x18\x03 \x01(\v2\x1a.devboxes.v1.SessionChangeR\x04data\"\xa1\x03\n" +
+	"\rSessionChange\x12\"\n" +
+	"\forganization\x18\x01 \x01(\tR\forganization\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1a\n" +
+	"\bsequence\x18\x04 \x01(\x05R\bsequence\x12\x14\n" +
+	"\x05title\x18\x05 \x01(\tR\x05title\x12\x16\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x12\x1c\n" +
+	"\tblueprint\x18\a \x01(\tR\tblueprint\x12\x1d\n" +
+	"\n" +
+	"dedupe_key\x18\b \x01(\tR\tdedupeKey\x12\x10\n" +
+	"\x03run\x18\t \x01(\x05R\x03run\x12\x16\n" +
+	"\x06reason\x18\n" +
+	" \x01(\tR\x06reason\x12(\n" +
+	"\x05pause\x18\v \x01(\v2\x12.devboxes.v1.PauseR\x05pause\x12(\n" +
+	"\x05usage\x18\f \x01(\v2\x12.devboxes.v1.UsageR\x05usage\x12;\n" +
+	"\fpull_request\x18\r \x01(\v2\x18.devboxes.v1.PullRequestR\vpullRequest\"\xf5\x01\n" +
+	"\x10NotifierDelivery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
+	"\asession\x18\x03 \x01(\tR\asession\x120\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x1a.devboxes.v1.DeliveryStateR\x05state\x12\x1a\n" +
+	"\battempts\x18\x05 \x01(\x05R\battempts\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\x12;\n" +
+	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\xc3\x02\n" +
+	"\x15CreateNotifierRequest\x12\xb5\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
+	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x12 \n" +
+	"\x03url\x18\x02 \x01(\tB\x0e\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0f\x80\x01\x01R\x03url\x12*\n" +
+	"\bprojects\x18\x03 \x03(\tB\x0e\xbaH\v\x92\x01\b\x10d\"\x04r\x02\x18dR\bprojects\x12$\n" +
+	"\x05types\x18\x04 \x03(\tB\x0e\xbaH\v\x92\x01\b\x102\"\x04r\x02\x18dR\x05types\"h\n" +
+	"\x16CreateNotifierResponse\x121\n" +
+	"\bnotifier\x18\x01 \x01(\v2\x15.devboxes.v1.NotifierR\bnotifier\x12\x1b\n" +
+	"\x06secret\x18\x02 \x01(\tB\x03\x80\x01\x01R\x06secret\"\x16\n" +
+	"\x14ListNotifiersRequest\"L\n" +
+	"\x15ListNotifiersResponse\x123\n" +
+	"\tnotifiers\x18\x01 \x03(\v2\x15.devboxes.v1.NotifierR\tnotifiers\"7\n" +
+	"\x15DeleteNotifierRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x18\n" +
+	"\x16DeleteNotifierResponse\"5\n" +
+	"\x13TestNotifierRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"0\n" +
+	"\x14TestNotifierResponse\x12\x18\n" +
+	"\aenabled\x18\x01 \x01(\bR\aenabled\"7\n" +
+	"\x15RotateNotifierRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"5\n" +
+	"\x16RotateNotifierResponse\x12\x1b\n" +
+	"\x06secret\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06secret\"a\n" +
+	"\x1dListNotifierDeliveriesRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12 \n" +
+	"\vundelivered\x18\x02 \x01(\bR\vundelivered\"_\n" +
+	"\x1eListNotifierDeliveriesResponse\x12=\n" +
+	"\n" +
+	"deliveries\x18\x01 \x03(\v2\x1d.devboxes.v1.NotifierDeliveryR\n" +
+	"deliveries*\x84\x01\n" +
+	"\rDeliveryState\x12\x1e\n" +
+	"\x1aDELIVERY_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16DELIVERY_STATE_PENDING\x10\x01\x12\x1c\n" +
+	"\x18DELIVERY_STATE_DELIVERED\x10\x02\x12\x19\n" +
+	"\x15DELIVERY_STATE_FAILED\x10\x032\xe3\x05\n" +
+	"\x0fNotifierService\x12r\n" +
+	"\x0eCreateNotifier\x12\".devboxes.v1.CreateNotifierRequest\x1a#.devboxes.v1.CreateNotifierResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\x0fnotifier.create\x10\x03\x12p\n" +
+	"\rListNotifiers\x12!.devboxes.v1.ListNotifiersRequest\x1a\".devboxes.v1.ListNotifiersResponse\"\x18\xc2\xf3\x18\x11\n" +
+	"\rnotifier.list\x10\x03\x90\x02\x01\x12t\n" +
+	"\x0eDeleteNotifier\x12\".devboxes.v1.DeleteNotifierRequest\x1a#.devboxes.v1.DeleteNotifierResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x0fnotifier.delete\x10\x03@\x01\x12j\n" +
+	"\fTestNotifier\x12 .devboxes.v1.TestNotifierRequest\x1a!.devboxes.v1.TestNotifierResponse\"\x15\xc2\xf3\x18\x11\n" +
+	"\rnotifier.test\x10\x03\x12t\n" +
+	"\x0eRotateNotifier\x12\".devboxes.v1.RotateNotifierRequest\x1a#.devboxes.v1.RotateNotifierResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x0fnotifier.rotate\x10\x03@\x01\x12\x91\x01\n" +
+	"\x16ListNotifierDeliveries\x12*.devboxes.v1.ListNotifierDeliveriesRequest\x1a+.devboxes.v1.ListNotifierDeliveriesResponse\"\x1e\xc2\xf3\x18\x17\n" +
+	"\x13notifier.deliveries\x10\x03\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_notifier_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_notifier_proto_rawDescOnce sync.Once
+	file_devboxes_v1_notifier_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_notifier_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_notifier_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_notifier_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_notifier_proto_rawDesc), len(file_devboxes_v1_notifier_proto_rawDesc)))
+	})
+	return file_devboxes_v1_notifier_proto_rawDescData
+}
+
+var file_devboxes_v1_notifier_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_devboxes_v1_notifier_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_devboxes_v1_notifier_proto_goTypes = []any{
+	(DeliveryState)(0),                     // 0: devboxes.v1.DeliveryState
+	(*Notifier)(nil),                       // 1: devboxes.v1.Notifier
+	(*Notification)(nil),                   // 2: devboxes.v1.Notification
+	(*SessionChange)(nil),                  // 3: devboxes.v1.SessionChange
+	(*NotifierDelivery)(nil),               // 4: devboxes.v1.NotifierDelivery
+	(*CreateNotifierRequest)(nil),          // 5: devboxes.v1.CreateNotifierRequest
+	(*CreateNotifierResponse)(nil),         // 6: devboxes.v1.CreateNotifierResponse
+	(*ListNotifiersRequest)(nil),           // 7: devboxes.v1.ListNotifiersRequest
+	(*ListNotifiersResponse)(nil),          // 8: devboxes.v1.ListNotifiersResponse
+	(*DeleteNotifierRequest)(nil),          // 9: devboxes.v1.DeleteNotifierRequest
+	(*DeleteNotifierResponse)(nil),         // 10: devboxes.v1.DeleteNotifierResponse
+	(*TestNotifierRequest)(nil),            // 11: devboxes.v1.TestNotifierRequest
+	(*TestNotifierResponse)(nil),           // 12: devboxes.v1.TestNotifierResponse
+	(*RotateNotifierRequest)(nil),          // 13: devboxes.v1.RotateNotifierRequest
+	(*RotateNotifierResponse)(nil),         // 14: devboxes.v1.RotateNotifierResponse
+	(*ListNotifierDeliveriesRequest)(nil),  // 15: devboxes.v1.ListNotifierDeliveriesRequest
+	(*ListNotifierDeliveriesResponse)(nil), // 16: devboxes.v1.ListNotifierDeliveriesResponse
+	(*timestamppb.Timestamp)(nil),          // 17: google.protobuf.Timestamp
+	(*Pause)(nil),                          // 18: devboxes.v1.Pause
+	(*Usage)(nil),                          // 19: devboxes.v1.Usage
+	(*PullRequest)(nil),                    // 20: devboxes.v1.PullRequest
+}
 var file_devboxes_v1_notifier_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	17, // 0: devboxes.v1.Notifier.create_time:type_name -> google.protobuf.Timestamp
+	17, // 1: devboxes.v1.Notification.timestamp:type_name -> google.protobuf.Timestamp
+	3,  // 2: devboxes.v1.Notification.data:type_name -> devboxes.v1.SessionChange
+	18, // 3: devboxes.v1.SessionChange.pause:type_name -> devboxes.v1.Pause
+	19, // 4: devboxes.v1.SessionChange.usage:type_name -> devboxes.v1.Usage
+	20, // 5: devboxes.v1.SessionChange.pull_request:type_name -> devboxes.v1.PullRequest
+	0,  // 6: devboxes.v1.NotifierDelivery.state:type_name -> devboxes.v1.DeliveryState
+	17, // 7: devboxes.v1.NotifierDelivery.create_time:type_name -> google.protobuf.Timestamp
+	1,  // 8: devboxes.v1.CreateNotifierResponse.notifier:type_name -> devboxes.v1.Notifier
+	1,  // 9: devboxes.v1.ListNotifiersResponse.notifiers:type_name -> devboxes.v1.Notifier
+	4,  // 10: devboxes.v1.ListNotifierDeliveriesResponse.deliveries:type_name -> devboxes.v1.NotifierDelivery
+	5,  // 11: devboxes.v1.NotifierService.CreateNotifier:input_type -> devboxes.v1.CreateNotifierRequest
+	7,  // 12: devboxes.v1.NotifierService.ListNotifiers:input_type -> devboxes.v1.ListNotifiersRequest
+	9,  // 13: devboxes.v1.NotifierService.DeleteNotifier:input_type -> devboxes.v1.DeleteNotifierRequest
+	11, // 14: devboxes.v1.NotifierService.TestNotifier:input_type -> devboxes.v1.TestNotifierRequest
+	13, // 15: devboxes.v1.NotifierService.RotateNotifier:input_type -> devboxes.v1.RotateNotifierRequest
+	15, // 16: devboxes.v1.NotifierService.ListNotifierDeliveries:input_type -> devboxes.v1.ListNotifierDeliveriesRequest
+	6,  // 17: devboxes.v1.NotifierService.CreateNotifier:output_type -> devboxes.v1.CreateNotifierResponse
+	8,  // 18: devboxes.v1.NotifierService.ListNotifiers:output_type -> devboxes.v1.ListNotifiersResponse
+	10, // 19: devboxes.v1.NotifierService.DeleteNotifier:output_type -> devboxes.v1.DeleteNotifierResponse
+	12, // 20: devboxes.v1.NotifierService.TestNotifier:output_type -> devboxes.v1.TestNotifierResponse
+	14, // 21: devboxes.v1.NotifierService.RotateNotifier:output_type -> devboxes.v1.RotateNotifierResponse
+	16, // 22: devboxes.v1.NotifierService.ListNotifierDeliveries:output_type -> devboxes.v1.ListNotifierDeliveriesResponse
+	17, // [17:23] is the sub-list for method output_type
+	11, // [11:17] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_notifier_proto_init() }
@@ -41,18 +1226,22 @@ func file_devboxes_v1_notifier_proto_init() {
 	if File_devboxes_v1_notifier_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_run_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_notifier_proto_rawDesc), len(file_devboxes_v1_notifier_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   0,
+			NumEnums:      1,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_notifier_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_notifier_proto_depIdxs,
+		EnumInfos:         file_devboxes_v1_notifier_proto_enumTypes,
+		MessageInfos:      file_devboxes_v1_notifier_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_notifier_proto = out.File
 	file_devboxes_v1_notifier_proto_goTypes = nil

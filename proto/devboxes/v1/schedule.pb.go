@@ -7,9 +7,12 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +23,1079 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// FiringOutcome is what came of a Firing.
+type FiringOutcome int32
+
+const (
+	FiringOutcome_FIRING_OUTCOME_UNSPECIFIED FiringOutcome = 0
+	// Its Session is about to be created.
+	FiringOutcome_FIRING_OUTCOME_STARTING FiringOutcome = 1
+	// Its Session was created.
+	FiringOutcome_FIRING_OUTCOME_STARTED FiringOutcome = 2
+	// The Session before still had an unfinished Run.
+	FiringOutcome_FIRING_OUTCOME_SKIPPED FiringOutcome = 3
+	// session.create refused the task.
+	FiringOutcome_FIRING_OUTCOME_FAILED FiringOutcome = 4
+)
+
+// Enum value maps for FiringOutcome.
+var (
+	FiringOutcome_name = map[int32]string{
+		0: "FIRING_OUTCOME_UNSPECIFIED",
+		1: "FIRING_OUTCOME_STARTING",
+		2: "FIRING_OUTCOME_STARTED",
+		3: "FIRING_OUTCOME_SKIPPED",
+		4: "FIRING_OUTCOME_FAILED",
+	}
+	FiringOutcome_value = map[string]int32{
+		"FIRING_OUTCOME_UNSPECIFIED": 0,
+		"FIRING_OUTCOME_STARTING":    1,
+		"FIRING_OUTCOME_STARTED":     2,
+		"FIRING_OUTCOME_SKIPPED":     3,
+		"FIRING_OUTCOME_FAILED":      4,
+	}
+)
+
+func (x FiringOutcome) Enum() *FiringOutcome {
+	p := new(FiringOutcome)
+	*p = x
+	return p
+}
+
+func (x FiringOutcome) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FiringOutcome) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_schedule_proto_enumTypes[0].Descriptor()
+}
+
+func (FiringOutcome) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_schedule_proto_enumTypes[0]
+}
+
+func (x FiringOutcome) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FiringOutcome.Descriptor instead.
+func (FiringOutcome) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{0}
+}
+
+// Schedule is a task that starts again and again, each time as a new Session.
+type Schedule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In lower case.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The Project that its Sessions are in.
+	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// Five fields, or a word such as @daily.
+	Cron string `protobuf:"bytes,3,opt,name=cron,proto3" json:"cron,omitempty"`
+	// The IANA zone that the cron line is read in.
+	TimeZone string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// What each Session is asked to do.
+	Task string `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitempty"`
+	// Each Session's title. Empty for the start of the task.
+	Title string `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
+	// Empty for the Project's.
+	Blueprint string `protobuf:"bytes,7,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
+	// While set, it starts nothing by itself.
+	Paused bool `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	// When it fires next. Empty while it is paused.
+	NextTimes []*timestamppb.Timestamp `protobuf:"bytes,9,rep,name=next_times,json=nextTimes,proto3" json:"next_times,omitempty"`
+	// What came of its latest time, if it has had one.
+	LastFiring *Firing `protobuf:"bytes,10,opt,name=last_firing,json=lastFiring,proto3" json:"last_firing,omitempty"`
+	// The key of the latest Session that it started, unless that was erased.
+	LastSession string `protobuf:"bytes,11,opt,name=last_session,json=lastSession,proto3" json:"last_session,omitempty"`
+	// When it was made.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schedule) Reset() {
+	*x = Schedule{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schedule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schedule) ProtoMessage() {}
+
+func (x *Schedule) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
+func (*Schedule) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Schedule) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Schedule) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Schedule) GetCron() string {
+	if x != nil {
+		return x.Cron
+	}
+	return ""
+}
+
+func (x *Schedule) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *Schedule) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Schedule) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *Schedule) GetBlueprint() string {
+	if x != nil {
+		return x.Blueprint
+	}
+	return ""
+}
+
+func (x *Schedule) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+func (x *Schedule) GetNextTimes() []*timestamppb.Timestamp {
+	if x != nil {
+		return x.NextTimes
+	}
+	return nil
+}
+
+func (x *Schedule) GetLastFiring() *Firing {
+	if x != nil {
+		return x.LastFiring
+	}
+	return nil
+}
+
+func (x *Schedule) GetLastSession() string {
+	if x != nil {
+		return x.LastSession
+	}
+	return ""
+}
+
+func (x *Schedule) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+// Firing is one of a schedule's times having come, or a schedule.run.
+type Firing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When it fired.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// What came of it.
+	Outcome FiringOutcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=devboxes.v1.FiringOutcome" json:"outcome,omitempty"`
+	// For people: why it was skipped, or failed.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Firing) Reset() {
+	*x = Firing{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Firing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Firing) ProtoMessage() {}
+
+func (x *Firing) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Firing.ProtoReflect.Descriptor instead.
+func (*Firing) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Firing) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Firing) GetOutcome() FiringOutcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return FiringOutcome_FIRING_OUTCOME_UNSPECIFIED
+}
+
+func (x *Firing) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type CreateScheduleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique in the Organization, in any letter case.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// May be left out where there is only one Project.
+	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	// Minute, hour, day of the month, month and day of the week, such as `0 9 * * mon-fri`. Or
+	// @hourly, @daily, @weekly, @monthly or @yearly.
+	Cron string `protobuf:"bytes,3,opt,name=cron,proto3" json:"cron,omitempty"`
+	// An IANA zone, such as Europe/Berlin. Default: UTC.
+	TimeZone string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// What each Session is asked to do.
+	Task string `protobuf:"bytes,5,opt,name=task,proto3" json:"task,omitempty"`
+	// Each Session's title. Default: the start of the task.
+	Title string `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
+	// Each Session gets its latest version. Default: the Project's.
+	Blueprint string `protobuf:"bytes,7,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
+	// Makes it paused from the start.
+	Paused        bool `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateScheduleRequest) Reset() {
+	*x = CreateScheduleRequest{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateScheduleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateScheduleRequest) ProtoMessage() {}
+
+func (x *CreateScheduleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateScheduleRequest.ProtoReflect.Descriptor instead.
+func (*CreateScheduleRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CreateScheduleRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetCron() string {
+	if x != nil {
+		return x.Cron
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetBlueprint() string {
+	if x != nil {
+		return x.Blueprint
+	}
+	return ""
+}
+
+func (x *CreateScheduleRequest) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
+}
+
+type CreateScheduleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its next five times.
+	Schedule      *Schedule `protobuf:"bytes,1,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateScheduleResponse) Reset() {
+	*x = CreateScheduleResponse{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateScheduleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateScheduleResponse) ProtoMessage() {}
+
+func (x *CreateScheduleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateScheduleResponse.ProtoReflect.Descriptor instead.
+func (*CreateScheduleResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CreateScheduleResponse) GetSchedule() *Schedule {
+	if x != nil {
+		return x.Schedule
+	}
+	return nil
+}
+
+type GetScheduleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The schedule's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetScheduleRequest) Reset() {
+	*x = GetScheduleRequest{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetScheduleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetScheduleRequest) ProtoMessage() {}
+
+func (x *GetScheduleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetScheduleRequest.ProtoReflect.Descriptor instead.
+func (*GetScheduleRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetScheduleRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetScheduleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its next five times.
+	Schedule      *Schedule `protobuf:"bytes,1,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetScheduleResponse) Reset() {
+	*x = GetScheduleResponse{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetScheduleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetScheduleResponse) ProtoMessage() {}
+
+func (x *GetScheduleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetScheduleResponse.ProtoReflect.Descriptor instead.
+func (*GetScheduleResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetScheduleResponse) GetSchedule() *Schedule {
+	if x != nil {
+		return x.Schedule
+	}
+	return nil
+}
+
+type ListSchedulesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default: every Project.
+	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSchedulesRequest) Reset() {
+	*x = ListSchedulesRequest{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSchedulesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSchedulesRequest) ProtoMessage() {}
+
+func (x *ListSchedulesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSchedulesRequest.ProtoReflect.Descriptor instead.
+func (*ListSchedulesRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListSchedulesRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+type ListSchedulesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 1,000.
+	Schedules     []*Schedule `protobuf:"bytes,1,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSchedulesResponse) Reset() {
+	*x = ListSchedulesResponse{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSchedulesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSchedulesResponse) ProtoMessage() {}
+
+func (x *ListSchedulesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSchedulesResponse.ProtoReflect.Descriptor instead.
+func (*ListSchedulesResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListSchedulesResponse) GetSchedules() []*Schedule {
+	if x != nil {
+		return x.Schedules
+	}
+	return nil
+}
+
+type UpdateScheduleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The schedule's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in schedule.create.
+	Cron *string `protobuf:"bytes,2,opt,name=cron,proto3,oneof" json:"cron,omitempty"`
+	// An IANA zone. Empty for UTC.
+	TimeZone *string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3,oneof" json:"time_zone,omitempty"`
+	// What each Session is asked to do.
+	Task *string `protobuf:"bytes,4,opt,name=task,proto3,oneof" json:"task,omitempty"`
+	// Empty for the start of the task.
+	Title *string `protobuf:"bytes,5,opt,name=title,proto3,oneof" json:"title,omitempty"`
+	// Empty for the Project's.
+	Blueprint *string `protobuf:"bytes,6,opt,name=blueprint,proto3,oneof" json:"blueprint,omitempty"`
+	// Times that pass while it is paused are not made up for.
+	Paused        *bool `protobuf:"varint,7,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateScheduleRequest) Reset() {
+	*x = UpdateScheduleRequest{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateScheduleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateScheduleRequest) ProtoMessage() {}
+
+func (x *UpdateScheduleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateScheduleRequest.ProtoReflect.Descriptor instead.
+func (*UpdateScheduleRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UpdateScheduleRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UpdateScheduleRequest) GetCron() string {
+	if x != nil && x.Cron != nil {
+		return *x.Cron
+	}
+	return ""
+}
+
+func (x *UpdateScheduleRequest) GetTimeZone() string {
+	if x != nil && x.TimeZone != nil {
+		return *x.TimeZone
+	}
+	return ""
+}
+
+func (x *UpdateScheduleRequest) GetTask() string {
+	if x != nil && x.Task != nil {
+		return *x.Task
+	}
+	return ""
+}
+
+func (x *UpdateScheduleRequest) GetTitle() string {
+	if x != nil && x.Title != nil {
+		return *x.Title
+	}
+	return ""
+}
+
+func (x *UpdateScheduleRequest) GetBlueprint() string {
+	if x != nil && x.Blueprint != nil {
+		return *x.Blueprint
+	}
+	return ""
+}
+
+func (x *UpdateScheduleRequest) GetPaused() bool {
+	if x != nil && x.Paused != nil {
+		return *x.Paused
+	}
+	return false
+}
+
+type UpdateScheduleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it now is.
+	Schedule      *Schedule `protobuf:"bytes,1,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateScheduleResponse) Reset() {
+	*x = UpdateScheduleResponse{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateScheduleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateScheduleResponse) ProtoMessage() {}
+
+func (x *UpdateScheduleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateScheduleResponse.ProtoReflect.Descriptor instead.
+func (*UpdateScheduleResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *UpdateScheduleResponse) GetSchedule() *Schedule {
+	if x != nil {
+		return x.Schedule
+	}
+	return nil
+}
+
+type DeleteScheduleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The schedule's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteScheduleRequest) Reset() {
+	*x = DeleteScheduleRequest{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteScheduleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteScheduleRequest) ProtoMessage() {}
+
+func (x *DeleteScheduleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteScheduleRequest.ProtoReflect.Descriptor instead.
+func (*DeleteScheduleRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeleteScheduleRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteScheduleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteScheduleResponse) Reset() {
+	*x = DeleteScheduleResponse{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteScheduleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteScheduleResponse) ProtoMessage() {}
+
+func (x *DeleteScheduleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteScheduleResponse.ProtoReflect.Descriptor instead.
+func (*DeleteScheduleResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{11}
+}
+
+type RunScheduleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The schedule's name.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunScheduleRequest) Reset() {
+	*x = RunScheduleRequest{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunScheduleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunScheduleRequest) ProtoMessage() {}
+
+func (x *RunScheduleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunScheduleRequest.ProtoReflect.Descriptor instead.
+func (*RunScheduleRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RunScheduleRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RunScheduleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its last_session is the new one.
+	Schedule      *Schedule `protobuf:"bytes,1,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunScheduleResponse) Reset() {
+	*x = RunScheduleResponse{}
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunScheduleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunScheduleResponse) ProtoMessage() {}
+
+func (x *RunScheduleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_schedule_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunScheduleResponse.ProtoReflect.Descriptor instead.
+func (*RunScheduleResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_schedule_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RunScheduleResponse) GetSchedule() *Schedule {
+	if x != nil {
+		return x.Schedule
+	}
+	return nil
+}
+
 var File_devboxes_v1_schedule_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_schedule_proto_rawDesc = "" +
 	"\n" +
-	"\x1adevboxes/v1/schedule.proto\x12\vdevboxes.v12\x11\n" +
-	"\x0fScheduleServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x1adevboxes/v1/schedule.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x03\n" +
+	"\bSchedule\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
+	"\x04cron\x18\x03 \x01(\tR\x04cron\x12\x1b\n" +
+	"\ttime_zone\x18\x04 \x01(\tR\btimeZone\x12\x12\n" +
+	"\x04task\x18\x05 \x01(\tR\x04task\x12\x14\n" +
+	"\x05title\x18\x06 \x01(\tR\x05title\x12\x1c\n" +
+	"\tblueprint\x18\a \x01(\tR\tblueprint\x12\x16\n" +
+	"\x06paused\x18\b \x01(\bR\x06paused\x129\n" +
+	"\n" +
+	"next_times\x18\t \x03(\v2\x1a.google.protobuf.TimestampR\tnextTimes\x124\n" +
+	"\vlast_firing\x18\n" +
+	" \x01(\v2\x13.devboxes.v1.FiringR\n" +
+	"lastFiring\x12!\n" +
+	"\flast_session\x18\v \x01(\tR\vlastSession\x12;\n" +
+	"\vcreate_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\x86\x01\n" +
+	"\x06Firing\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x124\n" +
+	"\aoutcome\x18\x02 \x01(\x0e2\x1a.devboxes.v1.FiringOutcomeR\aoutcome\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xba\x03\n" +
+	"\x15CreateScheduleRequest\x12\xb5\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
+	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x12!\n" +
+	"\aproject\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12\x1f\n" +
+	"\x04cron\x18\x03 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xf4\x03R\x04cron\x12$\n" +
+	"\ttime_zone\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18dR\btimeZone\x12 \n" +
+	"\x04task\x18\x05 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04(\xa0\x8d\x06R\x04task\x12\x1e\n" +
+	"\x05title\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05title\x12%\n" +
+	"\tblueprint\x18\a \x01(\tB\a\xbaH\x04r\x02\x18dR\tblueprint\x12\x16\n" +
+	"\x06paused\x18\b \x01(\bR\x06paused\"K\n" +
+	"\x16CreateScheduleResponse\x121\n" +
+	"\bschedule\x18\x01 \x01(\v2\x15.devboxes.v1.ScheduleR\bschedule\"4\n" +
+	"\x12GetScheduleRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"H\n" +
+	"\x13GetScheduleResponse\x121\n" +
+	"\bschedule\x18\x01 \x01(\v2\x15.devboxes.v1.ScheduleR\bschedule\"9\n" +
+	"\x14ListSchedulesRequest\x12!\n" +
+	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\"L\n" +
+	"\x15ListSchedulesResponse\x123\n" +
+	"\tschedules\x18\x01 \x03(\v2\x15.devboxes.v1.ScheduleR\tschedules\"\xda\x02\n" +
+	"\x15UpdateScheduleRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12!\n" +
+	"\x04cron\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03H\x00R\x04cron\x88\x01\x01\x12)\n" +
+	"\ttime_zone\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dH\x01R\btimeZone\x88\x01\x01\x12\"\n" +
+	"\x04task\x18\x04 \x01(\tB\t\xbaH\x06r\x04(\xa0\x8d\x06H\x02R\x04task\x88\x01\x01\x12#\n" +
+	"\x05title\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01H\x03R\x05title\x88\x01\x01\x12*\n" +
+	"\tblueprint\x18\x06 \x01(\tB\a\xbaH\x04r\x02\x18dH\x04R\tblueprint\x88\x01\x01\x12\x1b\n" +
+	"\x06paused\x18\a \x01(\bH\x05R\x06paused\x88\x01\x01B\a\n" +
+	"\x05_cronB\f\n" +
+	"\n" +
+	"_time_zoneB\a\n" +
+	"\x05_taskB\b\n" +
+	"\x06_titleB\f\n" +
+	"\n" +
+	"_blueprintB\t\n" +
+	"\a_paused\"K\n" +
+	"\x16UpdateScheduleResponse\x121\n" +
+	"\bschedule\x18\x01 \x01(\v2\x15.devboxes.v1.ScheduleR\bschedule\"7\n" +
+	"\x15DeleteScheduleRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x18\n" +
+	"\x16DeleteScheduleResponse\"4\n" +
+	"\x12RunScheduleRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"H\n" +
+	"\x13RunScheduleResponse\x121\n" +
+	"\bschedule\x18\x01 \x01(\v2\x15.devboxes.v1.ScheduleR\bschedule*\x9f\x01\n" +
+	"\rFiringOutcome\x12\x1e\n" +
+	"\x1aFIRING_OUTCOME_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17FIRING_OUTCOME_STARTING\x10\x01\x12\x1a\n" +
+	"\x16FIRING_OUTCOME_STARTED\x10\x02\x12\x1a\n" +
+	"\x16FIRING_OUTCOME_SKIPPED\x10\x03\x12\x19\n" +
+	"\x15FIRING_OUTCOME_FAILED\x10\x042\xbe\x05\n" +
+	"\x0fScheduleService\x12r\n" +
+	"\x0eCreateSchedule\x12\".devboxes.v1.CreateScheduleRequest\x1a#.devboxes.v1.CreateScheduleResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\x0fschedule.create\x10\x03\x12k\n" +
+	"\vGetSchedule\x12\x1f.devboxes.v1.GetScheduleRequest\x1a .devboxes.v1.GetScheduleResponse\"\x19\xc2\xf3\x18\x12\n" +
+	"\fschedule.get\x10\x010\x01\x90\x02\x01\x12r\n" +
+	"\rListSchedules\x12!.devboxes.v1.ListSchedulesRequest\x1a\".devboxes.v1.ListSchedulesResponse\"\x1a\xc2\xf3\x18\x13\n" +
+	"\rschedule.list\x10\x010\x01\x90\x02\x01\x12t\n" +
+	"\x0eUpdateSchedule\x12\".devboxes.v1.UpdateScheduleRequest\x1a#.devboxes.v1.UpdateScheduleResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x0fschedule.update\x10\x030\x01\x12v\n" +
+	"\x0eDeleteSchedule\x12\".devboxes.v1.DeleteScheduleRequest\x1a#.devboxes.v1.DeleteScheduleResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x0fschedule.delete\x10\x030\x01@\x01\x12h\n" +
+	"\vRunSchedule\x12\x1f.devboxes.v1.RunScheduleRequest\x1a .devboxes.v1.RunScheduleResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\fschedule.run\x10\x020\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_schedule_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_schedule_proto_rawDescOnce sync.Once
+	file_devboxes_v1_schedule_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_schedule_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_schedule_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_schedule_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_schedule_proto_rawDesc), len(file_devboxes_v1_schedule_proto_rawDesc)))
+	})
+	return file_devboxes_v1_schedule_proto_rawDescData
+}
+
+var file_devboxes_v1_schedule_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_devboxes_v1_schedule_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_devboxes_v1_schedule_proto_goTypes = []any{
+	(FiringOutcome)(0),             // 0: devboxes.v1.FiringOutcome
+	(*Schedule)(nil),               // 1: devboxes.v1.Schedule
+	(*Firing)(nil),                 // 2: devboxes.v1.Firing
+	(*CreateScheduleRequest)(nil),  // 3: devboxes.v1.CreateScheduleRequest
+	(*CreateScheduleResponse)(nil), // 4: devboxes.v1.CreateScheduleResponse
+	(*GetScheduleRequest)(nil),     // 5: devboxes.v1.GetScheduleRequest
+	(*GetScheduleResponse)(nil),    // 6: devboxes.v1.GetScheduleResponse
+	(*ListSchedulesRequest)(nil),   // 7: devboxes.v1.ListSchedulesRequest
+	(*ListSchedulesResponse)(nil),  // 8: devboxes.v1.ListSchedulesResponse
+	(*UpdateScheduleRequest)(nil),  // 9: devboxes.v1.UpdateScheduleRequest
+	(*UpdateScheduleResponse)(nil), // 10: devboxes.v1.UpdateScheduleResponse
+	(*DeleteScheduleRequest)(nil),  // 11: devboxes.v1.DeleteScheduleRequest
+	(*DeleteScheduleResponse)(nil), // 12: devboxes.v1.DeleteScheduleResponse
+	(*RunScheduleRequest)(nil),     // 13: devboxes.v1.RunScheduleRequest
+	(*RunScheduleResponse)(nil),    // 14: devboxes.v1.RunScheduleResponse
+	(*timestamppb.Timestamp)(nil),  // 15: google.protobuf.Timestamp
+}
 var file_devboxes_v1_schedule_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	15, // 0: devboxes.v1.Schedule.next_times:type_name -> google.protobuf.Timestamp
+	2,  // 1: devboxes.v1.Schedule.last_firing:type_name -> devboxes.v1.Firing
+	15, // 2: devboxes.v1.Schedule.create_time:type_name -> google.protobuf.Timestamp
+	15, // 3: devboxes.v1.Firing.time:type_name -> google.protobuf.Timestamp
+	0,  // 4: devboxes.v1.Firing.outcome:type_name -> devboxes.v1.FiringOutcome
+	1,  // 5: devboxes.v1.CreateScheduleResponse.schedule:type_name -> devboxes.v1.Schedule
+	1,  // 6: devboxes.v1.GetScheduleResponse.schedule:type_name -> devboxes.v1.Schedule
+	1,  // 7: devboxes.v1.ListSchedulesResponse.schedules:type_name -> devboxes.v1.Schedule
+	1,  // 8: devboxes.v1.UpdateScheduleResponse.schedule:type_name -> devboxes.v1.Schedule
+	1,  // 9: devboxes.v1.RunScheduleResponse.schedule:type_name -> devboxes.v1.Schedule
+	3,  // 10: devboxes.v1.ScheduleService.CreateSchedule:input_type -> devboxes.v1.CreateScheduleRequest
+	5,  // 11: devboxes.v1.ScheduleService.GetSchedule:input_type -> devboxes.v1.GetScheduleRequest
+	7,  // 12: devboxes.v1.ScheduleService.ListSchedules:input_type -> devboxes.v1.ListSchedulesRequest
+	9,  // 13: devboxes.v1.ScheduleService.UpdateSchedule:input_type -> devboxes.v1.UpdateScheduleRequest
+	11, // 14: devboxes.v1.ScheduleService.DeleteSchedule:input_type -> devboxes.v1.DeleteScheduleRequest
+	13, // 15: devboxes.v1.ScheduleService.RunSchedule:input_type -> devboxes.v1.RunScheduleRequest
+	4,  // 16: devboxes.v1.ScheduleService.CreateSchedule:output_type -> devboxes.v1.CreateScheduleResponse
+	6,  // 17: devboxes.v1.ScheduleService.GetSchedule:output_type -> devboxes.v1.GetScheduleResponse
+	8,  // 18: devboxes.v1.ScheduleService.ListSchedules:output_type -> devboxes.v1.ListSchedulesResponse
+	10, // 19: devboxes.v1.ScheduleService.UpdateSchedule:output_type -> devboxes.v1.UpdateScheduleResponse
+	12, // 20: devboxes.v1.ScheduleService.DeleteSchedule:output_type -> devboxes.v1.DeleteScheduleResponse
+	14, // 21: devboxes.v1.ScheduleService.RunSchedule:output_type -> devboxes.v1.RunScheduleResponse
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_schedule_proto_init() }
@@ -41,18 +1103,22 @@ func file_devboxes_v1_schedule_proto_init() {
 	if File_devboxes_v1_schedule_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_schedule_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_schedule_proto_rawDesc), len(file_devboxes_v1_schedule_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   0,
+			NumEnums:      1,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_schedule_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_schedule_proto_depIdxs,
+		EnumInfos:         file_devboxes_v1_schedule_proto_enumTypes,
+		MessageInfos:      file_devboxes_v1_schedule_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_schedule_proto = out.File
 	file_devboxes_v1_schedule_proto_goTypes = nil

@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,49 @@ const (
 	NotifierServiceName = "devboxes.v1.NotifierService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// NotifierServiceCreateNotifierProcedure is the fully-qualified name of the NotifierService's
+	// CreateNotifier RPC.
+	NotifierServiceCreateNotifierProcedure = "/devboxes.v1.NotifierService/CreateNotifier"
+	// NotifierServiceListNotifiersProcedure is the fully-qualified name of the NotifierService's
+	// ListNotifiers RPC.
+	NotifierServiceListNotifiersProcedure = "/devboxes.v1.NotifierService/ListNotifiers"
+	// NotifierServiceDeleteNotifierProcedure is the fully-qualified name of the NotifierService's
+	// DeleteNotifier RPC.
+	NotifierServiceDeleteNotifierProcedure = "/devboxes.v1.NotifierService/DeleteNotifier"
+	// NotifierServiceTestNotifierProcedure is the fully-qualified name of the NotifierService's
+	// TestNotifier RPC.
+	NotifierServiceTestNotifierProcedure = "/devboxes.v1.NotifierService/TestNotifier"
+	// NotifierServiceRotateNotifierProcedure is the fully-qualified name of the NotifierService's
+	// RotateNotifier RPC.
+	NotifierServiceRotateNotifierProcedure = "/devboxes.v1.NotifierService/RotateNotifier"
+	// NotifierServiceListNotifierDeliveriesProcedure is the fully-qualified name of the
+	// NotifierService's ListNotifierDeliveries RPC.
+	NotifierServiceListNotifierDeliveriesProcedure = "/devboxes.v1.NotifierService/ListNotifierDeliveries"
+)
+
 // NotifierServiceClient is a client for the devboxes.v1.NotifierService service.
 type NotifierServiceClient interface {
+	// Adds a notifier, and returns its signing secret, which is never shown again.
+	CreateNotifier(context.Context, *v1.CreateNotifierRequest) (*v1.CreateNotifierResponse, error)
+	// Returns the notifiers by name.
+	ListNotifiers(context.Context, *v1.ListNotifiersRequest) (*v1.ListNotifiersResponse, error)
+	// Deletes a notifier, and whatever it has yet to deliver.
+	DeleteNotifier(context.Context, *v1.DeleteNotifierRequest) (*v1.DeleteNotifierResponse, error)
+	// Sends a Notification of the type notifier.test now, and fails unless the receiver takes it. If
+	// it does, a disabled notifier is enabled again.
+	TestNotifier(context.Context, *v1.TestNotifierRequest) (*v1.TestNotifierResponse, error)
+	// Returns a new signing secret. For a day, each request is also signed with the one before.
+	RotateNotifier(context.Context, *v1.RotateNotifierRequest) (*v1.RotateNotifierResponse, error)
+	// Returns a notifier's latest 100 deliveries, newest first. Each is kept for a week.
+	ListNotifierDeliveries(context.Context, *v1.ListNotifierDeliveriesRequest) (*v1.ListNotifierDeliveriesResponse, error)
 }
 
 // NewNotifierServiceClient constructs a client for the devboxes.v1.NotifierService service. By
@@ -34,15 +78,129 @@ type NotifierServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewNotifierServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) NotifierServiceClient {
-	return &notifierServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	notifierServiceMethods := v1.File_devboxes_v1_notifier_proto.Services().ByName("NotifierService").Methods()
+	return &notifierServiceClient{
+		createNotifier: connect.NewClient[v1.CreateNotifierRequest, v1.CreateNotifierResponse](
+			httpClient,
+			baseURL+NotifierServiceCreateNotifierProcedure,
+			connect.WithSchema(notifierServiceMethods.ByName("CreateNotifier")),
+			connect.WithClientOptions(opts...),
+		),
+		listNotifiers: connect.NewClient[v1.ListNotifiersRequest, v1.ListNotifiersResponse](
+			httpClient,
+			baseURL+NotifierServiceListNotifiersProcedure,
+			connect.WithSchema(notifierServiceMethods.ByName("ListNotifiers")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteNotifier: connect.NewClient[v1.DeleteNotifierRequest, v1.DeleteNotifierResponse](
+			httpClient,
+			baseURL+NotifierServiceDeleteNotifierProcedure,
+			connect.WithSchema(notifierServiceMethods.ByName("DeleteNotifier")),
+			connect.WithClientOptions(opts...),
+		),
+		testNotifier: connect.NewClient[v1.TestNotifierRequest, v1.TestNotifierResponse](
+			httpClient,
+			baseURL+NotifierServiceTestNotifierProcedure,
+			connect.WithSchema(notifierServiceMethods.ByName("TestNotifier")),
+			connect.WithClientOptions(opts...),
+		),
+		rotateNotifier: connect.NewClient[v1.RotateNotifierRequest, v1.RotateNotifierResponse](
+			httpClient,
+			baseURL+NotifierServiceRotateNotifierProcedure,
+			connect.WithSchema(notifierServiceMethods.ByName("RotateNotifier")),
+			connect.WithClientOptions(opts...),
+		),
+		listNotifierDeliveries: connect.NewClient[v1.ListNotifierDeliveriesRequest, v1.ListNotifierDeliveriesResponse](
+			httpClient,
+			baseURL+NotifierServiceListNotifierDeliveriesProcedure,
+			connect.WithSchema(notifierServiceMethods.ByName("ListNotifierDeliveries")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // notifierServiceClient implements NotifierServiceClient.
 type notifierServiceClient struct {
+	createNotifier         *connect.Client[v1.CreateNotifierRequest, v1.CreateNotifierResponse]
+	listNotifiers          *connect.Client[v1.ListNotifiersRequest, v1.ListNotifiersResponse]
+	deleteNotifier         *connect.Client[v1.DeleteNotifierRequest, v1.DeleteNotifierResponse]
+	testNotifier           *connect.Client[v1.TestNotifierRequest, v1.TestNotifierResponse]
+	rotateNotifier         *connect.Client[v1.RotateNotifierRequest, v1.RotateNotifierResponse]
+	listNotifierDeliveries *connect.Client[v1.ListNotifierDeliveriesRequest, v1.ListNotifierDeliveriesResponse]
+}
+
+// CreateNotifier calls devboxes.v1.NotifierService.CreateNotifier.
+func (c *notifierServiceClient) CreateNotifier(ctx context.Context, req *v1.CreateNotifierRequest) (*v1.CreateNotifierResponse, error) {
+	response, err := c.createNotifier.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListNotifiers calls devboxes.v1.NotifierService.ListNotifiers.
+func (c *notifierServiceClient) ListNotifiers(ctx context.Context, req *v1.ListNotifiersRequest) (*v1.ListNotifiersResponse, error) {
+	response, err := c.listNotifiers.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteNotifier calls devboxes.v1.NotifierService.DeleteNotifier.
+func (c *notifierServiceClient) DeleteNotifier(ctx context.Context, req *v1.DeleteNotifierRequest) (*v1.DeleteNotifierResponse, error) {
+	response, err := c.deleteNotifier.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// TestNotifier calls devboxes.v1.NotifierService.TestNotifier.
+func (c *notifierServiceClient) TestNotifier(ctx context.Context, req *v1.TestNotifierRequest) (*v1.TestNotifierResponse, error) {
+	response, err := c.testNotifier.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RotateNotifier calls devboxes.v1.NotifierService.RotateNotifier.
+func (c *notifierServiceClient) RotateNotifier(ctx context.Context, req *v1.RotateNotifierRequest) (*v1.RotateNotifierResponse, error) {
+	response, err := c.rotateNotifier.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListNotifierDeliveries calls devboxes.v1.NotifierService.ListNotifierDeliveries.
+func (c *notifierServiceClient) ListNotifierDeliveries(ctx context.Context, req *v1.ListNotifierDeliveriesRequest) (*v1.ListNotifierDeliveriesResponse, error) {
+	response, err := c.listNotifierDeliveries.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // NotifierServiceHandler is an implementation of the devboxes.v1.NotifierService service.
 type NotifierServiceHandler interface {
+	// Adds a notifier, and returns its signing secret, which is never shown again.
+	CreateNotifier(context.Context, *v1.CreateNotifierRequest) (*v1.CreateNotifierResponse, error)
+	// Returns the notifiers by name.
+	ListNotifiers(context.Context, *v1.ListNotifiersRequest) (*v1.ListNotifiersResponse, error)
+	// Deletes a notifier, and whatever it has yet to deliver.
+	DeleteNotifier(context.Context, *v1.DeleteNotifierRequest) (*v1.DeleteNotifierResponse, error)
+	// Sends a Notification of the type notifier.test now, and fails unless the receiver takes it. If
+	// it does, a disabled notifier is enabled again.
+	TestNotifier(context.Context, *v1.TestNotifierRequest) (*v1.TestNotifierResponse, error)
+	// Returns a new signing secret. For a day, each request is also signed with the one before.
+	RotateNotifier(context.Context, *v1.RotateNotifierRequest) (*v1.RotateNotifierResponse, error)
+	// Returns a notifier's latest 100 deliveries, newest first. Each is kept for a week.
+	ListNotifierDeliveries(context.Context, *v1.ListNotifierDeliveriesRequest) (*v1.ListNotifierDeliveriesResponse, error)
 }
 
 // NewNotifierServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -51,8 +209,59 @@ type NotifierServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewNotifierServiceHandler(svc NotifierServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	notifierServiceMethods := v1.File_devboxes_v1_notifier_proto.Services().ByName("NotifierService").Methods()
+	notifierServiceCreateNotifierHandler := connect.NewUnaryHandlerSimple(
+		NotifierServiceCreateNotifierProcedure,
+		svc.CreateNotifier,
+		connect.WithSchema(notifierServiceMethods.ByName("CreateNotifier")),
+		connect.WithHandlerOptions(opts...),
+	)
+	notifierServiceListNotifiersHandler := connect.NewUnaryHandlerSimple(
+		NotifierServiceListNotifiersProcedure,
+		svc.ListNotifiers,
+		connect.WithSchema(notifierServiceMethods.ByName("ListNotifiers")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	notifierServiceDeleteNotifierHandler := connect.NewUnaryHandlerSimple(
+		NotifierServiceDeleteNotifierProcedure,
+		svc.DeleteNotifier,
+		connect.WithSchema(notifierServiceMethods.ByName("DeleteNotifier")),
+		connect.WithHandlerOptions(opts...),
+	)
+	notifierServiceTestNotifierHandler := connect.NewUnaryHandlerSimple(
+		NotifierServiceTestNotifierProcedure,
+		svc.TestNotifier,
+		connect.WithSchema(notifierServiceMethods.ByName("TestNotifier")),
+		connect.WithHandlerOptions(opts...),
+	)
+	notifierServiceRotateNotifierHandler := connect.NewUnaryHandlerSimple(
+		NotifierServiceRotateNotifierProcedure,
+		svc.RotateNotifier,
+		connect.WithSchema(notifierServiceMethods.ByName("RotateNotifier")),
+		connect.WithHandlerOptions(opts...),
+	)
+	notifierServiceListNotifierDeliveriesHandler := connect.NewUnaryHandlerSimple(
+		NotifierServiceListNotifierDeliveriesProcedure,
+		svc.ListNotifierDeliveries,
+		connect.WithSchema(notifierServiceMethods.ByName("ListNotifierDeliveries")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.NotifierService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case NotifierServiceCreateNotifierProcedure:
+			notifierServiceCreateNotifierHandler.ServeHTTP(w, r)
+		case NotifierServiceListNotifiersProcedure:
+			notifierServiceListNotifiersHandler.ServeHTTP(w, r)
+		case NotifierServiceDeleteNotifierProcedure:
+			notifierServiceDeleteNotifierHandler.ServeHTTP(w, r)
+		case NotifierServiceTestNotifierProcedure:
+			notifierServiceTestNotifierHandler.ServeHTTP(w, r)
+		case NotifierServiceRotateNotifierProcedure:
+			notifierServiceRotateNotifierHandler.ServeHTTP(w, r)
+		case NotifierServiceListNotifierDeliveriesProcedure:
+			notifierServiceListNotifierDeliveriesHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +270,27 @@ func NewNotifierServiceHandler(svc NotifierServiceHandler, opts ...connect.Handl
 
 // UnimplementedNotifierServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedNotifierServiceHandler struct{}
+
+func (UnimplementedNotifierServiceHandler) CreateNotifier(context.Context, *v1.CreateNotifierRequest) (*v1.CreateNotifierResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.NotifierService.CreateNotifier is not implemented"))
+}
+
+func (UnimplementedNotifierServiceHandler) ListNotifiers(context.Context, *v1.ListNotifiersRequest) (*v1.ListNotifiersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.NotifierService.ListNotifiers is not implemented"))
+}
+
+func (UnimplementedNotifierServiceHandler) DeleteNotifier(context.Context, *v1.DeleteNotifierRequest) (*v1.DeleteNotifierResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.NotifierService.DeleteNotifier is not implemented"))
+}
+
+func (UnimplementedNotifierServiceHandler) TestNotifier(context.Context, *v1.TestNotifierRequest) (*v1.TestNotifierResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.NotifierService.TestNotifier is not implemented"))
+}
+
+func (UnimplementedNotifierServiceHandler) RotateNotifier(context.Context, *v1.RotateNotifierRequest) (*v1.RotateNotifierResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.NotifierService.RotateNotifier is not implemented"))
+}
+
+func (UnimplementedNotifierServiceHandler) ListNotifierDeliveries(context.Context, *v1.ListNotifierDeliveriesRequest) (*v1.ListNotifierDeliveriesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.NotifierService.ListNotifierDeliveries is not implemented"))
+}
