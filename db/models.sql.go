@@ -656,6 +656,7 @@ type Session struct {
 	DedupeKey        string
 	State            RunState
 	LastChange       int32
+	ExpiredAt        *time.Time
 }
 
 type SessionRepository struct {

@@ -240,7 +240,7 @@ func (q *Queries) CreateRun(ctx context.Context, arg CreateRunParams) error {
 const createSession = `-- name: CreateSession :one
 
 INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at
 `
 
 type CreateSessionParams struct {
@@ -283,6 +283,7 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 		&i.DedupeKey,
 		&i.State,
 		&i.LastChange,
+		&i.ExpiredAt,
 	)
 	return i, err
 }
@@ -396,7 +397,7 @@ func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sess
 }
 
 const getSession = `-- name: GetSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
 `
 
 func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key string) (Session, error) {
@@ -418,12 +419,13 @@ func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key 
 		&i.DedupeKey,
 		&i.State,
 		&i.LastChange,
+		&i.ExpiredAt,
 	)
 	return i, err
 }
 
 const getSessionByDedupeKey = `-- name: GetSessionByDedupeKey :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
 `
 
 func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid.UUID, projectID uuid.UUID, dedupeKey string) (Session, error) {
@@ -445,12 +447,13 @@ func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid
 		&i.DedupeKey,
 		&i.State,
 		&i.LastChange,
+		&i.ExpiredAt,
 	)
 	return i, err
 }
 
 const getSessionByID = `-- name: GetSessionByID :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change FROM sessions WHERE organization_id = $1 AND id = $2
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND id = $2
 `
 
 func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -472,6 +475,7 @@ func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, 
 		&i.DedupeKey,
 		&i.State,
 		&i.LastChange,
+		&i.ExpiredAt,
 	)
 	return i, err
 }
@@ -794,7 +798,7 @@ func (q *Queries) ListSessionRepositories(ctx context.Context, organizationID uu
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change FROM sessions s
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions s
 WHERE s.organization_id = $1 AND s.position < $2
   AND ($3::uuid IS NULL OR s.project_id = $3)
   AND ($4::uuid[] IS NULL OR s.project_id = ANY($4::uuid[]))
@@ -851,6 +855,7 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]S
 			&i.DedupeKey,
 			&i.State,
 			&i.LastChange,
+			&i.ExpiredAt,
 		); err != nil {
 			return nil, err
 		}
@@ -900,7 +905,7 @@ func (q *Queries) ListStepUsages(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const lockSession = `-- name: LockSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -922,6 +927,7 @@ func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD 
 		&i.DedupeKey,
 		&i.State,
 		&i.LastChange,
+		&i.ExpiredAt,
 	)
 	return i, err
 }

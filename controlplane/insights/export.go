@@ -82,6 +82,8 @@ func (e *exporter) Work(ctx context.Context, job *river.Job[export]) error {
 	err = e.send(ctx, job, endpoint, run)
 	if errors.Is(err, errReplaced) {
 		return river.JobSnooze(0)
+	} else if errors.Is(err, errLogGone) {
+		return nil
 	}
 	if failure, ok := errors.AsType[*otlp.Error](err); ok && !errors.Is(ctx.Err(), context.Canceled) {
 		return e.fail(context.WithoutCancel(ctx), job, endpoint, fmt.Sprintf("Run %d of %s", run.Number, run.Key), failure)

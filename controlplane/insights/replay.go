@@ -2,7 +2,7 @@ package insights
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
@@ -11,6 +11,9 @@ import (
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/blueprint"
 )
+
+// errLogGone is the only way for a log to lack a Run's end, which commits with the job that reads it.
+var errLogGone = errors.New("the Run's log has been deleted")
 
 // replay reads an ended Run's log a page at a time, and hands over each span as it ends.
 func (s *Service) replay(ctx context.Context, at export, run db.GetTracedRunRow, content bool, take func(*tracepb.Span) error) error {
@@ -28,7 +31,7 @@ func (s *Service) replay(ctx context.Context, at export, run db.GetTracedRunRow,
 			return err
 		}
 		if len(events) == 0 {
-			return fmt.Errorf("the log of %s has no end for Run %d", run.Key, run.Number)
+			return errLogGone
 		}
 		for _, event := range events {
 			for _, span := range builder.Add(event) {

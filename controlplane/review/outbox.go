@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/sqlc-dev/pqtype"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
@@ -76,6 +77,9 @@ func (l *look) send(ctx context.Context) error {
 	defer cancel()
 	for _, row := range waiting {
 		on := named(pulls, row.Repository)
+		if on == nil {
+			return pgx.ErrNoRows // its Session has just been deleted
+		}
 		err := l.deliver(calling, on, row)
 		cause := failure(err)
 		if err != nil && (cause == nil || !cause.Permanent && time.Since(row.CreatedAt) < patience) {

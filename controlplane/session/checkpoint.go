@@ -42,9 +42,27 @@ func (c Checkpoints) Load(ctx context.Context, q *db.Queries, run db.Run) (*runn
 	return checkpoint, c.open(sealed, err, place("checkpoint", run.SessionID), checkpoint)
 }
 
+// Attachment returns the content of one of a Session's attachments.
+func (c Checkpoints) Attachment(ctx context.Context, q *db.Queries, session db.Session, name string) ([]byte, error) {
+	sealed, err := q.GetAttachment(ctx, session.OrganizationID, session.ID, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Key.Open(sealed, place("attachment "+name, session.ID))
+}
+
+// Diffs returns a Session's change so far.
+func (c Checkpoints) Diffs(ctx context.Context, q *db.Queries, session db.Session) ([]*v1.Diff, error) {
+	res, err := c.diffs(ctx, q, session)
+	return res.GetDiffs(), err
+}
+
 func (c Checkpoints) diffs(ctx context.Context, q *db.Queries, session db.Session) (*v1.GetDiffResponse, error) {
 	diffs := &v1.GetDiffResponse{}
 	sealed, err := q.GetDiffs(ctx, session.OrganizationID, session.ID)
+	if db.Missing(err) && session.ExpiredAt != nil {
+		return nil, expired(session)
+	}
 	return diffs, c.open(sealed, err, place("diffs", session.ID), diffs)
 }
 

@@ -122,7 +122,9 @@ func (s *Service) CancelStranded(ctx context.Context) error {
 	for _, listed := range runs {
 		err = errors.Join(err, s.Store.InTx(ctx, func(tx db.Tx) error {
 			session, run, err := lock(ctx, tx, db.Session{OrganizationID: listed.OrganizationID, ID: listed.SessionID})
-			if err != nil || session.EndedAt == nil || run.State != db.RunStatePaused {
+			if db.Missing(err) {
+				return nil // it was deleted
+			} else if err != nil || session.EndedAt == nil || run.State != db.RunStatePaused {
 				return err
 			}
 			return Move(ctx, tx, run, db.RunStateCancelled, "the Session's pull requests were merged or closed while this Run was paused")

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -93,6 +94,10 @@ func (s *Service) followUp(ctx context.Context, tx db.Tx, locked db.Session, mes
 	if locked.EndedAt != nil {
 		return 0, ended(locked)
 	}
+	// With no checkpoint, a Run would start again from the base, blind to what it has published.
+	if locked.ExpiredAt != nil {
+		return 0, expired(locked)
+	}
 	last, err := tx.GetLastRun(ctx, locked.OrganizationID, locked.ID)
 	if err != nil {
 		return 0, err
@@ -116,6 +121,11 @@ func (s *Service) followUp(ctx context.Context, tx db.Tx, locked db.Session, mes
 
 func ended(session db.Session) error {
 	return refuse.NotReady("%s has ended, as its pull requests are merged or closed; start a new task with `devboxes create`", session.Key)
+}
+
+func expired(session db.Session) error {
+	return refuse.NotReady("the work of %s was deleted on %s, at the end of the retention period; what it pushed is on its branch, "+
+		"and `devboxes create --base %s` starts a new task from there", session.Key, session.ExpiredAt.UTC().Format(time.DateOnly), session.Branch)
 }
 
 // queue adds a Run, unless it could only fail for want of a model.

@@ -136,7 +136,7 @@ func (r *logReader) show(events []*v1.Event) error {
 			r.running = 0
 		}
 		r.request.After = event.GetSequence()
-		if r.only != 0 && event.GetRun() != r.only {
+		if r.only != 0 && event.GetRun() != r.only && event.GetRun() != 0 { // 0 is about the whole Session
 			continue
 		}
 		if change := event.GetRunChanged(); change.GetPause() != nil || change != nil && event.GetRun() == r.paused {

@@ -1,75 +1,131 @@
-// Package seal encrypts what the control plane stores and must keep private.
 package seal
 
 import (
-	"crypto/cipher"
 	"crypto/rand"
-	"encoding/base64"
+	"crypto/sha256"
 	"errors"
-	"strings"
+	"slices"
 
+	"golang.org/x/crypto/chacha20"
 	"golang.org/x/crypto/chacha20poly1305"
 )
 
-// format is the first byte of a sealed value, so that the cipher or the key can change later.
-const format = 1
+// A sealed value's first byte is its format. The cipher is XChaCha20-Poly1305, whose nonces are
+// long enough to be random however much is sealed.
+const (
+	// FirstFormat is followed by the nonce and the ciphertext, with the place as associated data.
+	// It is only read.
+	FirstFormat = 1
+	// placed is followed by the key's id, the place's digest, the nonce and the ciphertext. All before
+	// the nonce is associated data, so a value can be resealed by someone who does not know its place.
+	placed = 2
+	// wrapped is laid out as placed, with no place. It holds a value of the first format: see wrap.
+	wrapped = 3
+)
+
+const (
+	// IDStart and IDEnd bound the key's id in every format but the first.
+	IDStart, IDEnd = 1, 1 + idSize
+	// HeaderSize takes in the nonce, so no two sealed values have the same header.
+	HeaderSize = nonceStart + nonceSize
+
+	nonceStart = IDEnd + sha256.Size
+	nonceSize  = chacha20poly1305.NonceSizeX
+	// XChaCha20 derives a key for each value from this much of its nonce.
+	derivingSize = 16
+)
 
 // ErrWrongKey means that a value was sealed with another key or for another place, or was altered.
 var ErrWrongKey = errors.New("the encryption key does not open this data")
 
-// Key is the operator's encryption key.
-type Key struct {
-	secret [chacha20poly1305.KeySize]byte
-}
-
-// NewKey returns a random key.
-func NewKey() Key {
-	var k Key
-	rand.Read(k.secret[:])
-	return k
-}
-
-// ParseKey reads what Encode wrote.
-func ParseKey(text string) (Key, error) {
-	raw, err := base64.StdEncoding.DecodeString(strings.Trim(text, "\ufeff \t\r\n"))
-	if err != nil || len(raw) != chacha20poly1305.KeySize {
-		return Key{}, errors.New("the encryption key must be 32 bytes in base64; `devboxes server generate-key` makes one")
-	}
-	return Key{secret: [chacha20poly1305.KeySize]byte(raw)}, nil
-}
-
-// Encode returns the key as text.
-func (k Key) Encode() string { return base64.StdEncoding.EncodeToString(k.secret[:]) }
-
 // Seal encrypts a value for one place, such as a row. It opens only for that same place, so a
 // value copied to another tenant's row is useless.
 func (k Key) Seal(value []byte, place string) []byte {
-	aead := k.aead()
-	header := make([]byte, 1+aead.NonceSize(), 1+aead.NonceSize()+len(value)+aead.Overhead())
-	header[0] = format
-	rand.Read(header[1:])
-	return aead.Seal(header, header[1:], value, []byte(place))
+	return k.seal(placed, sha256.Sum256([]byte(place)), value)
 }
 
-// Open decrypts what Seal returned.
+// Open decrypts what Seal or Reseal returned.
 func (k Key) Open(sealed []byte, place string) ([]byte, error) {
-	aead := k.aead()
-	body := 1 + aead.NonceSize()
-	if len(sealed) < body || sealed[0] != format {
-		return nil, ErrWrongKey
+	if isFirstFormat(sealed) {
+		return unwrap(k.wrap(sealed), place)
 	}
-	value, err := aead.Open(nil, sealed[1:body], sealed[body:], []byte(place))
-	if err != nil {
+	digest, value, err := k.open(sealed)
+	switch {
+	case err != nil:
+		return nil, err
+	case sealed[0] == wrapped:
+		return unwrap(value, place)
+	case digest != sha256.Sum256([]byte(place)):
 		return nil, ErrWrongKey
 	}
 	return value, nil
 }
 
-// aead is XChaCha20-Poly1305, whose nonces are long enough to be random however much is sealed.
-func (k Key) aead() cipher.AEAD {
-	aead, err := chacha20poly1305.NewX(k.secret[:])
-	if err != nil {
-		panic(err) // only for a key of another length
+// Reseal returns a value that opens in the same place, with the first key and no other.
+func (k Key) Reseal(sealed []byte) ([]byte, error) {
+	if isFirstFormat(sealed) {
+		return k.seal(wrapped, [sha256.Size]byte{}, k.wrap(sealed)), nil
 	}
-	return aead
+	digest, value, err := k.open(sealed)
+	if err != nil {
+		return nil, err
+	}
+	return k.seal(sealed[0], digest, value), nil
+}
+
+func (k Key) seal(format byte, place [sha256.Size]byte, value []byte) []byte {
+	secret := k.all()[0]
+	associated := slices.Concat([]byte{format}, idOf(secret), place[:])
+	header := make([]byte, HeaderSize, HeaderSize+len(value)+chacha20poly1305.Overhead)
+	rand.Read(header[copy(header, associated):])
+	return must(chacha20poly1305.NewX(secret)).Seal(header, header[nonceStart:], value, associated)
+}
+
+func (k Key) open(sealed []byte) (place [sha256.Size]byte, value []byte, err error) {
+	if len(sealed) < HeaderSize || sealed[0] != placed && sealed[0] != wrapped {
+		return place, nil, ErrWrongKey
+	}
+	secret := k.find(sealed[IDStart:IDEnd])
+	if secret == nil {
+		return place, nil, ErrWrongKey
+	}
+	value, err = must(chacha20poly1305.NewX(secret)).Open(nil, sealed[nonceStart:HeaderSize], sealed[HeaderSize:], sealed[:nonceStart])
+	if err != nil {
+		return place, nil, ErrWrongKey
+	}
+	return [sha256.Size]byte(sealed[IDEnd:nonceStart]), value, nil
+}
+
+func isFirstFormat(sealed []byte) bool { return len(sealed) > nonceSize && sealed[0] == FirstFormat }
+
+// wrap makes a value of the first format independent of the keys. Without its place it can be
+// neither opened nor matched to a key, so it is kept whole, after a count and what XChaCha20
+// derives for it from each key. Those open this one value, and tell nothing of the keys.
+func (k Key) wrap(sealed []byte) []byte {
+	secrets := k.all()
+	wrapping := []byte{byte(len(secrets))}
+	for _, secret := range secrets {
+		wrapping = append(wrapping, must(chacha20.HChaCha20(secret, sealed[1:1+derivingSize]))...)
+	}
+	return append(wrapping, sealed...)
+}
+
+func unwrap(wrapping []byte, place string) ([]byte, error) {
+	end := 1 + int(wrapping[0])*keySize
+	derived, sealed := wrapping[1:end], wrapping[end:]
+	nonce := append(make([]byte, 4, chacha20poly1305.NonceSize), sealed[1+derivingSize:1+nonceSize]...)
+	for secret := range slices.Chunk(derived, keySize) {
+		if value, err := must(chacha20poly1305.New(secret)).Open(nil, nonce, sealed[1+nonceSize:], []byte(place)); err == nil {
+			return value, nil
+		}
+	}
+	return nil, ErrWrongKey
+}
+
+// must is for what fails only on a key of another length.
+func must[T any](made T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return made
 }

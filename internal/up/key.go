@@ -33,9 +33,16 @@ type keyEntry struct {
 
 var errNoKey = errors.New("it is missing")
 
-// key returns the encryption key, and its file if it is in one. It makes a key only where there is no data.
+// key returns the encryption key, and its file if it is in one. It makes a key only where
+// there is no data, and finishes a rotation that was cut short.
 func (f folder) key(ctx context.Context, getenv func(string) string) (seal.Key, string, error) {
 	key, file, err := f.storedKey(ctx)
+	if err == nil && key != key.First() {
+		if _, err := f.finishRotation(ctx, key); err != nil {
+			return seal.Key{}, "", fmt.Errorf("finish the rotation of the encryption key: %w", err)
+		}
+		key, file, err = f.storedKey(ctx)
+	}
 	if err == nil {
 		return key, file, nil
 	}

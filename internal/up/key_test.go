@@ -26,7 +26,12 @@ func TestKeyStaysInTheKeyring(t *testing.T) {
 		Home: home.Dir(m.home), Listen: "127.0.0.1:0", NoRunner: true,
 		Getenv: func(name string) string { return env[name] }, Logger: slog.New(slog.DiscardHandler),
 	}
-	for range 2 {
+	for _, rotated := range []bool{false, true} {
+		if rotated {
+			rotation, err := up.RotateKey(t.Context(), config.Home)
+			require.NoError(t, err)
+			assert.True(t, rotation.Done && rotation.Resealed > 0, rotation)
+		}
 		instance, err := up.Start(t.Context(), config)
 		require.NoError(t, err)
 		require.NoError(t, instance.Stop())

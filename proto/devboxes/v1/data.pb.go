@@ -7,9 +7,11 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +22,734 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Retention is how long a Session's log, checkpoint, transcript, diffs and attachments are kept.
+type Retention struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counted from the end of the Session's last Run. 0 keeps them for ever.
+	Days          int32 `protobuf:"varint,1,opt,name=days,proto3" json:"days,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retention) Reset() {
+	*x = Retention{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retention) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retention) ProtoMessage() {}
+
+func (x *Retention) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retention.ProtoReflect.Descriptor instead.
+func (*Retention) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Retention) GetDays() int32 {
+	if x != nil {
+		return x.Days
+	}
+	return 0
+}
+
+type GetRetentionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRetentionRequest) Reset() {
+	*x = GetRetentionRequest{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRetentionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRetentionRequest) ProtoMessage() {}
+
+func (x *GetRetentionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRetentionRequest.ProtoReflect.Descriptor instead.
+func (*GetRetentionRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{1}
+}
+
+type GetRetentionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Retention     *Retention             `protobuf:"bytes,1,opt,name=retention,proto3" json:"retention,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRetentionResponse) Reset() {
+	*x = GetRetentionResponse{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRetentionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRetentionResponse) ProtoMessage() {}
+
+func (x *GetRetentionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRetentionResponse.ProtoReflect.Descriptor instead.
+func (*GetRetentionResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetRetentionResponse) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+type SetRetentionRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Retention *Retention             `protobuf:"bytes,1,opt,name=retention,proto3" json:"retention,omitempty"`
+	// Changes nothing, and only says how much would be deleted.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRetentionRequest) Reset() {
+	*x = SetRetentionRequest{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRetentionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRetentionRequest) ProtoMessage() {}
+
+func (x *SetRetentionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRetentionRequest.ProtoReflect.Descriptor instead.
+func (*SetRetentionRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SetRetentionRequest) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+func (x *SetRetentionRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type SetRetentionResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Retention *Retention             `protobuf:"bytes,1,opt,name=retention,proto3" json:"retention,omitempty"`
+	// How many Sessions have been idle for longer, and so lose their work now.
+	Sessions int64 `protobuf:"varint,2,opt,name=sessions,proto3" json:"sessions,omitempty"`
+	// The size of that work, roughly.
+	Bytes         int64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetRetentionResponse) Reset() {
+	*x = SetRetentionResponse{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetRetentionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetRetentionResponse) ProtoMessage() {}
+
+func (x *SetRetentionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetRetentionResponse.ProtoReflect.Descriptor instead.
+func (*SetRetentionResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SetRetentionResponse) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+func (x *SetRetentionResponse) GetSessions() int64 {
+	if x != nil {
+		return x.Sessions
+	}
+	return 0
+}
+
+func (x *SetRetentionResponse) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+type EraseSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Session's key, such as API-12.
+	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseSessionRequest) Reset() {
+	*x = EraseSessionRequest{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseSessionRequest) ProtoMessage() {}
+
+func (x *EraseSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseSessionRequest.ProtoReflect.Descriptor instead.
+func (*EraseSessionRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *EraseSessionRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+type EraseSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key that it had.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Its branch, which stays in the repositories. Empty if it pushed nothing.
+	Branch string `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The URLs of its pull requests, which stay on the forge and are no longer watched.
+	PullRequests  []string `protobuf:"bytes,3,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseSessionResponse) Reset() {
+	*x = EraseSessionResponse{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseSessionResponse) ProtoMessage() {}
+
+func (x *EraseSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseSessionResponse.ProtoReflect.Descriptor instead.
+func (*EraseSessionResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EraseSessionResponse) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *EraseSessionResponse) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *EraseSessionResponse) GetPullRequests() []string {
+	if x != nil {
+		return x.PullRequests
+	}
+	return nil
+}
+
+type ExportOrganizationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportOrganizationRequest) Reset() {
+	*x = ExportOrganizationRequest{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportOrganizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportOrganizationRequest) ProtoMessage() {}
+
+func (x *ExportOrganizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportOrganizationRequest.ProtoReflect.Descriptor instead.
+func (*ExportOrganizationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{7}
+}
+
+type ExportOrganizationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Part:
+	//
+	//	*ExportOrganizationResponse_Data
+	//	*ExportOrganizationResponse_End
+	Part          isExportOrganizationResponse_Part `protobuf_oneof:"part"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportOrganizationResponse) Reset() {
+	*x = ExportOrganizationResponse{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportOrganizationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportOrganizationResponse) ProtoMessage() {}
+
+func (x *ExportOrganizationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportOrganizationResponse.ProtoReflect.Descriptor instead.
+func (*ExportOrganizationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExportOrganizationResponse) GetPart() isExportOrganizationResponse_Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+func (x *ExportOrganizationResponse) GetData() []byte {
+	if x != nil {
+		if x, ok := x.Part.(*ExportOrganizationResponse_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+func (x *ExportOrganizationResponse) GetEnd() *ExportEnd {
+	if x != nil {
+		if x, ok := x.Part.(*ExportOrganizationResponse_End); ok {
+			return x.End
+		}
+	}
+	return nil
+}
+
+type isExportOrganizationResponse_Part interface {
+	isExportOrganizationResponse_Part()
+}
+
+type ExportOrganizationResponse_Data struct {
+	// The archive's next bytes.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3,oneof"`
+}
+
+type ExportOrganizationResponse_End struct {
+	// The last message of a whole archive.
+	End *ExportEnd `protobuf:"bytes,2,opt,name=end,proto3,oneof"`
+}
+
+func (*ExportOrganizationResponse_Data) isExportOrganizationResponse_Part() {}
+
+func (*ExportOrganizationResponse_End) isExportOrganizationResponse_Part() {}
+
+// ExportEnd describes the archive that came before it.
+type ExportEnd struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its size.
+	Bytes int64 `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Its SHA-256, in hexadecimal.
+	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// How many Sessions it holds.
+	Sessions      int64 `protobuf:"varint,3,opt,name=sessions,proto3" json:"sessions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportEnd) Reset() {
+	*x = ExportEnd{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportEnd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportEnd) ProtoMessage() {}
+
+func (x *ExportEnd) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportEnd.ProtoReflect.Descriptor instead.
+func (*ExportEnd) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ExportEnd) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *ExportEnd) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *ExportEnd) GetSessions() int64 {
+	if x != nil {
+		return x.Sessions
+	}
+	return 0
+}
+
+type DeleteOrganizationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Organization's name, as a confirmation.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteOrganizationRequest) Reset() {
+	*x = DeleteOrganizationRequest{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteOrganizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteOrganizationRequest) ProtoMessage() {}
+
+func (x *DeleteOrganizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteOrganizationRequest.ProtoReflect.Descriptor instead.
+func (*DeleteOrganizationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DeleteOrganizationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteOrganizationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name that it had.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// False if it is so large that its rows are still being deleted. Access has ended either way.
+	Purged        bool `protobuf:"varint,2,opt,name=purged,proto3" json:"purged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteOrganizationResponse) Reset() {
+	*x = DeleteOrganizationResponse{}
+	mi := &file_devboxes_v1_data_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteOrganizationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteOrganizationResponse) ProtoMessage() {}
+
+func (x *DeleteOrganizationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_data_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteOrganizationResponse.ProtoReflect.Descriptor instead.
+func (*DeleteOrganizationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_data_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DeleteOrganizationResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DeleteOrganizationResponse) GetPurged() bool {
+	if x != nil {
+		return x.Purged
+	}
+	return false
+}
+
 var File_devboxes_v1_data_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_data_proto_rawDesc = "" +
 	"\n" +
-	"\x16devboxes/v1/data.proto\x12\vdevboxes.v12\r\n" +
-	"\vDataServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x16devboxes/v1/data.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\",\n" +
+	"\tRetention\x12\x1f\n" +
+	"\x04days\x18\x01 \x01(\x05B\v\xbaH\b\x1a\x06\x18\x94\x9d\x02(\x00R\x04days\"\x15\n" +
+	"\x13GetRetentionRequest\"L\n" +
+	"\x14GetRetentionResponse\x124\n" +
+	"\tretention\x18\x01 \x01(\v2\x16.devboxes.v1.RetentionR\tretention\"l\n" +
+	"\x13SetRetentionRequest\x12<\n" +
+	"\tretention\x18\x01 \x01(\v2\x16.devboxes.v1.RetentionB\x06\xbaH\x03\xc8\x01\x01R\tretention\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"~\n" +
+	"\x14SetRetentionResponse\x124\n" +
+	"\tretention\x18\x01 \x01(\v2\x16.devboxes.v1.RetentionR\tretention\x12\x1a\n" +
+	"\bsessions\x18\x02 \x01(\x03R\bsessions\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"2\n" +
+	"\x13EraseSessionRequest\x12\x1b\n" +
+	"\x03key\x18\x01 \x01(\tB\t\xbaH\x06r\x04\x10\x01\x18dR\x03key\"e\n" +
+	"\x14EraseSessionResponse\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
+	"\x06branch\x18\x02 \x01(\tR\x06branch\x12#\n" +
+	"\rpull_requests\x18\x03 \x03(\tR\fpullRequests\"\x1b\n" +
+	"\x19ExportOrganizationRequest\"f\n" +
+	"\x1aExportOrganizationResponse\x12\x14\n" +
+	"\x04data\x18\x01 \x01(\fH\x00R\x04data\x12*\n" +
+	"\x03end\x18\x02 \x01(\v2\x16.devboxes.v1.ExportEndH\x00R\x03endB\x06\n" +
+	"\x04part\"U\n" +
+	"\tExportEnd\x12\x14\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x1a\n" +
+	"\bsessions\x18\x03 \x01(\x03R\bsessions\":\n" +
+	"\x19DeleteOrganizationRequest\x12\x1d\n" +
+	"\x04name\x18\x01 \x01(\tB\t\xbaH\x06r\x04\x10\x01\x18dR\x04name\"H\n" +
+	"\x1aDeleteOrganizationResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06purged\x18\x02 \x01(\bR\x06purged2\xed\x04\n" +
+	"\vDataService\x12m\n" +
+	"\fGetRetention\x12 .devboxes.v1.GetRetentionRequest\x1a!.devboxes.v1.GetRetentionResponse\"\x18\xc2\xf3\x18\x11\n" +
+	"\rretention.get\x10\x01\x90\x02\x01\x12l\n" +
+	"\fSetRetention\x12 .devboxes.v1.SetRetentionRequest\x1a!.devboxes.v1.SetRetentionResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\rretention.set\x10\x03@\x01\x12n\n" +
+	"\fEraseSession\x12 .devboxes.v1.EraseSessionRequest\x1a!.devboxes.v1.EraseSessionResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\rsession.erase\x10\x030\x01@\x01\x12\x87\x01\n" +
+	"\x12ExportOrganization\x12&.devboxes.v1.ExportOrganizationRequest\x1a'.devboxes.v1.ExportOrganizationResponse\"\x1e\xc2\xf3\x18\x17\n" +
+	"\x13organization.export\x10\x04\x90\x02\x010\x01\x12\x86\x01\n" +
+	"\x12DeleteOrganization\x12&.devboxes.v1.DeleteOrganizationRequest\x1a'.devboxes.v1.DeleteOrganizationResponse\"\x1f\xc2\xf3\x18\x1b\n" +
+	"\x13organization.delete\x10\x048\x01@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_data_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_data_proto_rawDescOnce sync.Once
+	file_devboxes_v1_data_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_data_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_data_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_data_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_data_proto_rawDesc), len(file_devboxes_v1_data_proto_rawDesc)))
+	})
+	return file_devboxes_v1_data_proto_rawDescData
+}
+
+var file_devboxes_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_devboxes_v1_data_proto_goTypes = []any{
+	(*Retention)(nil),                  // 0: devboxes.v1.Retention
+	(*GetRetentionRequest)(nil),        // 1: devboxes.v1.GetRetentionRequest
+	(*GetRetentionResponse)(nil),       // 2: devboxes.v1.GetRetentionResponse
+	(*SetRetentionRequest)(nil),        // 3: devboxes.v1.SetRetentionRequest
+	(*SetRetentionResponse)(nil),       // 4: devboxes.v1.SetRetentionResponse
+	(*EraseSessionRequest)(nil),        // 5: devboxes.v1.EraseSessionRequest
+	(*EraseSessionResponse)(nil),       // 6: devboxes.v1.EraseSessionResponse
+	(*ExportOrganizationRequest)(nil),  // 7: devboxes.v1.ExportOrganizationRequest
+	(*ExportOrganizationResponse)(nil), // 8: devboxes.v1.ExportOrganizationResponse
+	(*ExportEnd)(nil),                  // 9: devboxes.v1.ExportEnd
+	(*DeleteOrganizationRequest)(nil),  // 10: devboxes.v1.DeleteOrganizationRequest
+	(*DeleteOrganizationResponse)(nil), // 11: devboxes.v1.DeleteOrganizationResponse
+}
 var file_devboxes_v1_data_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0,  // 0: devboxes.v1.GetRetentionResponse.retention:type_name -> devboxes.v1.Retention
+	0,  // 1: devboxes.v1.SetRetentionRequest.retention:type_name -> devboxes.v1.Retention
+	0,  // 2: devboxes.v1.SetRetentionResponse.retention:type_name -> devboxes.v1.Retention
+	9,  // 3: devboxes.v1.ExportOrganizationResponse.end:type_name -> devboxes.v1.ExportEnd
+	1,  // 4: devboxes.v1.DataService.GetRetention:input_type -> devboxes.v1.GetRetentionRequest
+	3,  // 5: devboxes.v1.DataService.SetRetention:input_type -> devboxes.v1.SetRetentionRequest
+	5,  // 6: devboxes.v1.DataService.EraseSession:input_type -> devboxes.v1.EraseSessionRequest
+	7,  // 7: devboxes.v1.DataService.ExportOrganization:input_type -> devboxes.v1.ExportOrganizationRequest
+	10, // 8: devboxes.v1.DataService.DeleteOrganization:input_type -> devboxes.v1.DeleteOrganizationRequest
+	2,  // 9: devboxes.v1.DataService.GetRetention:output_type -> devboxes.v1.GetRetentionResponse
+	4,  // 10: devboxes.v1.DataService.SetRetention:output_type -> devboxes.v1.SetRetentionResponse
+	6,  // 11: devboxes.v1.DataService.EraseSession:output_type -> devboxes.v1.EraseSessionResponse
+	8,  // 12: devboxes.v1.DataService.ExportOrganization:output_type -> devboxes.v1.ExportOrganizationResponse
+	11, // 13: devboxes.v1.DataService.DeleteOrganization:output_type -> devboxes.v1.DeleteOrganizationResponse
+	9,  // [9:14] is the sub-list for method output_type
+	4,  // [4:9] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_data_proto_init() }
@@ -41,18 +757,24 @@ func file_devboxes_v1_data_proto_init() {
 	if File_devboxes_v1_data_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_data_proto_msgTypes[8].OneofWrappers = []any{
+		(*ExportOrganizationResponse_Data)(nil),
+		(*ExportOrganizationResponse_End)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_data_proto_rawDesc), len(file_devboxes_v1_data_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_data_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_data_proto_depIdxs,
+		MessageInfos:      file_devboxes_v1_data_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_data_proto = out.File
 	file_devboxes_v1_data_proto_goTypes = nil

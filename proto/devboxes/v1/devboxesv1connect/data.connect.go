@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,46 @@ const (
 	DataServiceName = "devboxes.v1.DataService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// DataServiceGetRetentionProcedure is the fully-qualified name of the DataService's GetRetention
+	// RPC.
+	DataServiceGetRetentionProcedure = "/devboxes.v1.DataService/GetRetention"
+	// DataServiceSetRetentionProcedure is the fully-qualified name of the DataService's SetRetention
+	// RPC.
+	DataServiceSetRetentionProcedure = "/devboxes.v1.DataService/SetRetention"
+	// DataServiceEraseSessionProcedure is the fully-qualified name of the DataService's EraseSession
+	// RPC.
+	DataServiceEraseSessionProcedure = "/devboxes.v1.DataService/EraseSession"
+	// DataServiceExportOrganizationProcedure is the fully-qualified name of the DataService's
+	// ExportOrganization RPC.
+	DataServiceExportOrganizationProcedure = "/devboxes.v1.DataService/ExportOrganization"
+	// DataServiceDeleteOrganizationProcedure is the fully-qualified name of the DataService's
+	// DeleteOrganization RPC.
+	DataServiceDeleteOrganizationProcedure = "/devboxes.v1.DataService/DeleteOrganization"
+)
+
 // DataServiceClient is a client for the devboxes.v1.DataService service.
 type DataServiceClient interface {
+	// Returns how long the work of an idle Session is kept.
+	GetRetention(context.Context, *v1.GetRetentionRequest) (*v1.GetRetentionResponse, error)
+	// Sets how long the work of an idle Session is kept, and says how much is already older. Deleting
+	// that starts at once.
+	SetRetention(context.Context, *v1.SetRetentionRequest) (*v1.SetRetentionResponse, error)
+	// Deletes a Session and all that is stored of it, once its Runs have ended. Its branch and pull
+	// requests stay on the forge, and its key in the audit log.
+	EraseSession(context.Context, *v1.EraseSessionRequest) (*v1.EraseSessionResponse, error)
+	// Streams all that the Organization owns, but for secrets and credentials, as a .tar.gz archive.
+	// The archive is whole only if the last message has `end`.
+	ExportOrganization(context.Context, *v1.ExportOrganizationRequest) (*connect.ServerStreamForClient[v1.ExportOrganizationResponse], error)
+	// Ends everyone's access to the Organization, frees its name, and deletes all that it owns.
+	DeleteOrganization(context.Context, *v1.DeleteOrganizationRequest) (*v1.DeleteOrganizationResponse, error)
 }
 
 // NewDataServiceClient constructs a client for the devboxes.v1.DataService service. By default, it
@@ -34,15 +75,109 @@ type DataServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewDataServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) DataServiceClient {
-	return &dataServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	dataServiceMethods := v1.File_devboxes_v1_data_proto.Services().ByName("DataService").Methods()
+	return &dataServiceClient{
+		getRetention: connect.NewClient[v1.GetRetentionRequest, v1.GetRetentionResponse](
+			httpClient,
+			baseURL+DataServiceGetRetentionProcedure,
+			connect.WithSchema(dataServiceMethods.ByName("GetRetention")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		setRetention: connect.NewClient[v1.SetRetentionRequest, v1.SetRetentionResponse](
+			httpClient,
+			baseURL+DataServiceSetRetentionProcedure,
+			connect.WithSchema(dataServiceMethods.ByName("SetRetention")),
+			connect.WithClientOptions(opts...),
+		),
+		eraseSession: connect.NewClient[v1.EraseSessionRequest, v1.EraseSessionResponse](
+			httpClient,
+			baseURL+DataServiceEraseSessionProcedure,
+			connect.WithSchema(dataServiceMethods.ByName("EraseSession")),
+			connect.WithClientOptions(opts...),
+		),
+		exportOrganization: connect.NewClient[v1.ExportOrganizationRequest, v1.ExportOrganizationResponse](
+			httpClient,
+			baseURL+DataServiceExportOrganizationProcedure,
+			connect.WithSchema(dataServiceMethods.ByName("ExportOrganization")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteOrganization: connect.NewClient[v1.DeleteOrganizationRequest, v1.DeleteOrganizationResponse](
+			httpClient,
+			baseURL+DataServiceDeleteOrganizationProcedure,
+			connect.WithSchema(dataServiceMethods.ByName("DeleteOrganization")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // dataServiceClient implements DataServiceClient.
 type dataServiceClient struct {
+	getRetention       *connect.Client[v1.GetRetentionRequest, v1.GetRetentionResponse]
+	setRetention       *connect.Client[v1.SetRetentionRequest, v1.SetRetentionResponse]
+	eraseSession       *connect.Client[v1.EraseSessionRequest, v1.EraseSessionResponse]
+	exportOrganization *connect.Client[v1.ExportOrganizationRequest, v1.ExportOrganizationResponse]
+	deleteOrganization *connect.Client[v1.DeleteOrganizationRequest, v1.DeleteOrganizationResponse]
+}
+
+// GetRetention calls devboxes.v1.DataService.GetRetention.
+func (c *dataServiceClient) GetRetention(ctx context.Context, req *v1.GetRetentionRequest) (*v1.GetRetentionResponse, error) {
+	response, err := c.getRetention.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetRetention calls devboxes.v1.DataService.SetRetention.
+func (c *dataServiceClient) SetRetention(ctx context.Context, req *v1.SetRetentionRequest) (*v1.SetRetentionResponse, error) {
+	response, err := c.setRetention.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// EraseSession calls devboxes.v1.DataService.EraseSession.
+func (c *dataServiceClient) EraseSession(ctx context.Context, req *v1.EraseSessionRequest) (*v1.EraseSessionResponse, error) {
+	response, err := c.eraseSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ExportOrganization calls devboxes.v1.DataService.ExportOrganization.
+func (c *dataServiceClient) ExportOrganization(ctx context.Context, req *v1.ExportOrganizationRequest) (*connect.ServerStreamForClient[v1.ExportOrganizationResponse], error) {
+	return c.exportOrganization.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// DeleteOrganization calls devboxes.v1.DataService.DeleteOrganization.
+func (c *dataServiceClient) DeleteOrganization(ctx context.Context, req *v1.DeleteOrganizationRequest) (*v1.DeleteOrganizationResponse, error) {
+	response, err := c.deleteOrganization.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // DataServiceHandler is an implementation of the devboxes.v1.DataService service.
 type DataServiceHandler interface {
+	// Returns how long the work of an idle Session is kept.
+	GetRetention(context.Context, *v1.GetRetentionRequest) (*v1.GetRetentionResponse, error)
+	// Sets how long the work of an idle Session is kept, and says how much is already older. Deleting
+	// that starts at once.
+	SetRetention(context.Context, *v1.SetRetentionRequest) (*v1.SetRetentionResponse, error)
+	// Deletes a Session and all that is stored of it, once its Runs have ended. Its branch and pull
+	// requests stay on the forge, and its key in the audit log.
+	EraseSession(context.Context, *v1.EraseSessionRequest) (*v1.EraseSessionResponse, error)
+	// Streams all that the Organization owns, but for secrets and credentials, as a .tar.gz archive.
+	// The archive is whole only if the last message has `end`.
+	ExportOrganization(context.Context, *v1.ExportOrganizationRequest, *connect.ServerStream[v1.ExportOrganizationResponse]) error
+	// Ends everyone's access to the Organization, frees its name, and deletes all that it owns.
+	DeleteOrganization(context.Context, *v1.DeleteOrganizationRequest) (*v1.DeleteOrganizationResponse, error)
 }
 
 // NewDataServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -51,8 +186,51 @@ type DataServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewDataServiceHandler(svc DataServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	dataServiceMethods := v1.File_devboxes_v1_data_proto.Services().ByName("DataService").Methods()
+	dataServiceGetRetentionHandler := connect.NewUnaryHandlerSimple(
+		DataServiceGetRetentionProcedure,
+		svc.GetRetention,
+		connect.WithSchema(dataServiceMethods.ByName("GetRetention")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	dataServiceSetRetentionHandler := connect.NewUnaryHandlerSimple(
+		DataServiceSetRetentionProcedure,
+		svc.SetRetention,
+		connect.WithSchema(dataServiceMethods.ByName("SetRetention")),
+		connect.WithHandlerOptions(opts...),
+	)
+	dataServiceEraseSessionHandler := connect.NewUnaryHandlerSimple(
+		DataServiceEraseSessionProcedure,
+		svc.EraseSession,
+		connect.WithSchema(dataServiceMethods.ByName("EraseSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	dataServiceExportOrganizationHandler := connect.NewServerStreamHandlerSimple(
+		DataServiceExportOrganizationProcedure,
+		svc.ExportOrganization,
+		connect.WithSchema(dataServiceMethods.ByName("ExportOrganization")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	dataServiceDeleteOrganizationHandler := connect.NewUnaryHandlerSimple(
+		DataServiceDeleteOrganizationProcedure,
+		svc.DeleteOrganization,
+		connect.WithSchema(dataServiceMethods.ByName("DeleteOrganization")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.DataService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case DataServiceGetRetentionProcedure:
+			dataServiceGetRetentionHandler.ServeHTTP(w, r)
+		case DataServiceSetRetentionProcedure:
+			dataServiceSetRetentionHandler.ServeHTTP(w, r)
+		case DataServiceEraseSessionProcedure:
+			dataServiceEraseSessionHandler.ServeHTTP(w, r)
+		case DataServiceExportOrganizationProcedure:
+			dataServiceExportOrganizationHandler.ServeHTTP(w, r)
+		case DataServiceDeleteOrganizationProcedure:
+			dataServiceDeleteOrganizationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +239,23 @@ func NewDataServiceHandler(svc DataServiceHandler, opts ...connect.HandlerOption
 
 // UnimplementedDataServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedDataServiceHandler struct{}
+
+func (UnimplementedDataServiceHandler) GetRetention(context.Context, *v1.GetRetentionRequest) (*v1.GetRetentionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.DataService.GetRetention is not implemented"))
+}
+
+func (UnimplementedDataServiceHandler) SetRetention(context.Context, *v1.SetRetentionRequest) (*v1.SetRetentionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.DataService.SetRetention is not implemented"))
+}
+
+func (UnimplementedDataServiceHandler) EraseSession(context.Context, *v1.EraseSessionRequest) (*v1.EraseSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.DataService.EraseSession is not implemented"))
+}
+
+func (UnimplementedDataServiceHandler) ExportOrganization(context.Context, *v1.ExportOrganizationRequest, *connect.ServerStream[v1.ExportOrganizationResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.DataService.ExportOrganization is not implemented"))
+}
+
+func (UnimplementedDataServiceHandler) DeleteOrganization(context.Context, *v1.DeleteOrganizationRequest) (*v1.DeleteOrganizationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.DataService.DeleteOrganization is not implemented"))
+}
