@@ -121,7 +121,7 @@ func (q *Queries) GetForgeAnswer(ctx context.Context, id uuid.UUID) ([]byte, err
 }
 
 const listForges = `-- name: ListForges :many
-SELECT organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner, author_name, author_email, signing_fingerprint, sealed_signing_key FROM forges WHERE organization_id = $1 ORDER BY url
+SELECT organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner, author_name, author_email, signing_fingerprint, sealed_signing_key, shared_app FROM forges WHERE organization_id = $1 ORDER BY url
 `
 
 func (q *Queries) ListForges(ctx context.Context, organizationID uuid.UUID) ([]Forge, error) {
@@ -147,6 +147,7 @@ func (q *Queries) ListForges(ctx context.Context, organizationID uuid.UUID) ([]F
 			&i.AuthorEmail,
 			&i.SigningFingerprint,
 			&i.SealedSigningKey,
+			&i.SharedApp,
 		); err != nil {
 			return nil, err
 		}
@@ -198,15 +199,16 @@ func (q *Queries) LockRelay(ctx context.Context, id uuid.UUID) error {
 }
 
 const setForge = `-- name: SetForge :exec
+WITH unbound AS (DELETE FROM installations i WHERE i.organization_id = $1 AND i.forge_url = $2)
 INSERT INTO forges (
     organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner,
-    author_name, author_email, signing_fingerprint, sealed_signing_key)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    author_name, author_email, signing_fingerprint, sealed_signing_key, shared_app)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 ON CONFLICT (organization_id, url) DO UPDATE
 SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token,
     app_id = excluded.app_id, app_slug = excluded.app_slug, through_runner = excluded.through_runner, runner = excluded.runner,
     author_name = excluded.author_name, author_email = excluded.author_email,
-    signing_fingerprint = excluded.signing_fingerprint, sealed_signing_key = excluded.sealed_signing_key
+    signing_fingerprint = excluded.signing_fingerprint, sealed_signing_key = excluded.sealed_signing_key, shared_app = excluded.shared_app
 `
 
 type SetForgeParams struct {
@@ -223,6 +225,7 @@ type SetForgeParams struct {
 	AuthorEmail        string
 	SigningFingerprint string
 	SealedSigningKey   []byte
+	SharedApp          bool
 }
 
 func (q *Queries) SetForge(ctx context.Context, arg SetForgeParams) error {
@@ -240,8 +243,62 @@ func (q *Queries) SetForge(ctx context.Context, arg SetForgeParams) error {
 		arg.AuthorEmail,
 		arg.SigningFingerprint,
 		arg.SealedSigningKey,
+		arg.SharedApp,
 	)
 	return err
+}
+
+const setForgeApp = `-- name: SetForgeApp :one
+WITH unbound AS (DELETE FROM installations i WHERE i.organization_id = $1 AND i.forge_url = $2 AND NOT $8)
+INSERT INTO forges (organization_id, url, kind, username, sealed_token, app_id, app_slug, shared_app)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+ON CONFLICT (organization_id, url) DO UPDATE
+SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token,
+    app_id = excluded.app_id, app_slug = excluded.app_slug, shared_app = excluded.shared_app, through_runner = false, runner = ''
+RETURNING organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner, author_name, author_email, signing_fingerprint, sealed_signing_key, shared_app
+`
+
+type SetForgeAppParams struct {
+	OrganizationID uuid.UUID
+	URL            string
+	Kind           int32
+	Username       string
+	SealedToken    []byte
+	AppID          int64
+	AppSlug        string
+	SharedApp      bool
+}
+
+// It keeps the author and their signing key. Installations stay only with the shared App.
+func (q *Queries) SetForgeApp(ctx context.Context, arg SetForgeAppParams) (Forge, error) {
+	row := q.db.QueryRow(ctx, setForgeApp,
+		arg.OrganizationID,
+		arg.URL,
+		arg.Kind,
+		arg.Username,
+		arg.SealedToken,
+		arg.AppID,
+		arg.AppSlug,
+		arg.SharedApp,
+	)
+	var i Forge
+	err := row.Scan(
+		&i.OrganizationID,
+		&i.URL,
+		&i.Kind,
+		&i.Username,
+		&i.SealedToken,
+		&i.AppID,
+		&i.AppSlug,
+		&i.ThroughRunner,
+		&i.Runner,
+		&i.AuthorName,
+		&i.AuthorEmail,
+		&i.SigningFingerprint,
+		&i.SealedSigningKey,
+		&i.SharedApp,
+	)
+	return i, err
 }
 
 const takeForgeCalls = `-- name: TakeForgeCalls :many

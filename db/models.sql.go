@@ -13,6 +13,49 @@ import (
 	"github.com/sqlc-dev/pqtype"
 )
 
+type AppSetupKind string
+
+const (
+	AppSetupKindOwn     AppSetupKind = "own"
+	AppSetupKindShared  AppSetupKind = "shared"
+	AppSetupKindBinding AppSetupKind = "binding"
+)
+
+func (e *AppSetupKind) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = AppSetupKind(s)
+	case string:
+		*e = AppSetupKind(s)
+	default:
+		return fmt.Errorf("unsupported scan type for AppSetupKind: %T", src)
+	}
+	return nil
+}
+
+type NullAppSetupKind struct {
+	AppSetupKind AppSetupKind
+	Valid        bool // Valid is true if AppSetupKind is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullAppSetupKind) Scan(value interface{}) error {
+	if value == nil {
+		ns.AppSetupKind, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.AppSetupKind.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullAppSetupKind) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.AppSetupKind), nil
+}
+
 type CommentFate string
 
 const (
@@ -431,6 +474,7 @@ type Forge struct {
 	AuthorEmail        string
 	SigningFingerprint string
 	SealedSigningKey   []byte
+	SharedApp          bool
 }
 
 type HostVisit struct {
@@ -441,6 +485,15 @@ type HostVisit struct {
 	Port           int32
 	Refusal        string
 	Allowable      bool
+}
+
+type Installation struct {
+	ID             int64
+	AppID          int64
+	OrganizationID uuid.UUID
+	ForgeURL       string
+	Account        string
+	ProvedBy       string
 }
 
 // Of no Organization, where the operation is personal.
@@ -666,6 +719,17 @@ type SessionRepository struct {
 	URL            string
 	BaseBranch     string
 	OwnBase        bool
+}
+
+// Of no Organization: the operator's GitHub App, which all of them may install.
+type SharedApp struct {
+	ID                  int64
+	URL                 string
+	Slug                string
+	ClientID            string
+	SealedKey           []byte
+	SealedClientSecret  []byte
+	SealedWebhookSecret []byte
 }
 
 type SigningKey struct {

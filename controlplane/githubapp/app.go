@@ -1,5 +1,5 @@
-// Package githubapp signs in as a GitHub App, and makes tokens that are each good for one
-// repository and one purpose. Every error is a *forge.Error.
+// Package githubapp creates a GitHub App, learns who owns its installations, and makes tokens that
+// are each good for one repository and one purpose. Every error is a *forge.Error.
 package githubapp
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/devboxes/devboxes/controlplane/forge"
@@ -23,6 +24,9 @@ type App struct {
 	Slug string
 	Key  *rsa.PrivateKey
 	HTTP *http.Client
+	// A Shared App makes tokens only for the installations in Bound.
+	Shared bool
+	Bound  []int64
 }
 
 // permissions has "read" or "write" by the name of a permission.
@@ -80,9 +84,13 @@ func (a App) Token(ctx context.Context, repository string, purpose Purpose) (Tok
 		Permissions permissions
 	}
 	answer, err := a.call(ctx, http.MethodGet, "repos/"+repository+"/installation", nil, &installation)
-	if answer.status == http.StatusNotFound {
-		return Token{}, permanent("the GitHub App %s is not installed on %s: check that name, or add the repository at %s", a.Slug, repository, a.installPage())
-	} else if err != nil {
+	switch missing := answer.status == http.StatusNotFound; {
+	case a.Shared && (missing || err == nil && !slices.Contains(a.Bound, installation.ID)):
+		// The same words for both, so that nobody learns where others have installed it.
+		return Token{}, permanent("no installation of the GitHub App %s that this Organization has bound covers %s: add the repository at %s, and run `devboxes app bind %s`", a.Slug, repository, a.InstallPage(), path.Dir(repository))
+	case missing:
+		return Token{}, permanent("the GitHub App %s is not installed on %s: check that name, or add the repository at %s", a.Slug, repository, a.InstallPage())
+	case err != nil:
 		return Token{}, err
 	}
 	asked, err := a.narrow(repository, purpose, installation.Permissions)
@@ -113,7 +121,7 @@ func (a App) narrow(repository string, purpose Purpose, granted permissions) (pe
 	asked := permissions{}
 	for name, level := range purpose.needs {
 		if asked[name] = level; !has(name, level) {
-			return nil, permanent("the GitHub App %s may not %s `%s` on %s: grant that in the App's settings, then accept it at %s", a.Slug, level, name, repository, a.installPage())
+			return nil, permanent("the GitHub App %s may not %s `%s` on %s: grant that in the App's settings, then accept it at %s", a.Slug, level, name, repository, a.InstallPage())
 		}
 	}
 	for name, level := range purpose.wants {
@@ -124,7 +132,8 @@ func (a App) narrow(repository string, purpose Purpose, granted permissions) (pe
 	return asked, nil
 }
 
-func (a App) installPage() string {
+// InstallPage is where the App is installed, and its repositories chosen.
+func (a App) InstallPage() string {
 	if a.isCloud() {
 		return a.Site + "/apps/" + a.Slug + "/installations/new"
 	}
@@ -132,6 +141,9 @@ func (a App) installPage() string {
 }
 
 func (a App) unknown() error {
+	if a.Shared {
+		return permanent("%s no longer knows the shared App %s: ask the control plane's operator to check it, and the machine's clock", a.Site, a.Slug)
+	}
 	return permanent("%s does not know the App %d with this private key: check both in the App's settings, and this machine's clock, then run `devboxes forge add github --app-id ID < KEY.pem`", a.Site, a.ID)
 }
 

@@ -20,7 +20,7 @@ import (
 
 const (
 	callLimit = 20 * time.Second
-	// maxAnswerBytes holds a token with the description of its one repository.
+	// maxAnswerBytes holds a token with the description of its one repository, or a page of installations.
 	maxAnswerBytes = 256 << 10
 	// clockSlack is how far the clocks may differ. It is also a sign-in's whole life, which is
 	// short because a Runner that relays the call sees it.
@@ -37,7 +37,7 @@ func (a App) isCloud() bool {
 	return a.Site == "https://github.com" || strings.HasSuffix(a.Site, ".ghe.com")
 }
 
-func (a App) request(ctx context.Context, method, route string, in any) (*http.Request, error) {
+func (a App) request(ctx context.Context, token, method, route string, in any) (*http.Request, error) {
 	api := a.Site + "/api/v3/"
 	if a.isCloud() {
 		api = strings.Replace(a.Site, "://", "://api.", 1) + "/"
@@ -52,24 +52,36 @@ func (a App) request(ctx context.Context, method, route string, in any) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	signIn, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-		Issuer: strconv.FormatInt(a.ID, 10), IssuedAt: jwt.NewNumericDate(now.Add(-clockSlack)), ExpiresAt: jwt.NewNumericDate(now.Add(clockSlack)),
-	}).SignedString(a.Key)
-	request.Header = http.Header{
-		"Authorization": {"Bearer " + signIn}, "User-Agent": {"devboxes"},
-		"Accept": {"application/vnd.github+json"}, "Content-Type": {"application/json"},
+	request.Header = http.Header{"User-Agent": {"devboxes"}, "Accept": {"application/vnd.github+json"}, "Content-Type": {"application/json"}}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	return request, err
+	return request, nil
 }
 
 // call makes one request as the App itself. in and out are for JSON.
 func (a App) call(ctx context.Context, method, route string, in, out any) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
-	defer cancel()
-	request, err := a.request(ctx, method, route, in)
+	now := time.Now()
+	signIn, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
+		Issuer: strconv.FormatInt(a.ID, 10), IssuedAt: jwt.NewNumericDate(now.Add(-clockSlack)), ExpiresAt: jwt.NewNumericDate(now.Add(clockSlack)),
+	}).SignedString(a.Key)
 	if err != nil {
 		return answer{}, permanent("cannot sign in as the GitHub App %d: %v", a.ID, err)
+	}
+	got, err := a.callAs(ctx, signIn, method, route, in, out)
+	if got.status == http.StatusUnauthorized {
+		err = a.unknown()
+	}
+	return got, err
+}
+
+// callAs is call with any token, or none.
+func (a App) callAs(ctx context.Context, token, method, route string, in, out any) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	request, err := a.request(ctx, token, method, route, in)
+	if err != nil {
+		return answer{}, permanent("cannot call %s: %v", a.Site, err)
 	}
 	response, err := a.HTTP.Do(request)
 	if err != nil {
@@ -107,8 +119,6 @@ func (a App) refused(response *http.Response, body []byte) error {
 	var said struct{ Message string }
 	_ = json.Unmarshal(body, &said) // a proxy's page of HTML leaves nothing
 	switch status := response.StatusCode; {
-	case status == http.StatusUnauthorized:
-		return a.unknown()
 	case status == http.StatusTooManyRequests, status == http.StatusForbidden && strings.Contains(said.Message, "rate limit"):
 		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 		wait := min(max(time.Duration(seconds)*time.Second, time.Minute), time.Hour)
@@ -116,6 +126,6 @@ func (a App) refused(response *http.Response, body []byte) error {
 	case status >= http.StatusInternalServerError:
 		return &forge.Error{Message: fmt.Sprintf("%s failed with status %d: try again later", a.Site, status)}
 	default:
-		return permanent("%s refused the GitHub App %d with status %d (%.200q): check that its installation is not suspended", a.Site, a.ID, status, said.Message)
+		return permanent("%s refused the GitHub App with status %d (%.200q): check that its installation is not suspended", a.Site, status, said.Message)
 	}
 }

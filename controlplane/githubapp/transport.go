@@ -2,6 +2,7 @@ package githubapp
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"strings"
@@ -27,10 +28,11 @@ type keptToken struct {
 }
 
 // Client returns the App's HTTP client, set to put a token for the repository "owner/name" in place
-// of Placeholder. It makes no request. Clients share tokens if their owner is equal too.
+// of Placeholder. It makes no request. Clients share tokens if their owner and the App's
+// bound installations are equal too, so none is reused once its installation is unbound.
 func (t *Tokens) Client(owner string, app App, repository string) *http.Client {
 	client := *app.HTTP
-	client.Transport = &transport{t, owner + " " + strings.ToLower(repository), app, repository}
+	client.Transport = &transport{t, fmt.Sprintln(owner, app.Bound, strings.ToLower(repository)), app, repository}
 	return &client
 }
 

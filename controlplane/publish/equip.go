@@ -60,7 +60,7 @@ func (f *Forges) Equip(ctx context.Context, q *db.Queries, organization uuid.UUI
 func (f *Forges) equipAuthor(row db.Forge, remote *runnerv1.Remote) (err error) {
 	remote.AuthorName, remote.AuthorEmail = row.AuthorName, row.AuthorEmail
 	if row.AuthorEmail == "" && row.AppID != 0 {
-		site, _ := url.Parse(row.URL) // as forgeURL wrote it
+		site, _ := url.Parse(row.URL) // as ForgeURL wrote it
 		remote.AuthorName = row.AppSlug + "[bot]"
 		remote.AuthorEmail = remote.GetAuthorName() + "@users.noreply." + site.Hostname()
 	}
@@ -81,7 +81,7 @@ func (f *Forges) Issue(ctx context.Context, runner access.Caller, repository str
 	if err != nil || at.AppID == 0 {
 		return &runnerv1.IssueTokenResponse{}, err
 	}
-	app, err := f.app(at.Forge, f.client(at.Forge, runner.Name, ""))
+	app, err := f.app(ctx, f.Store.Queries, at.Forge, f.client(at.Forge, runner.Name, ""))
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func locateForge(caller access.Caller, added *v1.Forge) (db.Forge, error) {
 	if address == "" {
 		return db.Forge{}, refuse.Invalid("the forge needs its address; give it with --url")
 	}
-	base, err := forgeURL(address)
+	base, err := ForgeURL(address)
 	if err != nil {
 		return db.Forge{}, err
 	}
@@ -129,7 +129,7 @@ func (f *Forges) setApp(ctx context.Context, row *db.Forge, req *v1.AddForgeRequ
 		return refuse.Invalid("cannot sign in with that key, as %v; GitHub makes an App's key in its settings, as a .pem file", err)
 	}
 	row.SealedToken = f.Key.Seal([]byte(req.GetAppKey()), appPlace(*row))
-	app, err := f.app(*row, f.client(*row, "", ""))
+	app, err := f.app(ctx, f.Store.Queries, *row, f.client(*row, "", ""))
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (f *Forges) ListForges(ctx context.Context, _ *v1.ListForgesRequest) (*v1.L
 func showForge(row db.Forge) *v1.Forge {
 	shown := &v1.Forge{
 		Kind: v1.ForgeKind(row.Kind), Url: row.URL, Username: row.Username, AppId: row.AppID, AppSlug: row.AppSlug,
-		ThroughRunner: row.ThroughRunner, Runner: row.Runner, SigningFingerprint: row.SigningFingerprint,
+		ThroughRunner: row.ThroughRunner, Runner: row.Runner, SigningFingerprint: row.SigningFingerprint, SharedApp: row.SharedApp,
 	}
 	if row.AuthorEmail != "" {
 		shown.Author = row.AuthorName + " <" + row.AuthorEmail + ">"
@@ -54,7 +54,7 @@ func showForge(row db.Forge) *v1.Forge {
 
 // DeleteForge implements forge.delete.
 func (f *Forges) DeleteForge(ctx context.Context, req *v1.DeleteForgeRequest) (*v1.DeleteForgeResponse, error) {
-	base, err := forgeURL(req.GetUrl())
+	base, err := ForgeURL(req.GetUrl())
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +65,8 @@ func (f *Forges) DeleteForge(ctx context.Context, req *v1.DeleteForgeRequest) (*
 	return &v1.DeleteForgeResponse{}, err
 }
 
-// forgeURL returns the address of a forge's pages, given that or its API's.
-func forgeURL(text string) (*url.URL, error) {
+// ForgeURL returns the address of a forge's pages, given that or its API's.
+func ForgeURL(text string) (*url.URL, error) {
 	base, err := giturl.ParseBase(text)
 	if err != nil {
 		return nil, refuse.Invalid("%v", err)

@@ -18,7 +18,6 @@ import (
 	"github.com/devboxes/devboxes/controlplane/relay"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/giturl"
-	"github.com/devboxes/devboxes/internal/keyfile"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -41,7 +40,7 @@ func (f *Forges) Home(ctx context.Context, q *db.Queries, organization uuid.UUID
 	if err != nil || at.URL == "" {
 		return Home{}, err
 	}
-	adapter, err := f.adapter(at)
+	adapter, err := f.adapter(ctx, q, at)
 	return Home{Forge: adapter, Repository: at.name}, err
 }
 
@@ -74,10 +73,10 @@ func lodge(rows []db.Forge, repository string) (best lodging, err error) {
 	return best, nil
 }
 
-func (f *Forges) adapter(at lodging) (adapter forge.Forge, err error) {
+func (f *Forges) adapter(ctx context.Context, q *db.Queries, at lodging) (adapter forge.Forge, err error) {
 	client := f.client(at.Forge, "", at.address.String())
 	if at.AppID != 0 {
-		app, err := f.app(at.Forge, client)
+		app, err := f.app(ctx, q, at.Forge, client)
 		if err != nil {
 			return nil, err
 		}
@@ -106,17 +105,8 @@ func (f *Forges) client(row db.Forge, runner, repository string) *http.Client {
 	if !row.ThroughRunner {
 		return f.HTTP
 	}
-	base, _ := url.Parse(row.URL) // as forgeURL wrote it
+	base, _ := url.Parse(row.URL) // as ForgeURL wrote it
 	return f.Relay.Client(relay.Route{Organization: row.OrganizationID, Forge: base, Runner: cmp.Or(row.Runner, runner), Repository: repository}, f.HTTP)
-}
-
-func (f *Forges) app(row db.Forge, client *http.Client) (githubapp.App, error) {
-	text, err := f.unseal(row, row.SealedToken, appPlace(row))
-	if err != nil {
-		return githubapp.App{}, err
-	}
-	key, err := keyfile.RSA(text)
-	return githubapp.App{Site: row.URL, ID: row.AppID, Slug: row.AppSlug, Key: key, HTTP: client}, err
 }
 
 func (f *Forges) token(row db.Forge) (string, error) {

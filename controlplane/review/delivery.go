@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -28,23 +29,34 @@ var verifiers = map[v1.ForgeKind]func(http.Header, []byte, string) (forge.Delive
 	v1.ForgeKind_FORGE_KIND_GITLAB: gitlab.Webhook,
 }
 
-// Webhook takes a forge's delivery. Nothing in one is believed but where to look.
-func (s *Service) Webhook(w http.ResponseWriter, r *http.Request) {
-	status, err := s.receive(w, r)
-	if status == http.StatusInternalServerError {
-		if r.Context().Err() == nil {
-			s.Log.Error("could not take a webhook", "error", err)
+// Receiver serves deliveries by way of receive, which says how to answer one.
+func Receiver(log *slog.Logger, receive func(r *http.Request, body []byte) (status int, err error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusBadRequest
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxDeliveryBytes))
+		if _, large := errors.AsType[*http.MaxBytesError](err); large {
+			status, err = http.StatusRequestEntityTooLarge, errors.New("a delivery can be at most 5 MiB")
+		} else if err == nil {
+			status, err = receive(r, body)
 		}
-		err = errors.New("the control plane failed; its log has the cause")
+		if status == http.StatusInternalServerError {
+			if r.Context().Err() == nil {
+				log.Error("could not take a webhook", "error", err)
+			}
+			err = errors.New("the control plane failed; its log has the cause")
+		}
+		if err != nil {
+			http.Error(w, err.Error(), status)
+			return
+		}
+		w.WriteHeader(status)
 	}
-	if err != nil {
-		http.Error(w, err.Error(), status)
-		return
-	}
-	w.WriteHeader(status)
 }
 
-func (s *Service) receive(w http.ResponseWriter, r *http.Request) (status int, err error) {
+// Webhook takes a forge's delivery. Nothing in one is believed but where to look.
+func (s *Service) Webhook(w http.ResponseWriter, r *http.Request) { Receiver(s.Log, s.receive)(w, r) }
+
+func (s *Service) receive(r *http.Request, body []byte) (status int, err error) {
 	id, _ := uuid.Parse(r.PathValue("id")) // what is no id finds no webhook
 	row, err := s.Store.GetWebhook(r.Context(), id)
 	if err != nil && !db.Missing(err) {
@@ -58,36 +70,24 @@ func (s *Service) receive(w http.ResponseWriter, r *http.Request) (status int, e
 	if err != nil {
 		return http.StatusInternalServerError, err
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxDeliveryBytes))
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return http.StatusRequestEntityTooLarge, errors.New("a delivery can be at most 5 MiB")
-	} else if err != nil {
-		return http.StatusBadRequest, err
-	}
 	delivery, err := verify(r.Header, body, string(secret))
 	if err != nil {
 		return http.StatusUnauthorized, err
 	}
-	if err := s.Store.InTx(r.Context(), func(tx db.Tx) error { return prompt(r.Context(), tx, webhook, delivery) }); err != nil {
+	if err := s.Store.InTx(r.Context(), func(tx db.Tx) error { return promptOnce(r.Context(), tx, webhook, delivery) }); err != nil {
 		return http.StatusInternalServerError, err
 	}
 	return http.StatusNoContent, nil
 }
 
-// prompt makes a look due for each Session that a delivery is about, unless it has come before.
-// Those about nothing of ours, which are most, are not stored.
-func prompt(ctx context.Context, tx db.Tx, webhook db.Webhook, delivery forge.Delivery) error {
+// promptOnce is Prompt, unless the delivery has come before. Those about nothing of ours, which
+// are most, are not stored.
+func promptOnce(ctx context.Context, tx db.Tx, webhook db.Webhook, delivery forge.Delivery) error {
 	organization := webhook.OrganizationID
-	if exists, err := tx.TouchWebhook(ctx, organization, webhook.ID); err != nil || exists == 0 || delivery.Repository == "" {
+	if exists, err := tx.TouchWebhook(ctx, organization, webhook.ID); err != nil || exists == 0 {
 		return err
 	}
-	pulls, err := tx.FindPullRequests(ctx, db.FindPullRequestsParams{
-		OrganizationID: organization, Number: delivery.Number,
-		Commit: prose.Clip(delivery.Commit, maxNameBytes), Branch: prose.Clip(delivery.Branch, maxNameBytes),
-	})
-	pulls = slices.DeleteFunc(pulls, func(p db.FindPullRequestsRow) bool {
-		return !strings.EqualFold(nameOn(webhook.ForgeURL, p.URL), delivery.Repository)
-	})
+	pulls, err := concerned(ctx, tx, organization, webhook.ForgeURL, delivery)
 	if err != nil || len(pulls) == 0 {
 		return err
 	}
@@ -96,6 +96,32 @@ func prompt(ctx context.Context, tx db.Tx, webhook db.Webhook, delivery forge.De
 			return err
 		}
 	}
+	return hastenAll(ctx, tx, organization, pulls)
+}
+
+// Prompt makes a look due for each of an Organization's Sessions that a delivery is about.
+func Prompt(ctx context.Context, tx db.Tx, organization uuid.UUID, forgeURL string, delivery forge.Delivery) error {
+	pulls, err := concerned(ctx, tx, organization, forgeURL, delivery)
+	if err != nil {
+		return err
+	}
+	return hastenAll(ctx, tx, organization, pulls)
+}
+
+func concerned(ctx context.Context, tx db.Tx, organization uuid.UUID, forgeURL string, delivery forge.Delivery) ([]db.FindPullRequestsRow, error) {
+	if delivery.Repository == "" {
+		return nil, nil
+	}
+	pulls, err := tx.FindPullRequests(ctx, db.FindPullRequestsParams{
+		OrganizationID: organization, Number: delivery.Number,
+		Commit: prose.Clip(delivery.Commit, maxNameBytes), Branch: prose.Clip(delivery.Branch, maxNameBytes),
+	})
+	return slices.DeleteFunc(pulls, func(p db.FindPullRequestsRow) bool {
+		return !strings.EqualFold(nameOn(forgeURL, p.URL), delivery.Repository)
+	}), err
+}
+
+func hastenAll(ctx context.Context, tx db.Tx, organization uuid.UUID, pulls []db.FindPullRequestsRow) error {
 	for _, p := range pulls {
 		if err := hasten(ctx, tx, organization, p.SessionID); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/seal"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -31,6 +32,18 @@ func (s *Service) CreateWebhook(ctx context.Context, req *v1.CreateWebhookReques
 		return nil, refuse.Exists("%s has a webhook already; for a new secret, first run `devboxes webhook delete --forge %[1]s`", url)
 	}
 	return &v1.CreateWebhookResponse{Webhook: webhookToProto(row), Secret: secret}, err
+}
+
+// ReplaceWebhook gives a forge a webhook whose secret the forge chose, in place of any that it has.
+func ReplaceWebhook(ctx context.Context, tx db.Tx, key seal.Key, webhook db.Webhook, secret string) error {
+	organization := webhook.OrganizationID
+	if _, err := tx.DeleteWebhook(ctx, organization, webhook.ForgeURL); err != nil && !db.Missing(err) {
+		return err
+	}
+	_, err := tx.CreateWebhook(ctx, db.CreateWebhookParams{
+		ID: webhook.ID, OrganizationID: organization, ForgeURL: webhook.ForgeURL, SealedSecret: key.Seal([]byte(secret), place(organization, webhook.ID)),
+	})
+	return err
 }
 
 // ListWebhooks implements webhook.list.

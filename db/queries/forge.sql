@@ -1,13 +1,24 @@
 -- name: SetForge :exec
+WITH unbound AS (DELETE FROM installations i WHERE i.organization_id = $1 AND i.forge_url = $2)
 INSERT INTO forges (
     organization_id, url, kind, username, sealed_token, app_id, app_slug, through_runner, runner,
-    author_name, author_email, signing_fingerprint, sealed_signing_key)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    author_name, author_email, signing_fingerprint, sealed_signing_key, shared_app)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 ON CONFLICT (organization_id, url) DO UPDATE
 SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token,
     app_id = excluded.app_id, app_slug = excluded.app_slug, through_runner = excluded.through_runner, runner = excluded.runner,
     author_name = excluded.author_name, author_email = excluded.author_email,
-    signing_fingerprint = excluded.signing_fingerprint, sealed_signing_key = excluded.sealed_signing_key;
+    signing_fingerprint = excluded.signing_fingerprint, sealed_signing_key = excluded.sealed_signing_key, shared_app = excluded.shared_app;
+
+-- name: SetForgeApp :one
+-- It keeps the author and their signing key. Installations stay only with the shared App.
+WITH unbound AS (DELETE FROM installations i WHERE i.organization_id = @organization_id AND i.forge_url = @url AND NOT @shared_app)
+INSERT INTO forges (organization_id, url, kind, username, sealed_token, app_id, app_slug, shared_app)
+VALUES (@organization_id, @url, @kind, @username, @sealed_token, @app_id, @app_slug, @shared_app)
+ON CONFLICT (organization_id, url) DO UPDATE
+SET kind = excluded.kind, username = excluded.username, sealed_token = excluded.sealed_token,
+    app_id = excluded.app_id, app_slug = excluded.app_slug, shared_app = excluded.shared_app, through_runner = false, runner = ''
+RETURNING *;
 
 -- name: ListForges :many
 SELECT * FROM forges WHERE organization_id = $1 ORDER BY url;

@@ -105,6 +105,8 @@ func describeAccess(f *v1.Forge) string {
 		access = fmt.Sprintf("App %d as %s[bot]", f.GetAppId(), f.GetAppSlug())
 	}
 	switch {
+	case f.GetSharedApp():
+		access = "shared " + access
 	case f.GetRunner() != "":
 		access += ", through the Runner " + f.GetRunner()
 	case f.GetThroughRunner():

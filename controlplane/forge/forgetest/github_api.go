@@ -46,9 +46,11 @@ func (g *GitHub) api() http.Handler {
 		"/":          {"", func(request) reply { return notFound }},
 		"GET" + repo: {"metadata", func(r request) reply { return ok(g.repositoryJSON(r.repo)) }},
 
-		"GET /user":                      {"", g.getSelf},
-		"GET /users/{user}":              {"", g.getUser},
-		"GET /orgs/{org}/members/{user}": {"members", g.getMember},
+		"GET /user":                                       {"", g.getSelf},
+		"GET /user/installations":                         {"", g.listUserInstallations},
+		"GET /user/memberships/orgs/{org}":                {"", g.getOwnMembership},
+		"GET /users/{user}":                               {"", g.getUser},
+		"GET /orgs/{org}/members/{user}":                  {"members", g.getMember},
 		"GET /orgs/{org}/teams/{team}/memberships/{user}": {"members", g.getTeamMember},
 
 		"GET" + repo + "/pulls":                {"pull_requests", g.listPulls},
@@ -94,6 +96,7 @@ func (g *GitHub) api() http.Handler {
 			return serve(r)
 		}))
 	}
+	mux.Handle("POST /app-manifests/{code}/conversions", g.authenticated(g.convert))
 	return mux
 }
 

@@ -9,6 +9,9 @@ func (g *GitHub) userJSON(login string) object {
 	if strings.HasSuffix(login, "[bot]") {
 		return object{"id": botID, "login": login, "type": "Bot"}
 	}
+	if login == g.User && g.owners != nil {
+		return object{"id": g.userID(login), "login": login, "type": "Organization"}
+	}
 	return object{"id": g.userID(login), "login": login, "type": "User"}
 }
 

@@ -87,7 +87,7 @@ func (g *GitLab) serveGit(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g *GitLab) webhook(e event, secret string) (http.Header, []byte) {
+func (g *GitLab) webhook(e event, hook webhook) (http.Header, []byte) {
 	state := cmp.Or(map[forge.State]string{forge.Open: "opened"}[e.pull.State], string(e.pull.State))
 	mr := object{"iid": e.pull.Number, "state": state, "source_branch": e.pull.Head, "last_commit": object{"id": e.pull.Commit}}
 	kind, payload := "Note Hook", object{"project": object{"path_with_namespace": g.User + "/" + e.repo.name}}
@@ -100,5 +100,5 @@ func (g *GitLab) webhook(e event, secret string) (http.Header, []byte) {
 		payload["merge_request"] = mr
 	}
 	body, _ := json.Marshal(payload) // strings and numbers
-	return http.Header{"X-Gitlab-Event": {kind}, "X-Gitlab-Token": {secret}, "Idempotency-Key": {uuid.NewString()}}, body
+	return http.Header{"X-Gitlab-Event": {kind}, "X-Gitlab-Token": {hook.secret}, "Idempotency-Key": {uuid.NewString()}}, body
 }

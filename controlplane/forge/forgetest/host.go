@@ -25,7 +25,9 @@ type Host struct {
 
 	t       testing.TB
 	dir     string
-	payload func(e event, secret string) (http.Header, []byte)
+	payload func(e event, hook webhook) (http.Header, []byte)
+	// appWebhooks may be nil. It runs with mu held.
+	appWebhooks func(e event) []webhook
 
 	mu           sync.Mutex
 	repositories map[string]*repository // by name in lower case
@@ -58,6 +60,7 @@ type caller struct {
 	access access
 	login  string
 	grant  *InstallationToken // for an App
+	viaApp bool               // for a user who signed in to an App
 }
 
 func newHost(t testing.TB, tokenPrefix string) *Host {

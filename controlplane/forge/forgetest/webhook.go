@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"github.com/google/uuid"
 )
@@ -18,6 +19,7 @@ const (
 	commented
 	reviewed
 	checked
+	uninstalled
 )
 
 type event struct {
@@ -27,7 +29,10 @@ type event struct {
 	commit string      // if it is
 }
 
-type webhook struct{ url, secret string }
+type webhook struct {
+	url, secret string
+	ofApp       bool
+}
 
 // CreateWebhook has url told of each comment, review, check, edit and merge that a test makes in a
 // repository, before that call returns. The payloads have only the fields that say what it was on.
@@ -36,16 +41,19 @@ func (h *Host) CreateWebhook(name, url, secret string) {
 	repo := h.repository(name)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	repo.webhooks = append(repo.webhooks, webhook{url, secret})
+	repo.webhooks = append(repo.webhooks, webhook{url: url, secret: secret})
 }
 
 // deliver tries once and minds no failure, as the forges do.
 func (h *Host) deliver(e event) {
 	h.mu.Lock()
 	webhooks := e.repo.webhooks
+	if h.appWebhooks != nil {
+		webhooks = append(h.appWebhooks(e), webhooks...)
+	}
 	h.mu.Unlock()
 	for _, hook := range webhooks {
-		header, body := h.payload(e, hook.secret)
+		header, body := h.payload(e, hook)
 		request, err := http.NewRequestWithContext(h.t.Context(), http.MethodPost, hook.url, bytes.NewReader(body))
 		if err != nil {
 			h.t.Error(err)
@@ -59,23 +67,38 @@ func (h *Host) deliver(e event) {
 	}
 }
 
-func (g *GitHub) webhook(e event, secret string) (http.Header, []byte) {
-	kind, payload := "pull_request", object{"repository": object{"full_name": g.User + "/" + e.repo.name}}
+var gitHubEvents = map[eventKind]string{
+	changed: "pull_request", commented: "issue_comment", reviewed: "pull_request_review", checked: "status", uninstalled: "installation",
+}
+
+// subscribed returns the App's webhook if it is to hear of an event.
+func (g *GitHub) subscribed(e event) []webhook {
+	app := g.registration
+	if app.Hook == nil || e.kind != uninstalled && (!slices.Contains(app.Events, gitHubEvents[e.kind]) || !g.installedOn(e.repo.name)) {
+		return nil
+	}
+	return []webhook{{app.Hook.URL, app.webhookSecret, true}}
+}
+
+func (g *GitHub) webhook(e event, hook webhook) (http.Header, []byte) {
+	payload := object{"repository": object{"full_name": g.User + "/" + e.repo.name}}
+	if hook.ofApp {
+		payload["installation"] = object{"id": installationID}
+	}
 	switch e.kind {
+	case uninstalled:
+		payload = object{"action": "deleted", "installation": object{"id": installationID, "app_id": appID, "account": object{"login": g.User}}}
 	case checked:
-		kind, payload["sha"] = "status", e.commit
+		payload["sha"] = e.commit
 	case commented:
-		kind, payload["issue"] = "issue_comment", object{"number": e.pull.Number, "pull_request": object{"html_url": e.pull.URL}}
-	case reviewed:
-		kind = "pull_request_review"
-		fallthrough
-	case changed:
+		payload["issue"] = object{"number": e.pull.Number, "pull_request": object{"html_url": e.pull.URL}}
+	case reviewed, changed:
 		payload["pull_request"] = object{"number": e.pull.Number, "head": object{"ref": e.pull.Head, "sha": e.pull.Commit}}
 	}
 	body, _ := json.Marshal(payload) // strings and numbers
-	mac := hmac.New(sha256.New, []byte(secret))
+	mac := hmac.New(sha256.New, []byte(hook.secret))
 	mac.Write(body)
 	return http.Header{
-		"X-Github-Event": {kind}, "X-Github-Delivery": {uuid.NewString()}, "X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))},
+		"X-Github-Event": {gitHubEvents[e.kind]}, "X-Github-Delivery": {uuid.NewString()}, "X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))},
 	}, body
 }

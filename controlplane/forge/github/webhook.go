@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/devboxes/devboxes/controlplane/forge"
 	"github.com/devboxes/devboxes/controlplane/forge/internal/driver"
 )
@@ -29,4 +31,24 @@ func Webhook(header http.Header, body []byte, secret string) (forge.Delivery, er
 		ID: header.Get("X-GitHub-Delivery"), Payload: driver.Payload(header, body), Verified: isSHA256 && driver.Signed(body, secret, signature),
 		Event: events[header.Get("X-GitHub-Event")], Repository: "repository.full_name",
 	}.Delivery()
+}
+
+// AppDelivery is a delivery to an App.
+type AppDelivery struct {
+	forge.Delivery
+	// Installation is 0 if it is about none.
+	Installation int64
+	Uninstalled  bool
+}
+
+// AppWebhook is Webhook for an App that serves many installations.
+func AppWebhook(header http.Header, body []byte, secret string) (AppDelivery, error) {
+	delivery, err := Webhook(header, body, secret)
+	if err != nil {
+		return AppDelivery{}, err
+	}
+	said := gjson.GetManyBytes(driver.Payload(header, body), "installation.id", "action", "installation.account")
+	// The header is not signed, and other things are `deleted` too. Only an installation's own events name its account.
+	uninstalled := header.Get("X-GitHub-Event") == "installation" && said[1].Str == "deleted" && said[2].Exists()
+	return AppDelivery{delivery, said[0].Int(), uninstalled}, nil
 }

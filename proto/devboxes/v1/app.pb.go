@@ -7,9 +7,11 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,21 +22,751 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Installation is the shared App on one GitHub account.
+type Installation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user or organization, as it was named when it was bound.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// GitHub's number for the installation.
+	Id int64 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	// The GitHub user who proved it.
+	ProvedBy      string `protobuf:"bytes,3,opt,name=proved_by,json=provedBy,proto3" json:"proved_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Installation) Reset() {
+	*x = Installation{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Installation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Installation) ProtoMessage() {}
+
+func (x *Installation) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Installation.ProtoReflect.Descriptor instead.
+func (*Installation) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Installation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Installation) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Installation) GetProvedBy() string {
+	if x != nil {
+		return x.ProvedBy
+	}
+	return ""
+}
+
+type CreateAppRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The address of the GitHub's web pages. Default: https://github.com.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// The GitHub organization that is to own the App. Default: the GitHub user.
+	Owner         string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateAppRequest) Reset() {
+	*x = CreateAppRequest{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateAppRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateAppRequest) ProtoMessage() {}
+
+func (x *CreateAppRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateAppRequest.ProtoReflect.Descriptor instead.
+func (*CreateAppRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CreateAppRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *CreateAppRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+type CreateAppResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the Caller to open in a browser.
+	Link          string `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateAppResponse) Reset() {
+	*x = CreateAppResponse{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateAppResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateAppResponse) ProtoMessage() {}
+
+func (x *CreateAppResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateAppResponse.ProtoReflect.Descriptor instead.
+func (*CreateAppResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CreateAppResponse) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
+}
+
+type BindInstallationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The GitHub user or organization.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BindInstallationRequest) Reset() {
+	*x = BindInstallationRequest{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BindInstallationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BindInstallationRequest) ProtoMessage() {}
+
+func (x *BindInstallationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BindInstallationRequest.ProtoReflect.Descriptor instead.
+func (*BindInstallationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BindInstallationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type BindInstallationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the Caller to open in a browser.
+	Link          string `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BindInstallationResponse) Reset() {
+	*x = BindInstallationResponse{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BindInstallationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BindInstallationResponse) ProtoMessage() {}
+
+func (x *BindInstallationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BindInstallationResponse.ProtoReflect.Descriptor instead.
+func (*BindInstallationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BindInstallationResponse) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
+}
+
+type ResumeAppSetupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the setup's link.
+	State         string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeAppSetupRequest) Reset() {
+	*x = ResumeAppSetupRequest{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeAppSetupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeAppSetupRequest) ProtoMessage() {}
+
+func (x *ResumeAppSetupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeAppSetupRequest.ProtoReflect.Descriptor instead.
+func (*ResumeAppSetupRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ResumeAppSetupRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+type ResumeAppSetupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the browser goes next: with a manifest by POST, and otherwise to prove who its user is.
+	NextUrl string `protobuf:"bytes,1,opt,name=next_url,json=nextUrl,proto3" json:"next_url,omitempty"`
+	// For a new App, the form's field `manifest`.
+	Manifest string `protobuf:"bytes,2,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// For an installation, where to make it first if there is none.
+	InstallUrl    string `protobuf:"bytes,3,opt,name=install_url,json=installUrl,proto3" json:"install_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeAppSetupResponse) Reset() {
+	*x = ResumeAppSetupResponse{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeAppSetupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeAppSetupResponse) ProtoMessage() {}
+
+func (x *ResumeAppSetupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeAppSetupResponse.ProtoReflect.Descriptor instead.
+func (*ResumeAppSetupResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ResumeAppSetupResponse) GetNextUrl() string {
+	if x != nil {
+		return x.NextUrl
+	}
+	return ""
+}
+
+func (x *ResumeAppSetupResponse) GetManifest() string {
+	if x != nil {
+		return x.Manifest
+	}
+	return ""
+}
+
+func (x *ResumeAppSetupResponse) GetInstallUrl() string {
+	if x != nil {
+		return x.InstallUrl
+	}
+	return ""
+}
+
+type FinishAppSetupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the setup's link.
+	State string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// What GitHub sent the browser back with.
+	Code          string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishAppSetupRequest) Reset() {
+	*x = FinishAppSetupRequest{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishAppSetupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishAppSetupRequest) ProtoMessage() {}
+
+func (x *FinishAppSetupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishAppSetupRequest.ProtoReflect.Descriptor instead.
+func (*FinishAppSetupRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *FinishAppSetupRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *FinishAppSetupRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+type FinishAppSetupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Forge *Forge                 `protobuf:"bytes,1,opt,name=forge,proto3" json:"forge,omitempty"`
+	// Set if one was bound.
+	Installation *Installation `protobuf:"bytes,2,opt,name=installation,proto3" json:"installation,omitempty"`
+	// Where to install the App, or choose its repositories.
+	InstallUrl    string `protobuf:"bytes,3,opt,name=install_url,json=installUrl,proto3" json:"install_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishAppSetupResponse) Reset() {
+	*x = FinishAppSetupResponse{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishAppSetupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishAppSetupResponse) ProtoMessage() {}
+
+func (x *FinishAppSetupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishAppSetupResponse.ProtoReflect.Descriptor instead.
+func (*FinishAppSetupResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FinishAppSetupResponse) GetForge() *Forge {
+	if x != nil {
+		return x.Forge
+	}
+	return nil
+}
+
+func (x *FinishAppSetupResponse) GetInstallation() *Installation {
+	if x != nil {
+		return x.Installation
+	}
+	return nil
+}
+
+func (x *FinishAppSetupResponse) GetInstallUrl() string {
+	if x != nil {
+		return x.InstallUrl
+	}
+	return ""
+}
+
+type ListInstallationsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListInstallationsRequest) Reset() {
+	*x = ListInstallationsRequest{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListInstallationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListInstallationsRequest) ProtoMessage() {}
+
+func (x *ListInstallationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListInstallationsRequest.ProtoReflect.Descriptor instead.
+func (*ListInstallationsRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{9}
+}
+
+type ListInstallationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Installations []*Installation        `protobuf:"bytes,1,rep,name=installations,proto3" json:"installations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListInstallationsResponse) Reset() {
+	*x = ListInstallationsResponse{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListInstallationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListInstallationsResponse) ProtoMessage() {}
+
+func (x *ListInstallationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListInstallationsResponse.ProtoReflect.Descriptor instead.
+func (*ListInstallationsResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListInstallationsResponse) GetInstallations() []*Installation {
+	if x != nil {
+		return x.Installations
+	}
+	return nil
+}
+
+type UnbindInstallationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As installation.list has it.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnbindInstallationRequest) Reset() {
+	*x = UnbindInstallationRequest{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnbindInstallationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnbindInstallationRequest) ProtoMessage() {}
+
+func (x *UnbindInstallationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnbindInstallationRequest.ProtoReflect.Descriptor instead.
+func (*UnbindInstallationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *UnbindInstallationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type UnbindInstallationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnbindInstallationResponse) Reset() {
+	*x = UnbindInstallationResponse{}
+	mi := &file_devboxes_v1_app_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnbindInstallationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnbindInstallationResponse) ProtoMessage() {}
+
+func (x *UnbindInstallationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_app_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnbindInstallationResponse.ProtoReflect.Descriptor instead.
+func (*UnbindInstallationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_app_proto_rawDescGZIP(), []int{12}
+}
+
 var File_devboxes_v1_app_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_app_proto_rawDesc = "" +
 	"\n" +
-	"\x15devboxes/v1/app.proto\x12\vdevboxes.v12\f\n" +
+	"\x15devboxes/v1/app.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17devboxes/v1/forge.proto\x1a\x1bdevboxes/v1/operation.proto\"O\n" +
+	"\fInstallation\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x1b\n" +
+	"\tproved_by\x18\x03 \x01(\tR\bprovedBy\"N\n" +
+	"\x10CreateAppRequest\x12\x1a\n" +
+	"\x03url\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\x12\x1e\n" +
+	"\x05owner\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05owner\",\n" +
+	"\x11CreateAppResponse\x12\x17\n" +
+	"\x04link\x18\x01 \x01(\tB\x03\x80\x01\x01R\x04link\":\n" +
+	"\x17BindInstallationRequest\x12\x1f\n" +
+	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01R\x04name\"3\n" +
+	"\x18BindInstallationResponse\x12\x17\n" +
+	"\x04link\x18\x01 \x01(\tB\x03\x80\x01\x01R\x04link\"<\n" +
+	"\x15ResumeAppSetupRequest\x12#\n" +
+	"\x05state\x18\x01 \x01(\tB\r\xbaH\a\xc8\x01\x01r\x02\x18d\x80\x01\x01R\x05state\"z\n" +
+	"\x16ResumeAppSetupResponse\x12\x1e\n" +
+	"\bnext_url\x18\x01 \x01(\tB\x03\x80\x01\x01R\anextUrl\x12\x1a\n" +
+	"\bmanifest\x18\x02 \x01(\tR\bmanifest\x12$\n" +
+	"\vinstall_url\x18\x03 \x01(\tB\x03\x80\x01\x01R\n" +
+	"installUrl\"`\n" +
+	"\x15FinishAppSetupRequest\x12#\n" +
+	"\x05state\x18\x01 \x01(\tB\r\xbaH\a\xc8\x01\x01r\x02\x18d\x80\x01\x01R\x05state\x12\"\n" +
+	"\x04code\x18\x02 \x01(\tB\x0e\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01\x80\x01\x01R\x04code\"\xa2\x01\n" +
+	"\x16FinishAppSetupResponse\x12(\n" +
+	"\x05forge\x18\x01 \x01(\v2\x12.devboxes.v1.ForgeR\x05forge\x12=\n" +
+	"\finstallation\x18\x02 \x01(\v2\x19.devboxes.v1.InstallationR\finstallation\x12\x1f\n" +
+	"\vinstall_url\x18\x03 \x01(\tR\n" +
+	"installUrl\"\x1a\n" +
+	"\x18ListInstallationsRequest\"\\\n" +
+	"\x19ListInstallationsResponse\x12?\n" +
+	"\rinstallations\x18\x01 \x03(\v2\x19.devboxes.v1.InstallationR\rinstallations\"<\n" +
+	"\x19UnbindInstallationRequest\x12\x1f\n" +
+	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01R\x04name\"\x1c\n" +
+	"\x1aUnbindInstallationResponse2\xdb\x05\n" +
 	"\n" +
-	"AppServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"AppService\x12`\n" +
+	"\tCreateApp\x12\x1d.devboxes.v1.CreateAppRequest\x1a\x1e.devboxes.v1.CreateAppResponse\"\x14\xc2\xf3\x18\x10\n" +
+	"\n" +
+	"app.create\x10\x038\x01\x12|\n" +
+	"\x10BindInstallation\x12$.devboxes.v1.BindInstallationRequest\x1a%.devboxes.v1.BindInstallationResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x11installation.bind\x10\x038\x01\x12r\n" +
+	"\x0eResumeAppSetup\x12\".devboxes.v1.ResumeAppSetupRequest\x1a#.devboxes.v1.ResumeAppSetupResponse\"\x17\xc2\xf3\x18\x10\n" +
+	"\n" +
+	"app.resume\x10\x038\x01\x90\x02\x01\x12o\n" +
+	"\x0eFinishAppSetup\x12\".devboxes.v1.FinishAppSetupRequest\x1a#.devboxes.v1.FinishAppSetupResponse\"\x14\xc2\xf3\x18\x10\n" +
+	"\n" +
+	"app.finish\x10\x038\x01\x12\x80\x01\n" +
+	"\x11ListInstallations\x12%.devboxes.v1.ListInstallationsRequest\x1a&.devboxes.v1.ListInstallationsResponse\"\x1c\xc2\xf3\x18\x15\n" +
+	"\x11installation.list\x10\x01\x90\x02\x01\x12\x84\x01\n" +
+	"\x12UnbindInstallation\x12&.devboxes.v1.UnbindInstallationRequest\x1a'.devboxes.v1.UnbindInstallationResponse\"\x1d\xc2\xf3\x18\x19\n" +
+	"\x13installation.unbind\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_app_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_app_proto_rawDescOnce sync.Once
+	file_devboxes_v1_app_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_app_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_app_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_app_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_app_proto_rawDesc), len(file_devboxes_v1_app_proto_rawDesc)))
+	})
+	return file_devboxes_v1_app_proto_rawDescData
+}
+
+var file_devboxes_v1_app_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_devboxes_v1_app_proto_goTypes = []any{
+	(*Installation)(nil),               // 0: devboxes.v1.Installation
+	(*CreateAppRequest)(nil),           // 1: devboxes.v1.CreateAppRequest
+	(*CreateAppResponse)(nil),          // 2: devboxes.v1.CreateAppResponse
+	(*BindInstallationRequest)(nil),    // 3: devboxes.v1.BindInstallationRequest
+	(*BindInstallationResponse)(nil),   // 4: devboxes.v1.BindInstallationResponse
+	(*ResumeAppSetupRequest)(nil),      // 5: devboxes.v1.ResumeAppSetupRequest
+	(*ResumeAppSetupResponse)(nil),     // 6: devboxes.v1.ResumeAppSetupResponse
+	(*FinishAppSetupRequest)(nil),      // 7: devboxes.v1.FinishAppSetupRequest
+	(*FinishAppSetupResponse)(nil),     // 8: devboxes.v1.FinishAppSetupResponse
+	(*ListInstallationsRequest)(nil),   // 9: devboxes.v1.ListInstallationsRequest
+	(*ListInstallationsResponse)(nil),  // 10: devboxes.v1.ListInstallationsResponse
+	(*UnbindInstallationRequest)(nil),  // 11: devboxes.v1.UnbindInstallationRequest
+	(*UnbindInstallationResponse)(nil), // 12: devboxes.v1.UnbindInstallationResponse
+	(*Forge)(nil),                      // 13: devboxes.v1.Forge
+}
 var file_devboxes_v1_app_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	13, // 0: devboxes.v1.FinishAppSetupResponse.forge:type_name -> devboxes.v1.Forge
+	0,  // 1: devboxes.v1.FinishAppSetupResponse.installation:type_name -> devboxes.v1.Installation
+	0,  // 2: devboxes.v1.ListInstallationsResponse.installations:type_name -> devboxes.v1.Installation
+	1,  // 3: devboxes.v1.AppService.CreateApp:input_type -> devboxes.v1.CreateAppRequest
+	3,  // 4: devboxes.v1.AppService.BindInstallation:input_type -> devboxes.v1.BindInstallationRequest
+	5,  // 5: devboxes.v1.AppService.ResumeAppSetup:input_type -> devboxes.v1.ResumeAppSetupRequest
+	7,  // 6: devboxes.v1.AppService.FinishAppSetup:input_type -> devboxes.v1.FinishAppSetupRequest
+	9,  // 7: devboxes.v1.AppService.ListInstallations:input_type -> devboxes.v1.ListInstallationsRequest
+	11, // 8: devboxes.v1.AppService.UnbindInstallation:input_type -> devboxes.v1.UnbindInstallationRequest
+	2,  // 9: devboxes.v1.AppService.CreateApp:output_type -> devboxes.v1.CreateAppResponse
+	4,  // 10: devboxes.v1.AppService.BindInstallation:output_type -> devboxes.v1.BindInstallationResponse
+	6,  // 11: devboxes.v1.AppService.ResumeAppSetup:output_type -> devboxes.v1.ResumeAppSetupResponse
+	8,  // 12: devboxes.v1.AppService.FinishAppSetup:output_type -> devboxes.v1.FinishAppSetupResponse
+	10, // 13: devboxes.v1.AppService.ListInstallations:output_type -> devboxes.v1.ListInstallationsResponse
+	12, // 14: devboxes.v1.AppService.UnbindInstallation:output_type -> devboxes.v1.UnbindInstallationResponse
+	9,  // [9:15] is the sub-list for method output_type
+	3,  // [3:9] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_app_proto_init() }
@@ -42,18 +774,21 @@ func file_devboxes_v1_app_proto_init() {
 	if File_devboxes_v1_app_proto != nil {
 		return
 	}
+	file_devboxes_v1_forge_proto_init()
+	file_devboxes_v1_operation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_app_proto_rawDesc), len(file_devboxes_v1_app_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_app_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_app_proto_depIdxs,
+		MessageInfos:      file_devboxes_v1_app_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_app_proto = out.File
 	file_devboxes_v1_app_proto_goTypes = nil

@@ -101,8 +101,10 @@ type Forge struct {
 	Author string `protobuf:"bytes,8,opt,name=author,proto3" json:"author,omitempty"`
 	// Output only. Of the key that signs commits, as ssh-keygen -l shows it.
 	SigningFingerprint string `protobuf:"bytes,9,opt,name=signing_fingerprint,json=signingFingerprint,proto3" json:"signing_fingerprint,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Output only. The App is the control plane's, and serves only the installations that the Organization has bound.
+	SharedApp     bool `protobuf:"varint,10,opt,name=shared_app,json=sharedApp,proto3" json:"shared_app,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Forge) Reset() {
@@ -196,6 +198,13 @@ func (x *Forge) GetSigningFingerprint() string {
 		return x.SigningFingerprint
 	}
 	return ""
+}
+
+func (x *Forge) GetSharedApp() bool {
+	if x != nil {
+		return x.SharedApp
+	}
+	return false
 }
 
 type AddForgeRequest struct {
@@ -477,7 +486,7 @@ var File_devboxes_v1_forge_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_forge_proto_rawDesc = "" +
 	"\n" +
-	"\x17devboxes/v1/forge.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\"\xe9\x02\n" +
+	"\x17devboxes/v1/forge.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\"\x88\x03\n" +
 	"\x05Forge\x127\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.devboxes.v1.ForgeKindB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\x04kind\x12\x1a\n" +
 	"\x03url\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03url\x12#\n" +
@@ -487,7 +496,10 @@ const file_devboxes_v1_forge_proto_rawDesc = "" +
 	"\x0ethrough_runner\x18\x06 \x01(\bR\rthroughRunner\x12\x1f\n" +
 	"\x06runner\x18\a \x01(\tB\a\xbaH\x04r\x02\x18dR\x06runner\x12 \n" +
 	"\x06author\x18\b \x01(\tB\b\xbaH\x05r\x03(\xfa\x01R\x06author\x128\n" +
-	"\x13signing_fingerprint\x18\t \x01(\tB\a\xbaH\x04r\x02\x18dR\x12signingFingerprint\"\xbc\x01\n" +
+	"\x13signing_fingerprint\x18\t \x01(\tB\a\xbaH\x04r\x02\x18dR\x12signingFingerprint\x12\x1d\n" +
+	"\n" +
+	"shared_app\x18\n" +
+	" \x01(\bR\tsharedApp\"\xbc\x01\n" +
 	"\x0fAddForgeRequest\x120\n" +
 	"\x05forge\x18\x01 \x01(\v2\x12.devboxes.v1.ForgeB\x06\xbaH\x03\xc8\x01\x01R\x05forge\x12!\n" +
 	"\x05token\x18\x02 \x01(\tB\v\xbaH\x05r\x03(\x80 \x80\x01\x01R\x05token\x12%\n" +

@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,49 @@ const (
 	AppServiceName = "devboxes.v1.AppService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// AppServiceCreateAppProcedure is the fully-qualified name of the AppService's CreateApp RPC.
+	AppServiceCreateAppProcedure = "/devboxes.v1.AppService/CreateApp"
+	// AppServiceBindInstallationProcedure is the fully-qualified name of the AppService's
+	// BindInstallation RPC.
+	AppServiceBindInstallationProcedure = "/devboxes.v1.AppService/BindInstallation"
+	// AppServiceResumeAppSetupProcedure is the fully-qualified name of the AppService's ResumeAppSetup
+	// RPC.
+	AppServiceResumeAppSetupProcedure = "/devboxes.v1.AppService/ResumeAppSetup"
+	// AppServiceFinishAppSetupProcedure is the fully-qualified name of the AppService's FinishAppSetup
+	// RPC.
+	AppServiceFinishAppSetupProcedure = "/devboxes.v1.AppService/FinishAppSetup"
+	// AppServiceListInstallationsProcedure is the fully-qualified name of the AppService's
+	// ListInstallations RPC.
+	AppServiceListInstallationsProcedure = "/devboxes.v1.AppService/ListInstallations"
+	// AppServiceUnbindInstallationProcedure is the fully-qualified name of the AppService's
+	// UnbindInstallation RPC.
+	AppServiceUnbindInstallationProcedure = "/devboxes.v1.AppService/UnbindInstallation"
+)
+
 // AppServiceClient is a client for the devboxes.v1.AppService service.
 type AppServiceClient interface {
+	// Begins a setup that creates an App from a manifest. It ends the Caller's earlier setup.
+	CreateApp(context.Context, *v1.CreateAppRequest) (*v1.CreateAppResponse, error)
+	// Begins a setup that binds the shared App's installation on a GitHub account, whose owner must
+	// prove it. It ends the Caller's earlier setup.
+	BindInstallation(context.Context, *v1.BindInstallationRequest) (*v1.BindInstallationResponse, error)
+	// Returns where on GitHub a setup that the Caller began goes on. The setup's page runs it.
+	ResumeAppSetup(context.Context, *v1.ResumeAppSetupRequest) (*v1.ResumeAppSetupResponse, error)
+	// Finishes a setup that the Caller began, and makes the App the forge's credential in place of
+	// any other. The page that GitHub comes back to runs it.
+	FinishAppSetup(context.Context, *v1.FinishAppSetupRequest) (*v1.FinishAppSetupResponse, error)
+	// Returns the shared App's installations that the Organization has bound.
+	ListInstallations(context.Context, *v1.ListInstallationsRequest) (*v1.ListInstallationsResponse, error)
+	// Gives up an installation, which stays on GitHub. No more tokens are made for it.
+	UnbindInstallation(context.Context, *v1.UnbindInstallationRequest) (*v1.UnbindInstallationResponse, error)
 }
 
 // NewAppServiceClient constructs a client for the devboxes.v1.AppService service. By default, it
@@ -34,15 +78,130 @@ type AppServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewAppServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) AppServiceClient {
-	return &appServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	appServiceMethods := v1.File_devboxes_v1_app_proto.Services().ByName("AppService").Methods()
+	return &appServiceClient{
+		createApp: connect.NewClient[v1.CreateAppRequest, v1.CreateAppResponse](
+			httpClient,
+			baseURL+AppServiceCreateAppProcedure,
+			connect.WithSchema(appServiceMethods.ByName("CreateApp")),
+			connect.WithClientOptions(opts...),
+		),
+		bindInstallation: connect.NewClient[v1.BindInstallationRequest, v1.BindInstallationResponse](
+			httpClient,
+			baseURL+AppServiceBindInstallationProcedure,
+			connect.WithSchema(appServiceMethods.ByName("BindInstallation")),
+			connect.WithClientOptions(opts...),
+		),
+		resumeAppSetup: connect.NewClient[v1.ResumeAppSetupRequest, v1.ResumeAppSetupResponse](
+			httpClient,
+			baseURL+AppServiceResumeAppSetupProcedure,
+			connect.WithSchema(appServiceMethods.ByName("ResumeAppSetup")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		finishAppSetup: connect.NewClient[v1.FinishAppSetupRequest, v1.FinishAppSetupResponse](
+			httpClient,
+			baseURL+AppServiceFinishAppSetupProcedure,
+			connect.WithSchema(appServiceMethods.ByName("FinishAppSetup")),
+			connect.WithClientOptions(opts...),
+		),
+		listInstallations: connect.NewClient[v1.ListInstallationsRequest, v1.ListInstallationsResponse](
+			httpClient,
+			baseURL+AppServiceListInstallationsProcedure,
+			connect.WithSchema(appServiceMethods.ByName("ListInstallations")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		unbindInstallation: connect.NewClient[v1.UnbindInstallationRequest, v1.UnbindInstallationResponse](
+			httpClient,
+			baseURL+AppServiceUnbindInstallationProcedure,
+			connect.WithSchema(appServiceMethods.ByName("UnbindInstallation")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // appServiceClient implements AppServiceClient.
 type appServiceClient struct {
+	createApp          *connect.Client[v1.CreateAppRequest, v1.CreateAppResponse]
+	bindInstallation   *connect.Client[v1.BindInstallationRequest, v1.BindInstallationResponse]
+	resumeAppSetup     *connect.Client[v1.ResumeAppSetupRequest, v1.ResumeAppSetupResponse]
+	finishAppSetup     *connect.Client[v1.FinishAppSetupRequest, v1.FinishAppSetupResponse]
+	listInstallations  *connect.Client[v1.ListInstallationsRequest, v1.ListInstallationsResponse]
+	unbindInstallation *connect.Client[v1.UnbindInstallationRequest, v1.UnbindInstallationResponse]
+}
+
+// CreateApp calls devboxes.v1.AppService.CreateApp.
+func (c *appServiceClient) CreateApp(ctx context.Context, req *v1.CreateAppRequest) (*v1.CreateAppResponse, error) {
+	response, err := c.createApp.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// BindInstallation calls devboxes.v1.AppService.BindInstallation.
+func (c *appServiceClient) BindInstallation(ctx context.Context, req *v1.BindInstallationRequest) (*v1.BindInstallationResponse, error) {
+	response, err := c.bindInstallation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ResumeAppSetup calls devboxes.v1.AppService.ResumeAppSetup.
+func (c *appServiceClient) ResumeAppSetup(ctx context.Context, req *v1.ResumeAppSetupRequest) (*v1.ResumeAppSetupResponse, error) {
+	response, err := c.resumeAppSetup.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// FinishAppSetup calls devboxes.v1.AppService.FinishAppSetup.
+func (c *appServiceClient) FinishAppSetup(ctx context.Context, req *v1.FinishAppSetupRequest) (*v1.FinishAppSetupResponse, error) {
+	response, err := c.finishAppSetup.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListInstallations calls devboxes.v1.AppService.ListInstallations.
+func (c *appServiceClient) ListInstallations(ctx context.Context, req *v1.ListInstallationsRequest) (*v1.ListInstallationsResponse, error) {
+	response, err := c.listInstallations.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UnbindInstallation calls devboxes.v1.AppService.UnbindInstallation.
+func (c *appServiceClient) UnbindInstallation(ctx context.Context, req *v1.UnbindInstallationRequest) (*v1.UnbindInstallationResponse, error) {
+	response, err := c.unbindInstallation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // AppServiceHandler is an implementation of the devboxes.v1.AppService service.
 type AppServiceHandler interface {
+	// Begins a setup that creates an App from a manifest. It ends the Caller's earlier setup.
+	CreateApp(context.Context, *v1.CreateAppRequest) (*v1.CreateAppResponse, error)
+	// Begins a setup that binds the shared App's installation on a GitHub account, whose owner must
+	// prove it. It ends the Caller's earlier setup.
+	BindInstallation(context.Context, *v1.BindInstallationRequest) (*v1.BindInstallationResponse, error)
+	// Returns where on GitHub a setup that the Caller began goes on. The setup's page runs it.
+	ResumeAppSetup(context.Context, *v1.ResumeAppSetupRequest) (*v1.ResumeAppSetupResponse, error)
+	// Finishes a setup that the Caller began, and makes the App the forge's credential in place of
+	// any other. The page that GitHub comes back to runs it.
+	FinishAppSetup(context.Context, *v1.FinishAppSetupRequest) (*v1.FinishAppSetupResponse, error)
+	// Returns the shared App's installations that the Organization has bound.
+	ListInstallations(context.Context, *v1.ListInstallationsRequest) (*v1.ListInstallationsResponse, error)
+	// Gives up an installation, which stays on GitHub. No more tokens are made for it.
+	UnbindInstallation(context.Context, *v1.UnbindInstallationRequest) (*v1.UnbindInstallationResponse, error)
 }
 
 // NewAppServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -51,8 +210,59 @@ type AppServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewAppServiceHandler(svc AppServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	appServiceMethods := v1.File_devboxes_v1_app_proto.Services().ByName("AppService").Methods()
+	appServiceCreateAppHandler := connect.NewUnaryHandlerSimple(
+		AppServiceCreateAppProcedure,
+		svc.CreateApp,
+		connect.WithSchema(appServiceMethods.ByName("CreateApp")),
+		connect.WithHandlerOptions(opts...),
+	)
+	appServiceBindInstallationHandler := connect.NewUnaryHandlerSimple(
+		AppServiceBindInstallationProcedure,
+		svc.BindInstallation,
+		connect.WithSchema(appServiceMethods.ByName("BindInstallation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	appServiceResumeAppSetupHandler := connect.NewUnaryHandlerSimple(
+		AppServiceResumeAppSetupProcedure,
+		svc.ResumeAppSetup,
+		connect.WithSchema(appServiceMethods.ByName("ResumeAppSetup")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	appServiceFinishAppSetupHandler := connect.NewUnaryHandlerSimple(
+		AppServiceFinishAppSetupProcedure,
+		svc.FinishAppSetup,
+		connect.WithSchema(appServiceMethods.ByName("FinishAppSetup")),
+		connect.WithHandlerOptions(opts...),
+	)
+	appServiceListInstallationsHandler := connect.NewUnaryHandlerSimple(
+		AppServiceListInstallationsProcedure,
+		svc.ListInstallations,
+		connect.WithSchema(appServiceMethods.ByName("ListInstallations")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	appServiceUnbindInstallationHandler := connect.NewUnaryHandlerSimple(
+		AppServiceUnbindInstallationProcedure,
+		svc.UnbindInstallation,
+		connect.WithSchema(appServiceMethods.ByName("UnbindInstallation")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.AppService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case AppServiceCreateAppProcedure:
+			appServiceCreateAppHandler.ServeHTTP(w, r)
+		case AppServiceBindInstallationProcedure:
+			appServiceBindInstallationHandler.ServeHTTP(w, r)
+		case AppServiceResumeAppSetupProcedure:
+			appServiceResumeAppSetupHandler.ServeHTTP(w, r)
+		case AppServiceFinishAppSetupProcedure:
+			appServiceFinishAppSetupHandler.ServeHTTP(w, r)
+		case AppServiceListInstallationsProcedure:
+			appServiceListInstallationsHandler.ServeHTTP(w, r)
+		case AppServiceUnbindInstallationProcedure:
+			appServiceUnbindInstallationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +271,27 @@ func NewAppServiceHandler(svc AppServiceHandler, opts ...connect.HandlerOption) 
 
 // UnimplementedAppServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedAppServiceHandler struct{}
+
+func (UnimplementedAppServiceHandler) CreateApp(context.Context, *v1.CreateAppRequest) (*v1.CreateAppResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.AppService.CreateApp is not implemented"))
+}
+
+func (UnimplementedAppServiceHandler) BindInstallation(context.Context, *v1.BindInstallationRequest) (*v1.BindInstallationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.AppService.BindInstallation is not implemented"))
+}
+
+func (UnimplementedAppServiceHandler) ResumeAppSetup(context.Context, *v1.ResumeAppSetupRequest) (*v1.ResumeAppSetupResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.AppService.ResumeAppSetup is not implemented"))
+}
+
+func (UnimplementedAppServiceHandler) FinishAppSetup(context.Context, *v1.FinishAppSetupRequest) (*v1.FinishAppSetupResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.AppService.FinishAppSetup is not implemented"))
+}
+
+func (UnimplementedAppServiceHandler) ListInstallations(context.Context, *v1.ListInstallationsRequest) (*v1.ListInstallationsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.AppService.ListInstallations is not implemented"))
+}
+
+func (UnimplementedAppServiceHandler) UnbindInstallation(context.Context, *v1.UnbindInstallationRequest) (*v1.UnbindInstallationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.AppService.UnbindInstallation is not implemented"))
+}
