@@ -10,8 +10,17 @@ func init() {
 	stoppedLater["app.resume"], stoppedLater["app.finish"] = absent, absent // only the person who began a setup has its state
 }
 
+func federating(name string) *v1.CreateFederationRequest {
+	return &v1.CreateFederationRequest{Federation: &v1.Federation{
+		Name: name, System: v1.CiSystem_CI_SYSTEM_GITHUB, Repository: "acme/api", RepositoryId: 1, ServiceAccount: mark + "-ci", Operations: []string{"session.get"},
+	}}
+}
+
 func (f furnished) furnishMachines(t *testing.T, r *rig) {
 	t.Helper()
+	call(t, f.owner.CreateServiceAccount, &v1.CreateServiceAccountRequest{Name: mark + "-ci"})
+	call(t, f.owner.CreateFederation, federating(mark))
+
 	// Only GitHub can make these.
 	r.exec(`INSERT INTO shared_app VALUES (1, 'https://github.com', 'devboxes', 'client', $1, $2, $3) ON CONFLICT DO NOTHING`,
 		r.config.Key.Seal(nil, "key of the shared App"), r.config.Key.Seal(nil, "client secret of the shared App"), r.config.Key.Seal(nil, "webhook secret of the shared App"))
@@ -22,6 +31,11 @@ func (f furnished) furnishMachines(t *testing.T, r *rig) {
 
 func machinesCases() map[string]operationCase {
 	return map[string]operationCase{
+		"federation.create": {admin, absent, federating("new")},
+		"federation.list":   {admin, allowed, &v1.ListFederationsRequest{}},
+		"federation.delete": {admin, absent, &v1.DeleteFederationRequest{Name: mark}},
+		"token.exchange":    {noRole, allowed, &v1.ExchangeTokenRequest{IdentityToken: "none"}},
+
 		"app.create":          {admin, allowed, &v1.CreateAppRequest{}},
 		"app.resume":          {admin, absent, &v1.ResumeAppSetupRequest{State: "unknown"}},
 		"app.finish":          {admin, absent, &v1.FinishAppSetupRequest{State: "unknown", Code: "code"}},

@@ -460,6 +460,25 @@ type Decision struct {
 	Text           string
 }
 
+type Federation struct {
+	ID             uuid.UUID
+	OrganizationID uuid.UUID
+	Name           string
+	System         int32
+	Issuer         string
+	Repository     string
+	RepositoryID   int64
+	Ref            string
+	Environment    string
+	Workflow       string
+	Events         []string
+	PersonID       uuid.UUID
+	Operations     []string
+	ProjectIds     []uuid.UUID
+	Lifetime       time.Duration
+	LastUsedAt     *time.Time
+}
+
 type Forge struct {
 	OrganizationID     uuid.UUID
 	URL                string
@@ -765,6 +784,7 @@ type Token struct {
 	Depth          int32
 	ExpiresAt      *time.Time
 	LastUsedAt     *time.Time
+	FederationID   uuid.NullUUID
 }
 
 type TraceEndpoint struct {

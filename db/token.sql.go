@@ -34,7 +34,7 @@ func (q *Queries) CountLiveTokens(ctx context.Context, organizationID uuid.UUID,
 
 const createToken = `-- name: CreateToken :one
 INSERT INTO tokens (organization_id, person_id, name, operations, project_ids, parent_id, depth, expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id, organization_id, person_id, created_at, name, operations, project_ids, parent_id, depth, expires_at, last_used_at
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id, organization_id, person_id, created_at, name, operations, project_ids, parent_id, depth, expires_at, last_used_at, federation_id
 `
 
 type CreateTokenParams struct {
@@ -72,6 +72,7 @@ func (q *Queries) CreateToken(ctx context.Context, arg CreateTokenParams) (Token
 		&i.Depth,
 		&i.ExpiresAt,
 		&i.LastUsedAt,
+		&i.FederationID,
 	)
 	return i, err
 }
@@ -98,7 +99,7 @@ func (q *Queries) DeleteToken(ctx context.Context, organizationID uuid.UUID, per
 }
 
 const listTokens = `-- name: ListTokens :many
-SELECT t.id, t.organization_id, t.person_id, t.created_at, t.name, t.operations, t.project_ids, t.parent_id, t.depth, t.expires_at, t.last_used_at, coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
+SELECT t.id, t.organization_id, t.person_id, t.created_at, t.name, t.operations, t.project_ids, t.parent_id, t.depth, t.expires_at, t.last_used_at, t.federation_id, coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
        ARRAY(SELECT j.name FROM projects j WHERE j.organization_id = t.organization_id AND j.id = ANY(t.project_ids) ORDER BY j.name)::text[] AS projects
 FROM tokens t
 JOIN members m ON (m.organization_id, m.person_id) = (t.organization_id, t.person_id)
@@ -151,6 +152,7 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]ListT
 			&i.Token.Depth,
 			&i.Token.ExpiresAt,
 			&i.Token.LastUsedAt,
+			&i.Token.FederationID,
 			&i.Member,
 			&i.Parent,
 			&i.Projects,

@@ -7,9 +7,13 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +24,721 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type CiSystem int32
+
+const (
+	CiSystem_CI_SYSTEM_UNSPECIFIED CiSystem = 0
+	// GitHub Actions, also on GitHub Enterprise.
+	CiSystem_CI_SYSTEM_GITHUB CiSystem = 1
+	// GitLab CI/CD, 16.2 or later.
+	CiSystem_CI_SYSTEM_GITLAB CiSystem = 2
+)
+
+// Enum value maps for CiSystem.
+var (
+	CiSystem_name = map[int32]string{
+		0: "CI_SYSTEM_UNSPECIFIED",
+		1: "CI_SYSTEM_GITHUB",
+		2: "CI_SYSTEM_GITLAB",
+	}
+	CiSystem_value = map[string]int32{
+		"CI_SYSTEM_UNSPECIFIED": 0,
+		"CI_SYSTEM_GITHUB":      1,
+		"CI_SYSTEM_GITLAB":      2,
+	}
+)
+
+func (x CiSystem) Enum() *CiSystem {
+	p := new(CiSystem)
+	*p = x
+	return p
+}
+
+func (x CiSystem) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CiSystem) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_federation_proto_enumTypes[0].Descriptor()
+}
+
+func (CiSystem) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_federation_proto_enumTypes[0]
+}
+
+func (x CiSystem) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CiSystem.Descriptor instead.
+func (CiSystem) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{0}
+}
+
+// Federation says which CI jobs are trusted, and what they may do. A job must meet every condition.
+type Federation struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	System CiSystem               `protobuf:"varint,2,opt,name=system,proto3,enum=devboxes.v1.CiSystem" json:"system,omitempty"`
+	// The `iss` of its identity tokens. Default: that of github.com or gitlab.com.
+	Issuer string `protobuf:"bytes,3,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The repository or GitLab project, as OWNER/NAME or its URL. It takes no wildcard.
+	Repository string `protobuf:"bytes,4,opt,name=repository,proto3" json:"repository,omitempty"`
+	// Its number on the forge, which whoever takes over its name does not get.
+	RepositoryId int64 `protobuf:"varint,5,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// A branch, or a full ref such as refs/tags/v*, where * stops at a slash and ** does not. Default: any.
+	Ref string `protobuf:"bytes,6,opt,name=ref,proto3" json:"ref,omitempty"`
+	// The environment that the job deploys to. Default: any, or none.
+	Environment string `protobuf:"bytes,7,opt,name=environment,proto3" json:"environment,omitempty"`
+	// The workflow's or pipeline's file in the repository. Default: any.
+	Workflow string `protobuf:"bytes,8,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// What may have started the job: GitHub's event_name, or GitLab's pipeline_source. Default: any
+	// but those that may run for a fork's pull request.
+	Events []string `protobuf:"bytes,9,rep,name=events,proto3" json:"events,omitempty"`
+	// The name of the service account that the job acts as.
+	ServiceAccount string `protobuf:"bytes,10,opt,name=service_account,json=serviceAccount,proto3" json:"service_account,omitempty"`
+	// What its token may run, such as session.create or session.*. Wildcards are expanded once, here.
+	Operations []string `protobuf:"bytes,11,rep,name=operations,proto3" json:"operations,omitempty"`
+	// The Projects that its token is limited to. Default: all. A deleted one is listed by its id.
+	Projects []string `protobuf:"bytes,12,rep,name=projects,proto3" json:"projects,omitempty"`
+	// How long its token lasts, from a minute to 6 hours. Default: 15 minutes.
+	Lifetime *durationpb.Duration `protobuf:"bytes,13,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// Output only. What a job must ask for as its identity token's `aud`.
+	Audience string `protobuf:"bytes,14,opt,name=audience,proto3" json:"audience,omitempty"`
+	// Output only. When it last gave a token.
+	LastUseTime   *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=last_use_time,json=lastUseTime,proto3" json:"last_use_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Federation) Reset() {
+	*x = Federation{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Federation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Federation) ProtoMessage() {}
+
+func (x *Federation) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Federation.ProtoReflect.Descriptor instead.
+func (*Federation) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Federation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Federation) GetSystem() CiSystem {
+	if x != nil {
+		return x.System
+	}
+	return CiSystem_CI_SYSTEM_UNSPECIFIED
+}
+
+func (x *Federation) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *Federation) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Federation) GetRepositoryId() int64 {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return 0
+}
+
+func (x *Federation) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *Federation) GetEnvironment() string {
+	if x != nil {
+		return x.Environment
+	}
+	return ""
+}
+
+func (x *Federation) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *Federation) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Federation) GetServiceAccount() string {
+	if x != nil {
+		return x.ServiceAccount
+	}
+	return ""
+}
+
+func (x *Federation) GetOperations() []string {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+func (x *Federation) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *Federation) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+func (x *Federation) GetAudience() string {
+	if x != nil {
+		return x.Audience
+	}
+	return ""
+}
+
+func (x *Federation) GetLastUseTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastUseTime
+	}
+	return nil
+}
+
+type CreateFederationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Federation    *Federation            `protobuf:"bytes,1,opt,name=federation,proto3" json:"federation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateFederationRequest) Reset() {
+	*x = CreateFederationRequest{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateFederationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateFederationRequest) ProtoMessage() {}
+
+func (x *CreateFederationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateFederationRequest.ProtoReflect.Descriptor instead.
+func (*CreateFederationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CreateFederationRequest) GetFederation() *Federation {
+	if x != nil {
+		return x.Federation
+	}
+	return nil
+}
+
+type CreateFederationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Federation    *Federation            `protobuf:"bytes,1,opt,name=federation,proto3" json:"federation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateFederationResponse) Reset() {
+	*x = CreateFederationResponse{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateFederationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateFederationResponse) ProtoMessage() {}
+
+func (x *CreateFederationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateFederationResponse.ProtoReflect.Descriptor instead.
+func (*CreateFederationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CreateFederationResponse) GetFederation() *Federation {
+	if x != nil {
+		return x.Federation
+	}
+	return nil
+}
+
+type ListFederationsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFederationsRequest) Reset() {
+	*x = ListFederationsRequest{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFederationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFederationsRequest) ProtoMessage() {}
+
+func (x *ListFederationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFederationsRequest.ProtoReflect.Descriptor instead.
+func (*ListFederationsRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{3}
+}
+
+type ListFederationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Federations   []*Federation          `protobuf:"bytes,1,rep,name=federations,proto3" json:"federations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFederationsResponse) Reset() {
+	*x = ListFederationsResponse{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFederationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFederationsResponse) ProtoMessage() {}
+
+func (x *ListFederationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFederationsResponse.ProtoReflect.Descriptor instead.
+func (*ListFederationsResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListFederationsResponse) GetFederations() []*Federation {
+	if x != nil {
+		return x.Federations
+	}
+	return nil
+}
+
+type DeleteFederationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteFederationRequest) Reset() {
+	*x = DeleteFederationRequest{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteFederationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteFederationRequest) ProtoMessage() {}
+
+func (x *DeleteFederationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteFederationRequest.ProtoReflect.Descriptor instead.
+func (*DeleteFederationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DeleteFederationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteFederationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteFederationResponse) Reset() {
+	*x = DeleteFederationResponse{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteFederationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteFederationResponse) ProtoMessage() {}
+
+func (x *DeleteFederationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteFederationResponse.ProtoReflect.Descriptor instead.
+func (*DeleteFederationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{6}
+}
+
+type ExchangeTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job's OIDC token. Its one audience is the control plane's URL, then /organizations/NAME.
+	IdentityToken string `protobuf:"bytes,1,opt,name=identity_token,json=identityToken,proto3" json:"identity_token,omitempty"`
+	// The federation's name. Needed only if several accept the job.
+	Federation    string `protobuf:"bytes,2,opt,name=federation,proto3" json:"federation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeTokenRequest) Reset() {
+	*x = ExchangeTokenRequest{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeTokenRequest) ProtoMessage() {}
+
+func (x *ExchangeTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeTokenRequest.ProtoReflect.Descriptor instead.
+func (*ExchangeTokenRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExchangeTokenRequest) GetIdentityToken() string {
+	if x != nil {
+		return x.IdentityToken
+	}
+	return ""
+}
+
+func (x *ExchangeTokenRequest) GetFederation() string {
+	if x != nil {
+		return x.Federation
+	}
+	return ""
+}
+
+type ExchangeTokenResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// To send as `Authorization: Bearer TOKEN`.
+	Token      string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// The federation that accepted the job.
+	Federation string `protobuf:"bytes,3,opt,name=federation,proto3" json:"federation,omitempty"`
+	// Whom the token acts as.
+	ServiceAccount string `protobuf:"bytes,4,opt,name=service_account,json=serviceAccount,proto3" json:"service_account,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ExchangeTokenResponse) Reset() {
+	*x = ExchangeTokenResponse{}
+	mi := &file_devboxes_v1_federation_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeTokenResponse) ProtoMessage() {}
+
+func (x *ExchangeTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_federation_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeTokenResponse.ProtoReflect.Descriptor instead.
+func (*ExchangeTokenResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_federation_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ExchangeTokenResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *ExchangeTokenResponse) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+func (x *ExchangeTokenResponse) GetFederation() string {
+	if x != nil {
+		return x.Federation
+	}
+	return ""
+}
+
+func (x *ExchangeTokenResponse) GetServiceAccount() string {
+	if x != nil {
+		return x.ServiceAccount
+	}
+	return ""
+}
+
 var File_devboxes_v1_federation_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_federation_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdevboxes/v1/federation.proto\x12\vdevboxes.v12\x13\n" +
-	"\x11FederationServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x1cdevboxes/v1/federation.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\x06\n" +
+	"\n" +
+	"Federation\x12\xb5\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
+	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x12:\n" +
+	"\x06system\x18\x02 \x01(\x0e2\x15.devboxes.v1.CiSystemB\v\xbaH\b\xc8\x01\x01\x82\x01\x02\x10\x01R\x06system\x12 \n" +
+	"\x06issuer\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03R\x06issuer\x12+\n" +
+	"\n" +
+	"repository\x18\x04 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xf4\x03R\n" +
+	"repository\x12,\n" +
+	"\rrepository_id\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02 \x00R\frepositoryId\x12\x1a\n" +
+	"\x03ref\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\x03ref\x12*\n" +
+	"\venvironment\x18\a \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\venvironment\x12$\n" +
+	"\bworkflow\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\xfa\x01R\bworkflow\x127\n" +
+	"\x06events\x18\t \x03(\tB\x1f\xbaH\x1c\x92\x01\x19\x10(\"\x15r\x132\x11^[A-Za-z_]{1,60}$R\x06events\x124\n" +
+	"\x0fservice_account\x18\n" +
+	" \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xc8\x01R\x0eserviceAccount\x121\n" +
+	"\n" +
+	"operations\x18\v \x03(\tB\x11\xbaH\x0e\x92\x01\v\b\x01\x10\xc8\x01\"\x04r\x02\x18dR\n" +
+	"operations\x12*\n" +
+	"\bprojects\x18\f \x03(\tB\x0e\xbaH\v\x92\x01\b\x10d\"\x04r\x02\x18dR\bprojects\x12G\n" +
+	"\blifetime\x18\r \x01(\v2\x19.google.protobuf.DurationB\x10\xbaH\r\xaa\x01\n" +
+	"\"\x04\b\xe0\xa8\x012\x02\b<R\blifetime\x12$\n" +
+	"\baudience\x18\x0e \x01(\tB\b\xbaH\x05r\x03\x18\xb4\x10R\baudience\x12>\n" +
+	"\rlast_use_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\vlastUseTime\"Z\n" +
+	"\x17CreateFederationRequest\x12?\n" +
+	"\n" +
+	"federation\x18\x01 \x01(\v2\x17.devboxes.v1.FederationB\x06\xbaH\x03\xc8\x01\x01R\n" +
+	"federation\"S\n" +
+	"\x18CreateFederationResponse\x127\n" +
+	"\n" +
+	"federation\x18\x01 \x01(\v2\x17.devboxes.v1.FederationR\n" +
+	"federation\"\x18\n" +
+	"\x16ListFederationsRequest\"T\n" +
+	"\x17ListFederationsResponse\x129\n" +
+	"\vfederations\x18\x01 \x03(\v2\x17.devboxes.v1.FederationR\vfederations\"9\n" +
+	"\x17DeleteFederationRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x1a\n" +
+	"\x18DeleteFederationResponse\"w\n" +
+	"\x14ExchangeTokenRequest\x126\n" +
+	"\x0eidentity_token\x18\x01 \x01(\tB\x0f\xbaH\t\xc8\x01\x01r\x04(\x80\x80\x01\x80\x01\x01R\ridentityToken\x12'\n" +
+	"\n" +
+	"federation\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18dR\n" +
+	"federation\"\xb8\x01\n" +
+	"\x15ExchangeTokenResponse\x12\x19\n" +
+	"\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x12;\n" +
+	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\x12\x1e\n" +
+	"\n" +
+	"federation\x18\x03 \x01(\tR\n" +
+	"federation\x12'\n" +
+	"\x0fservice_account\x18\x04 \x01(\tR\x0eserviceAccount*Q\n" +
+	"\bCiSystem\x12\x19\n" +
+	"\x15CI_SYSTEM_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10CI_SYSTEM_GITHUB\x10\x01\x12\x14\n" +
+	"\x10CI_SYSTEM_GITLAB\x10\x022\xf9\x03\n" +
+	"\x11FederationService\x12|\n" +
+	"\x10CreateFederation\x12$.devboxes.v1.CreateFederationRequest\x1a%.devboxes.v1.CreateFederationResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x11federation.create\x10\x038\x01\x12x\n" +
+	"\x0fListFederations\x12#.devboxes.v1.ListFederationsRequest\x1a$.devboxes.v1.ListFederationsResponse\"\x1a\xc2\xf3\x18\x13\n" +
+	"\x0ffederation.list\x10\x03\x90\x02\x01\x12|\n" +
+	"\x10DeleteFederation\x12$.devboxes.v1.DeleteFederationRequest\x1a%.devboxes.v1.DeleteFederationResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x11federation.delete\x10\x03@\x01\x12n\n" +
+	"\rExchangeToken\x12!.devboxes.v1.ExchangeTokenRequest\x1a\".devboxes.v1.ExchangeTokenResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\x0etoken.exchange(\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_federation_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_federation_proto_rawDescOnce sync.Once
+	file_devboxes_v1_federation_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_federation_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_federation_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_federation_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_federation_proto_rawDesc), len(file_devboxes_v1_federation_proto_rawDesc)))
+	})
+	return file_devboxes_v1_federation_proto_rawDescData
+}
+
+var file_devboxes_v1_federation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_devboxes_v1_federation_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_devboxes_v1_federation_proto_goTypes = []any{
+	(CiSystem)(0),                    // 0: devboxes.v1.CiSystem
+	(*Federation)(nil),               // 1: devboxes.v1.Federation
+	(*CreateFederationRequest)(nil),  // 2: devboxes.v1.CreateFederationRequest
+	(*CreateFederationResponse)(nil), // 3: devboxes.v1.CreateFederationResponse
+	(*ListFederationsRequest)(nil),   // 4: devboxes.v1.ListFederationsRequest
+	(*ListFederationsResponse)(nil),  // 5: devboxes.v1.ListFederationsResponse
+	(*DeleteFederationRequest)(nil),  // 6: devboxes.v1.DeleteFederationRequest
+	(*DeleteFederationResponse)(nil), // 7: devboxes.v1.DeleteFederationResponse
+	(*ExchangeTokenRequest)(nil),     // 8: devboxes.v1.ExchangeTokenRequest
+	(*ExchangeTokenResponse)(nil),    // 9: devboxes.v1.ExchangeTokenResponse
+	(*durationpb.Duration)(nil),      // 10: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 11: google.protobuf.Timestamp
+}
 var file_devboxes_v1_federation_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0,  // 0: devboxes.v1.Federation.system:type_name -> devboxes.v1.CiSystem
+	10, // 1: devboxes.v1.Federation.lifetime:type_name -> google.protobuf.Duration
+	11, // 2: devboxes.v1.Federation.last_use_time:type_name -> google.protobuf.Timestamp
+	1,  // 3: devboxes.v1.CreateFederationRequest.federation:type_name -> devboxes.v1.Federation
+	1,  // 4: devboxes.v1.CreateFederationResponse.federation:type_name -> devboxes.v1.Federation
+	1,  // 5: devboxes.v1.ListFederationsResponse.federations:type_name -> devboxes.v1.Federation
+	11, // 6: devboxes.v1.ExchangeTokenResponse.expire_time:type_name -> google.protobuf.Timestamp
+	2,  // 7: devboxes.v1.FederationService.CreateFederation:input_type -> devboxes.v1.CreateFederationRequest
+	4,  // 8: devboxes.v1.FederationService.ListFederations:input_type -> devboxes.v1.ListFederationsRequest
+	6,  // 9: devboxes.v1.FederationService.DeleteFederation:input_type -> devboxes.v1.DeleteFederationRequest
+	8,  // 10: devboxes.v1.FederationService.ExchangeToken:input_type -> devboxes.v1.ExchangeTokenRequest
+	3,  // 11: devboxes.v1.FederationService.CreateFederation:output_type -> devboxes.v1.CreateFederationResponse
+	5,  // 12: devboxes.v1.FederationService.ListFederations:output_type -> devboxes.v1.ListFederationsResponse
+	7,  // 13: devboxes.v1.FederationService.DeleteFederation:output_type -> devboxes.v1.DeleteFederationResponse
+	9,  // 14: devboxes.v1.FederationService.ExchangeToken:output_type -> devboxes.v1.ExchangeTokenResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_federation_proto_init() }
@@ -41,18 +746,21 @@ func file_devboxes_v1_federation_proto_init() {
 	if File_devboxes_v1_federation_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_federation_proto_rawDesc), len(file_devboxes_v1_federation_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   0,
+			NumEnums:      1,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_federation_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_federation_proto_depIdxs,
+		EnumInfos:         file_devboxes_v1_federation_proto_enumTypes,
+		MessageInfos:      file_devboxes_v1_federation_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_federation_proto = out.File
 	file_devboxes_v1_federation_proto_goTypes = nil

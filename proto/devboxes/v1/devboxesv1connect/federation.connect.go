@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,39 @@ const (
 	FederationServiceName = "devboxes.v1.FederationService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// FederationServiceCreateFederationProcedure is the fully-qualified name of the FederationService's
+	// CreateFederation RPC.
+	FederationServiceCreateFederationProcedure = "/devboxes.v1.FederationService/CreateFederation"
+	// FederationServiceListFederationsProcedure is the fully-qualified name of the FederationService's
+	// ListFederations RPC.
+	FederationServiceListFederationsProcedure = "/devboxes.v1.FederationService/ListFederations"
+	// FederationServiceDeleteFederationProcedure is the fully-qualified name of the FederationService's
+	// DeleteFederation RPC.
+	FederationServiceDeleteFederationProcedure = "/devboxes.v1.FederationService/DeleteFederation"
+	// FederationServiceExchangeTokenProcedure is the fully-qualified name of the FederationService's
+	// ExchangeToken RPC.
+	FederationServiceExchangeTokenProcedure = "/devboxes.v1.FederationService/ExchangeToken"
+)
+
 // FederationServiceClient is a client for the devboxes.v1.FederationService service.
 type FederationServiceClient interface {
+	// Trusts the jobs of one repository to act as a service account. An issuer other than the
+	// default is called, to check it.
+	CreateFederation(context.Context, *v1.CreateFederationRequest) (*v1.CreateFederationResponse, error)
+	// Returns every federation.
+	ListFederations(context.Context, *v1.ListFederationsRequest) (*v1.ListFederationsResponse, error)
+	// Deletes a federation, and at once revokes the tokens that it gave.
+	DeleteFederation(context.Context, *v1.DeleteFederationRequest) (*v1.DeleteFederationResponse, error)
+	// Trades a CI job's identity token, once, for a token of the service account that a federation names.
+	ExchangeToken(context.Context, *v1.ExchangeTokenRequest) (*v1.ExchangeTokenResponse, error)
 }
 
 // NewFederationServiceClient constructs a client for the devboxes.v1.FederationService service. By
@@ -34,15 +68,92 @@ type FederationServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewFederationServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) FederationServiceClient {
-	return &federationServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	federationServiceMethods := v1.File_devboxes_v1_federation_proto.Services().ByName("FederationService").Methods()
+	return &federationServiceClient{
+		createFederation: connect.NewClient[v1.CreateFederationRequest, v1.CreateFederationResponse](
+			httpClient,
+			baseURL+FederationServiceCreateFederationProcedure,
+			connect.WithSchema(federationServiceMethods.ByName("CreateFederation")),
+			connect.WithClientOptions(opts...),
+		),
+		listFederations: connect.NewClient[v1.ListFederationsRequest, v1.ListFederationsResponse](
+			httpClient,
+			baseURL+FederationServiceListFederationsProcedure,
+			connect.WithSchema(federationServiceMethods.ByName("ListFederations")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteFederation: connect.NewClient[v1.DeleteFederationRequest, v1.DeleteFederationResponse](
+			httpClient,
+			baseURL+FederationServiceDeleteFederationProcedure,
+			connect.WithSchema(federationServiceMethods.ByName("DeleteFederation")),
+			connect.WithClientOptions(opts...),
+		),
+		exchangeToken: connect.NewClient[v1.ExchangeTokenRequest, v1.ExchangeTokenResponse](
+			httpClient,
+			baseURL+FederationServiceExchangeTokenProcedure,
+			connect.WithSchema(federationServiceMethods.ByName("ExchangeToken")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // federationServiceClient implements FederationServiceClient.
 type federationServiceClient struct {
+	createFederation *connect.Client[v1.CreateFederationRequest, v1.CreateFederationResponse]
+	listFederations  *connect.Client[v1.ListFederationsRequest, v1.ListFederationsResponse]
+	deleteFederation *connect.Client[v1.DeleteFederationRequest, v1.DeleteFederationResponse]
+	exchangeToken    *connect.Client[v1.ExchangeTokenRequest, v1.ExchangeTokenResponse]
+}
+
+// CreateFederation calls devboxes.v1.FederationService.CreateFederation.
+func (c *federationServiceClient) CreateFederation(ctx context.Context, req *v1.CreateFederationRequest) (*v1.CreateFederationResponse, error) {
+	response, err := c.createFederation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListFederations calls devboxes.v1.FederationService.ListFederations.
+func (c *federationServiceClient) ListFederations(ctx context.Context, req *v1.ListFederationsRequest) (*v1.ListFederationsResponse, error) {
+	response, err := c.listFederations.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteFederation calls devboxes.v1.FederationService.DeleteFederation.
+func (c *federationServiceClient) DeleteFederation(ctx context.Context, req *v1.DeleteFederationRequest) (*v1.DeleteFederationResponse, error) {
+	response, err := c.deleteFederation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ExchangeToken calls devboxes.v1.FederationService.ExchangeToken.
+func (c *federationServiceClient) ExchangeToken(ctx context.Context, req *v1.ExchangeTokenRequest) (*v1.ExchangeTokenResponse, error) {
+	response, err := c.exchangeToken.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // FederationServiceHandler is an implementation of the devboxes.v1.FederationService service.
 type FederationServiceHandler interface {
+	// Trusts the jobs of one repository to act as a service account. An issuer other than the
+	// default is called, to check it.
+	CreateFederation(context.Context, *v1.CreateFederationRequest) (*v1.CreateFederationResponse, error)
+	// Returns every federation.
+	ListFederations(context.Context, *v1.ListFederationsRequest) (*v1.ListFederationsResponse, error)
+	// Deletes a federation, and at once revokes the tokens that it gave.
+	DeleteFederation(context.Context, *v1.DeleteFederationRequest) (*v1.DeleteFederationResponse, error)
+	// Trades a CI job's identity token, once, for a token of the service account that a federation names.
+	ExchangeToken(context.Context, *v1.ExchangeTokenRequest) (*v1.ExchangeTokenResponse, error)
 }
 
 // NewFederationServiceHandler builds an HTTP handler from the service implementation. It returns
@@ -51,8 +162,42 @@ type FederationServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewFederationServiceHandler(svc FederationServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	federationServiceMethods := v1.File_devboxes_v1_federation_proto.Services().ByName("FederationService").Methods()
+	federationServiceCreateFederationHandler := connect.NewUnaryHandlerSimple(
+		FederationServiceCreateFederationProcedure,
+		svc.CreateFederation,
+		connect.WithSchema(federationServiceMethods.ByName("CreateFederation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	federationServiceListFederationsHandler := connect.NewUnaryHandlerSimple(
+		FederationServiceListFederationsProcedure,
+		svc.ListFederations,
+		connect.WithSchema(federationServiceMethods.ByName("ListFederations")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	federationServiceDeleteFederationHandler := connect.NewUnaryHandlerSimple(
+		FederationServiceDeleteFederationProcedure,
+		svc.DeleteFederation,
+		connect.WithSchema(federationServiceMethods.ByName("DeleteFederation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	federationServiceExchangeTokenHandler := connect.NewUnaryHandlerSimple(
+		FederationServiceExchangeTokenProcedure,
+		svc.ExchangeToken,
+		connect.WithSchema(federationServiceMethods.ByName("ExchangeToken")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.FederationService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case FederationServiceCreateFederationProcedure:
+			federationServiceCreateFederationHandler.ServeHTTP(w, r)
+		case FederationServiceListFederationsProcedure:
+			federationServiceListFederationsHandler.ServeHTTP(w, r)
+		case FederationServiceDeleteFederationProcedure:
+			federationServiceDeleteFederationHandler.ServeHTTP(w, r)
+		case FederationServiceExchangeTokenProcedure:
+			federationServiceExchangeTokenHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +206,19 @@ func NewFederationServiceHandler(svc FederationServiceHandler, opts ...connect.H
 
 // UnimplementedFederationServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedFederationServiceHandler struct{}
+
+func (UnimplementedFederationServiceHandler) CreateFederation(context.Context, *v1.CreateFederationRequest) (*v1.CreateFederationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.FederationService.CreateFederation is not implemented"))
+}
+
+func (UnimplementedFederationServiceHandler) ListFederations(context.Context, *v1.ListFederationsRequest) (*v1.ListFederationsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.FederationService.ListFederations is not implemented"))
+}
+
+func (UnimplementedFederationServiceHandler) DeleteFederation(context.Context, *v1.DeleteFederationRequest) (*v1.DeleteFederationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.FederationService.DeleteFederation is not implemented"))
+}
+
+func (UnimplementedFederationServiceHandler) ExchangeToken(context.Context, *v1.ExchangeTokenRequest) (*v1.ExchangeTokenResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.FederationService.ExchangeToken is not implemented"))
+}
