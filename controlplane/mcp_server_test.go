@@ -126,7 +126,7 @@ func TestAnAgentDelegatesOverMCPBehindAProxy(t *testing.T) {
 
 	assert.EqualValues(t, 2, gjson.Get(d.use("session_send", `{"key": "API-1", "text": "Test it too"}`), "run").Int())
 	d.use("session_cancel", `{"key": "API-1"}`)
-	assert.Equal(t, "RUN_STATE_CANCELLED", gjson.Get(d.use("session_list", `{"page_size": 500}`), "sessions.0.state").Str)
+	assert.Equal(t, "RUN_STATE_CANCELLED", gjson.Get(d.use("session_list", `{"page_size": 5}`), "sessions.0.state").Str)
 	assert.NotContains(t, d.use("session_get", `{"key": "API-1"}`), "The cache was stale.", "that was another Run's")
 }
 

@@ -16,9 +16,8 @@ import (
 
 const (
 	// maxWait and maxReading together end before the minute that clients and proxies give a call.
-	maxWait     = 45 * time.Second
-	maxReading  = 10 * time.Second
-	maxPageSize = 20
+	maxWait    = 45 * time.Second
+	maxReading = 10 * time.Second
 	// shownRuns is enough for the Run in progress, one that waits behind it, and the one before.
 	shownRuns = 3
 	// shownTaskBytes is enough to recognize a task by.
@@ -95,13 +94,6 @@ func getSession(ctx context.Context, c call) (string, error) {
 	}
 	steps, err := stepsOf(ctx, c, response.GetSession())
 	return text + steps, err
-}
-
-func listSessions(ctx context.Context, c call) (string, error) {
-	if request := c.request.(*v1.ListSessionsRequest); request.GetPageSize() == 0 || request.GetPageSize() > maxPageSize {
-		request.PageSize = maxPageSize
-	}
-	return passOn(ctx, c)
 }
 
 // listProjects keeps what it takes to choose one.

@@ -30,10 +30,11 @@ func TestNoToolTakesOrGivesASecret(t *testing.T) {
 func TestWindowsJoinUpToTheWholeText(t *testing.T) {
 	cut := regexp.MustCompile(`\n\[Cut at byte \d+ of \d+\. For the rest, call again with offset (\d+)\.\]$`)
 	rapid.Check(t, func(t *rapid.T) {
-		var whole string
+		var text strings.Builder
 		for _, piece := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "é", "🙂", "a line\n"}), 0, 6).Draw(t, "pieces") {
-			whole += strings.Repeat(piece, rapid.IntRange(1, maxAnswerBytes/2).Draw(t, "times"))
+			text.WriteString(strings.Repeat(piece, rapid.IntRange(1, maxAnswerBytes/2).Draw(t, "times")))
 		}
+		whole := text.String()
 		var joined string
 		for offset := 0; ; {
 			part, err := window(whole, offset)

@@ -5,6 +5,7 @@ package mcp
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"io"
 	"slices"
 
@@ -50,7 +51,10 @@ func Serve(ctx context.Context, upstream Upstream, in io.Reader, out io.Writer) 
 	if _, err := upstream.allowed(ctx); err != nil {
 		return err
 	}
-	return newServer().Run(upstream.onto(ctx), &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
+	if err := newServer().Run(upstream.onto(ctx), &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}}); err != nil {
+		return fmt.Errorf("the exchange with the MCP client broke off: %w", err)
+	}
+	return nil
 }
 
 type unclosed struct{ io.Writer }

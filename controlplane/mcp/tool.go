@@ -66,9 +66,13 @@ func (t tool) describe() *sdk.Tool {
 	if windowed(op) {
 		schema.Properties[offsetArgument] = &jsonschema.Schema{Type: "integer", Description: "Only to read on, where an answer says that it was cut."}
 	}
+	description := t.note
+	if !op.Method.IsStreamingServer() { // a tool does not stream, so that comment would mislead
+		description = strings.TrimSpace(comments.Of(op.Method) + " " + t.note)
+	}
 	return &sdk.Tool{
 		Name:        toolName(t.operation),
-		Description: inToolNames(strings.TrimSpace(comments.Of(op.Method) + " " + t.note)),
+		Description: inToolNames(description),
 		InputSchema: schema,
 		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: op.ReadOnly(), DestructiveHint: new(op.GetDestructive()), OpenWorldHint: new(!op.ReadOnly())},
 	}

@@ -14,14 +14,14 @@ var tools = []tool{
 	},
 	{
 		operation: "session.get", run: getSession,
-		note: `To wait, give wait "45s", which is the most, and call again while it is queued or running. ` +
+		note: `To wait, give wait "45s" (a longer one is shortened), and call again while it is queued or running. ` +
 			"A Session at rest comes with the agent's final words and results, its pull requests, and any question or approval that it waits for.",
 	},
-	{operation: "session.list", run: listSessions, note: "A page has at most 20."},
+	{operation: "session.list", run: passOn, note: "Filter it, or give a small page_size."},
 	{operation: "session.diff", run: getDiff, note: "It is a patch in git's format."},
 	{
 		operation: "session.logs", run: readLog, hidden: []protoreflect.Name{"follow"},
-		note: "Here it returns the end of the log as text, which shows what is happening or why a Run failed. Give after to read forward instead, from 0 for the start.",
+		note: "Returns the end of a Session's log as text, which shows what is happening or why a Run failed. Give after to read forward instead, from 0 for the start.",
 	},
 	{operation: "session.send", run: passOn, hidden: []protoreflect.Name{"attachments"}},
 	{operation: "session.approve", run: passOn, note: "The decision is your user's, so ask them first. Give the pause's id from session.get."},

@@ -4,17 +4,18 @@ import "google.golang.org/protobuf/reflect/protoreflect"
 
 // texts are the examples' values, by the name of the field.
 var texts = map[protoreflect.Name]string{
-	"key":     "API-1",
-	"project": "api",
-	"name":    "example",
-	"task":    "Add a /health endpoint",
-	"text":    "Add a test for it too",
-	"email":   "dev@example.com",
-	"member":  "dev@example.com",
-	"url":     "https://example.com",
-	"host":    "api.example.com",
-	"entries": "team:acme/backend",
-	"model":   "openai/my-model",
+	"key":        "API-1",
+	"project":    "api",
+	"name":       "example",
+	"task":       "Add a /health endpoint",
+	"text":       "Add a test for it too",
+	"email":      "dev@example.com",
+	"member":     "dev@example.com",
+	"url":        "https://example.com",
+	"operations": "session.get",
+	"host":       "api.example.com",
+	"entries":    "team:acme/backend",
+	"model":      "openai/my-model",
 }
 
 // bodies are the examples of operations that need more than their fields' rules show.
@@ -30,5 +31,7 @@ var bodies = map[string]string{
 	"secret.delete":    `{"name": "NPM_TOKEN"}`,
 	"session.create":   `{"project": "api", "task": "Add a /health endpoint"}`,
 	"session.get":      `{"key": "API-1", "wait": "30s"}`,
+	"workspace.check":  `{"project": "api"}`,
+	"workspace.get":    `{"project": "api"}`,
 	"workspace.set":    `{"project": "api", "source": "test: make test\n"}`,
 }
