@@ -40,7 +40,7 @@ func curl(op operation.Operation) string {
 func least(message protoreflect.MessageDescriptor) string {
 	var members []string
 	for _, field := range operation.Fields(message) {
-		if accepts(field, "") {
+		if accepts(field, "") && !leadsRequiredOneof(field) {
 			continue
 		}
 		var tries []string
@@ -56,6 +56,15 @@ func least(message protoreflect.MessageDescriptor) string {
 		members = append(members, tries[max(0, slices.IndexFunc(tries, func(member string) bool { return accepts(field, member) }))])
 	}
 	return "{" + strings.Join(members, ", ") + "}"
+}
+
+func leadsRequiredOneof(field operation.Field) bool {
+	oneof := field.ContainingOneof()
+	if oneof == nil || oneof.Fields().Get(0) != field.FieldDescriptor {
+		return false
+	}
+	rules, _ := protovalidate.ResolveOneofRules(oneof) // nil if there are none
+	return rules.GetRequired()
 }
 
 // accepts reports whether a field breaks no rule in an object of that one member, or of none.

@@ -72,7 +72,7 @@ func (p *page) fields(heading string, message protoreflect.MessageDescriptor, li
 	for _, field := range fields {
 		meaning := field.Comment()
 		if oneof := field.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
-			meaning = fmt.Sprintf("One %s, of which only one is set. %s", oneof.Name(), meaning)
+			meaning = fmt.Sprintf("Excludes the other fields of `%s`. %s", oneof.Name(), meaning)
 		}
 		if field.Secret() {
 			meaning += " **Secret.**"

@@ -4,18 +4,22 @@ import "google.golang.org/protobuf/reflect/protoreflect"
 
 // texts are the examples' values, by the name of the field.
 var texts = map[protoreflect.Name]string{
-	"key":        "API-1",
-	"project":    "api",
-	"name":       "example",
-	"task":       "Add a /health endpoint",
-	"text":       "Add a test for it too",
-	"email":      "dev@example.com",
-	"member":     "dev@example.com",
-	"url":        "https://example.com",
-	"operations": "session.get",
-	"host":       "api.example.com",
-	"entries":    "team:acme/backend",
-	"model":      "openai/my-model",
+	"key":             "API-1",
+	"project":         "api",
+	"name":            "example",
+	"task":            "Add a /health endpoint",
+	"text":            "Add a test for it too",
+	"email":           "dev@example.com",
+	"member":          "dev@example.com",
+	"url":             "https://example.com",
+	"operations":      "session.get",
+	"cron":            "0 9 * * MON",
+	"organization":    "acme",
+	"repository":      "acme/api",
+	"service_account": "ci",
+	"host":            "api.example.com",
+	"entries":         "team:acme/backend",
+	"model":           "openai/my-model",
 }
 
 // bodies are the examples of operations that need more than their fields' rules show.
@@ -27,6 +31,7 @@ var bodies = map[string]string{
 	"project.create":   `{"project": {"name": "example", "repositories": [{"url": "https://github.com/acme/api"}]}}`,
 	"project.update":   `{"project": {"name": "example", "blueprint": "quick"}, "updateMask": "blueprint"}`,
 	"provider.add":     `{"provider": {"name": "anthropic", "api": "MODEL_API_MESSAGES"}, "key": "KEY"}`,
+	"schedule.update":  `{"name": "example", "paused": true}`,
 	"secret.set":       `{"name": "NPM_TOKEN", "value": "VALUE"}`,
 	"secret.delete":    `{"name": "NPM_TOKEN"}`,
 	"session.create":   `{"project": "api", "task": "Add a /health endpoint"}`,
