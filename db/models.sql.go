@@ -787,6 +787,23 @@ type Token struct {
 	FederationID   uuid.NullUUID
 }
 
+type ToolServer struct {
+	OrganizationID   uuid.UUID
+	Name             string
+	URL              string
+	Auth             int32
+	Header           string
+	ThroughRunner    bool
+	Runner           string
+	SealedCredential []byte
+	Revision         uuid.UUID
+	RefreshingUntil  *time.Time
+	Lapse            string
+	Catalog          []byte
+	ToolCount        int32
+	CheckedAt        *time.Time
+}
+
 type TraceEndpoint struct {
 	OrganizationID uuid.UUID
 	Revision       uuid.UUID

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/hosts"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
@@ -21,7 +24,8 @@ import (
 type Bounds struct {
 	// Images are names as Docker shows them, in which * stands for any text but a slash.
 	Images []string
-	// Hosts must cover all that a Project allows its sandboxes, and are all that setup may reach.
+	// Hosts must cover all that a Project allows its sandboxes, and its tool servers. They are all that
+	// setup may reach.
 	Hosts []hosts.Pattern
 	// Repositories are the URLs of repositories, or of owners and forges with all that is under them.
 	Repositories []*url.URL
@@ -29,7 +33,7 @@ type Bounds struct {
 
 // check says what a Run asks for beyond the Bounds.
 func (b Bounds) check(a *runnerv1.Assignment) error {
-	for _, plan := range workspace.Plans(a) {
+	for _, plan := range sandboxPlans(a) {
 		images := []string{plan.GetImage()}
 		for _, service := range plan.GetServices() {
 			images = append(images, cmp.Or(service.GetImage(), plan.GetImage()))
@@ -49,6 +53,11 @@ func (b Bounds) check(a *runnerv1.Assignment) error {
 			return beyond("--only-host", host)
 		}
 	}
+	for _, server := range a.GetToolServers() {
+		if err := b.checkToolServer(server.GetUrl()); err != nil {
+			return err
+		}
+	}
 	var repositories []string
 	for _, remote := range a.GetRemotes() {
 		repositories = append(repositories, remote.GetRepository().GetUrl())
@@ -60,6 +69,32 @@ func (b Bounds) check(a *runnerv1.Assignment) error {
 		if err := b.checkRepository(repository); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// sandboxPlans has none for a Run that starts no sandbox.
+func sandboxPlans(a *runnerv1.Assignment) []*workspace.Plan {
+	if len(a.GetRemotes()) == 0 {
+		graph, err := blueprint.Parse([]byte(a.GetBlueprint()))
+		if err == nil && graph.NeedsRepository() == "" && !slices.ContainsFunc(graph.Steps, func(step *blueprint.Step) bool { return step.Command != nil }) {
+			return nil
+		}
+	}
+	return workspace.Plans(a)
+}
+
+func (b Bounds) checkToolServer(address string) error {
+	at, err := url.Parse(address)
+	if err != nil {
+		return errors.New("a tool server's address is not a URL")
+	}
+	port := "443"
+	if at.Scheme == "http" {
+		port = "80"
+	}
+	if host := net.JoinHostPort(at.Hostname(), cmp.Or(at.Port(), port)); !b.allowsHost(host) {
+		return beyond("--only-host", host)
 	}
 	return nil
 }

@@ -95,7 +95,9 @@ func New(ctx context.Context, config Config) (_ *Runner, err error) {
 	}
 	r.wentOnline = sync.OnceFunc(func() { close(r.online) })
 	r.client = runnerv1connect.NewDispatchServiceClient(r.link, "http://tunnel", connect.WithReadMaxBytes(maxResponseBytes))
-	r.relay = relay.New(r.client, config.Egress, relay.Bounds{Only: config.Bounds.Repositories, Check: config.Bounds.checkRepository}, r.log)
+	r.relay = relay.New(r.client, config.Egress, relay.Bounds{
+		Only: config.Bounds.Repositories, Check: config.Bounds.checkRepository, CheckToolServer: config.Bounds.checkToolServer,
+	}, r.log)
 
 	var owner string
 	if r.lock, owner, err = takeDataDir(config.DataDir); err != nil {

@@ -30,7 +30,7 @@ type localOptions struct {
 
 func (o *localOptions) register(flags *pflag.FlagSet, config *runner.Config) {
 	flags.StringSliceVar(&config.Bounds.Images, "only-image", nil, "refuse Runs whose image matches no such `PATTERN`, as in golang:*")
-	flags.StringSliceVar(&o.hosts, "only-host", nil, "refuse Runs whose sandboxes may reach more than these `HOST[:PORT]`s")
+	flags.StringSliceVar(&o.hosts, "only-host", nil, "refuse Runs whose sandboxes or tools may reach more than these `HOST[:PORT]`s")
 	flags.StringSliceVar(&o.repositories, "only-repo", nil, "refuse Runs, and calls to a forge, about a repository that is under no such `URL`")
 	flags.StringArrayVar(&o.modelKeys, "model-key", nil, "`URL=FILE`: the key for the provider at that URL")
 	flags.StringArrayVar(&o.gitTokens, "git-token", nil, "`URL=FILE`: the token to fetch and push repositories under that URL")

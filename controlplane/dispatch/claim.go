@@ -92,6 +92,7 @@ func (s *Service) assign(ctx context.Context, q *db.Queries, run db.Run) (*runne
 		Blueprint: plan.Blueprint, Models: plan.Models, Workspace: plan.Project.GetWorkspace(),
 		Budget: withDefaults(plan.Project.GetBudget()), Elapsed: durationpb.New(run.Elapsed),
 		Stages: plan.Project.GetStages(), NoFixes: plan.Project.GetReview().GetNoFixes(),
+		ToolServers: plan.ToolServers, ProjectTools: plan.Project.GetTools(),
 	}
 	for _, r := range plan.Repositories {
 		pinned := &v1.Repository{Name: r.Name, Url: r.URL, BaseBranch: r.BaseBranch}

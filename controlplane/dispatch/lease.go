@@ -66,6 +66,11 @@ func (s *Service) Finish(ctx context.Context, req *runnerv1.FinishRequest) (*run
 			state, reason = db.RunStateFailed, fmt.Sprintf(
 				"Runners gave this Run up %d times; check that they are not being restarted, then send a follow-up to go on", attempts)
 		}
+		if state != db.RunStateQueued {
+			if err := session.KeepResults(ctx, tx, run, req.GetAnswer(), req.GetResults()); err != nil {
+				return err
+			}
+		}
 		return session.Move(ctx, tx, run, state, reason)
 	})
 	return &runnerv1.FinishResponse{}, err

@@ -22,9 +22,6 @@ var (
 )
 
 func tidyRepositories(caller access.Caller, repositories, before []*v1.Repository) error {
-	if len(repositories) == 0 {
-		return refuse.Invalid("a Project needs a repository; give one with --repo URL")
-	}
 	var urls []giturl.URL
 	for _, r := range repositories {
 		url, err := tidyRepository(r)

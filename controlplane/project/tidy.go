@@ -9,6 +9,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/provider"
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/workspace"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -36,10 +37,14 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 	if err := tidyTrustList(p.GetReview()); err != nil {
 		return err
 	}
-	if p.GetBlueprint() != "" {
-		if _, err := blueprints.Latest(ctx, q, caller.Organization, p.GetBlueprint()); err != nil {
-			return err
-		}
+	if err := tidyTaskbox(p, before); err != nil {
+		return err
+	}
+	if err := tidyTools(ctx, q, caller.Organization, p, before); err != nil {
+		return err
+	}
+	if err := checkBlueprint(ctx, q, caller, p, before); err != nil {
+		return err
 	}
 	if p.GetRunner() != "" && p.GetRunner() != before.GetRunner() {
 		if exists, err := q.RunnerExists(ctx, caller.Organization, p.GetRunner()); err != nil {
@@ -48,6 +53,9 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 			return refuse.NotFound("no Runner is named %q; make it with `devboxes runner create %[1]s`", p.GetRunner())
 		}
 	}
+	if !p.GetTaskbox() && len(p.GetRepositories()) == 0 {
+		return refuse.Invalid("a Project needs a repository; give one with --repo URL, or create it with --taskbox")
+	}
 	if err := tidyRepositories(caller, p.GetRepositories(), before.GetRepositories()); err != nil {
 		return err
 	}
@@ -55,4 +63,19 @@ func tidy(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v
 		return refuse.Invalid("%v", err)
 	}
 	return checkLocalHosts(caller, p.GetWorkspace().GetAllowedHosts(), before.GetWorkspace().GetAllowedHosts())
+}
+
+func checkBlueprint(ctx context.Context, q *db.Queries, caller access.Caller, p, before *v1.Project) error {
+	if p.GetBlueprint() == "" {
+		return nil
+	}
+	latest, err := blueprints.Latest(ctx, q, caller.Organization, p.GetBlueprint())
+	if err != nil || !p.GetTaskbox() || p.GetBlueprint() == before.GetBlueprint() {
+		return err
+	}
+	graph, err := blueprint.Parse([]byte(latest.Source))
+	if err != nil {
+		return err
+	}
+	return CheckFit(p, graph)
 }

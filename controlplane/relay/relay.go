@@ -1,5 +1,5 @@
-// Package relay carries requests to a forge that only a Runner can reach. A request waits in
-// Postgres for whichever replica holds that Runner's stream, and its answer comes back the same way.
+// Package relay carries requests to a forge or a tool server that only a Runner can reach. A request
+// waits in Postgres for whichever replica holds that Runner's stream, and its answer comes back the same way.
 package relay
 
 import (

@@ -39,6 +39,8 @@ type Route struct {
 	// Runner is the name of the one to use. Without it, that is one which may take the Runs of the
 	// repository at the address Repository, or any if no Project has that.
 	Runner, Repository string
+	// ToolServer means that Forge is the origin of an MCP server, whose tools are to be listed.
+	ToolServer bool
 }
 
 // Client returns a copy of direct whose requests to the forge go through a Runner. It makes no
@@ -56,8 +58,11 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if host := request.URL.Host; host != t.Forge.Host && host != "api."+t.Forge.Host {
+	if host := request.URL.Host; host != t.Forge.Host && (t.ToolServer || host != "api."+t.Forge.Host) {
 		return t.direct.RoundTrip(request) // such as the store that holds a job's log
+	}
+	if t.ToolServer && request.Method == http.MethodDelete {
+		return nil, passing("a Runner relays no DELETE to a tool server, whose session is left to expire")
 	}
 	call, err := t.describe(request)
 	if err != nil {
@@ -72,7 +77,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	outcome, err := t.exchange(ctx, runner, call)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, passing("the Runner %q did not relay a call to %s in time: check that it is running and up to date, and can reach the forge", runner.Name, t.Forge)
+		return nil, passing("the Runner %q did not relay a call to %s in time: check that it is running and up to date, and can reach that", runner.Name, t.Forge)
 	case err != nil:
 		return nil, t.explain(ctx, err)
 	case outcome.GetRefusal() != "":
@@ -93,7 +98,7 @@ func (t *transport) explain(ctx context.Context, err error) error {
 }
 
 func (t *transport) describe(request *http.Request) (*runnerv1.ForgeCall, error) {
-	call := &runnerv1.ForgeCall{Forge: t.Forge.String(), Method: request.Method, Url: request.URL.String(), Headers: map[string]string{}}
+	call := &runnerv1.ForgeCall{Forge: t.Forge.String(), Method: request.Method, Url: request.URL.String(), Headers: map[string]string{}, ToolServer: t.ToolServer}
 	for name, values := range request.Header {
 		call.Headers[http.CanonicalHeaderKey(name)] = strings.Join(values, ", ") // Gitea's SDK has some in lower case
 	}
@@ -110,7 +115,7 @@ func (t *transport) describe(request *http.Request) (*runnerv1.ForgeCall, error)
 
 func (t *transport) choose(ctx context.Context) (runner db.ChooseRelayRow, err error) {
 	var names []string
-	if t.Runner == "" {
+	if t.Runner == "" && !t.ToolServer {
 		if names, err = t.Store.ListRepositoryRunners(ctx, t.Organization, t.Repository); err != nil {
 			return runner, err
 		}

@@ -82,8 +82,12 @@ func (s *Service) open(ctx context.Context, tx db.Tx, p project.Project, req *v1
 		return db.Session{}, err
 	}
 	title := cmp.Or(oneLine(masker.String(req.GetTitle())), titleOf(masker.String(task)))
+	branch := branchFor(title)
+	if p.GetTaskbox() {
+		branch = ""
+	}
 	return tx.CreateSession(ctx, db.CreateSessionParams{
 		OrganizationID: organization, ProjectID: p.ID, Key: fmt.Sprintf("%s-%d", strings.ToUpper(p.GetName()), number),
-		Title: title, Branch: branchFor(title), Blueprint: pinned.Name, BlueprintVersion: pinned.Version, DedupeKey: dedupe,
+		Title: title, Branch: branch, Blueprint: pinned.Name, BlueprintVersion: pinned.Version, DedupeKey: dedupe,
 	})
 }

@@ -14,6 +14,9 @@ import (
 
 // chooseBases returns, by repository, the base branches that take the place of the Project's.
 func chooseBases(p project.Project, bases []*v1.Base) (map[string]string, error) {
+	if p.GetTaskbox() && len(bases) > 0 {
+		return nil, refuse.Invalid("%s is a taskbox, which has no branches; leave out the base branch", p.GetName())
+	}
 	var names []string
 	for _, r := range p.GetRepositories() {
 		names = append(names, r.GetName())

@@ -110,6 +110,9 @@ func viewRuns(ctx context.Context, q *db.Queries, session db.Session, usages []d
 			run.Usage.Add(usageOf(row))
 		}
 	}
+	if err := viewResults(ctx, q, session, byNumber); err != nil {
+		return nil, err
+	}
 	visits, err := q.ListHostVisits(ctx, session.OrganizationID, session.ID)
 	for _, row := range visits {
 		if run := byNumber[row.RunNumber]; run != nil {

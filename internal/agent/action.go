@@ -83,6 +83,10 @@ func (l *loop) action(ctx context.Context, name string, args actionArgs) (model.
 
 // act leaves the State pending if, and only if, it returns an error.
 func (l *loop) act(ctx context.Context, action Action) (model.Result, error) {
+	if action.Nth > 0 { // so that Act can save a State which resumes at this very call
+		l.state.Pending = &Pending{Results: l.done, Action: action}
+		l.boundary()
+	}
 	result, err := l.Act(ctx, action)
 	if err != nil {
 		l.state.Pending = &Pending{Action: action}

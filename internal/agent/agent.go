@@ -65,12 +65,15 @@ type Config struct {
 	Hooks   Hooks
 }
 
-// Action is a call of one of the Brief's Actions. Its texts are masked and bounded.
+// Action is a call of one of the Brief's Actions or Tools. Its texts are masked and bounded.
 type Action struct {
 	Name string `json:"name"`
-	// Text is the question, the comment or what is recorded, and Kind is that of a Record.
+	// Text is the question, the comment or what is recorded, or a connected tool's arguments as JSON.
+	// Kind is that of a Record.
 	Text string `json:"text"`
 	Kind string `json:"kind,omitempty"`
+	// Nth is set for a connected tool. It counts the step's calls with this Name and Text, from 1.
+	Nth int `json:"nth,omitempty"`
 }
 
 // ActionResult is what the model is told of an Action.
@@ -88,8 +91,9 @@ type Hooks struct {
 	// OnNotice hears a sentence for people about a retry, a compaction or a correction.
 	OnNotice func(text string)
 	// OnTurn is called whenever the State can be resumed and no tool is running: before each
-	// turn, and once more if Run ends with an error. snapshot returns the State as of the latest
-	// such call. It may be kept, and called from any goroutine, even after Run has returned.
+	// turn and each call of a connected tool, and once more if Run ends with an error. snapshot returns
+	// the State as of the latest such call. It may be kept, and called from any goroutine, even
+	// after Run has returned.
 	OnTurn func(snapshot func() State)
 }
 

@@ -17,6 +17,10 @@ type Brief struct {
 	Choice string
 	// Actions are the names of those that the agent is offered. Each goes through [Config.Act].
 	Actions []string
+	// Tools are the connected ones that it is offered.
+	Tools []ConnectedTool
+	// Taskbox means that there is no repository, and that the Sandbox is only asked to read the Attachments.
+	Taskbox bool
 	// Item is this agent's share of a step with for_each, and ItemInstructions what is said of that one.
 	Item, ItemInstructions string
 	// ReadOnly means that whatever the agent changes is dropped. Only is the one folder that it may change.
@@ -112,7 +116,7 @@ func (b Brief) withDefaults() Brief {
 	if len(b.Outcomes) == 0 || b.Review {
 		b.Outcomes = []blueprint.Outcome{blueprint.Done}
 	}
-	b.ReadOnly, b.Actions = b.ReadOnly || b.Review, offered(b.Actions)
+	b.ReadOnly, b.Actions = b.ReadOnly || b.Review || b.Taskbox, offered(b.Actions)
 	return b
 }
 

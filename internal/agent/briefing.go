@@ -9,7 +9,10 @@ const maxEarlierFollowUps = 20
 // from the others comes last, so that a provider can cache the rest.
 func (l *loop) briefing(unread [][]string) string {
 	var p draft
-	l.tellPlace(&p, unread)
+	if !l.brief.Taskbox {
+		l.tellPlace(&p, unread)
+	}
+	l.tellTools(&p)
 	l.tellTask(&p)
 	l.tellEarlierSteps(&p)
 	l.tellRecords(&p)
@@ -22,7 +25,7 @@ func (l *loop) briefing(unread [][]string) string {
 	}
 	if len(l.brief.FollowUps) > 0 {
 		p.para("# What is asked now")
-		p.para("This Run is for the follow-ups below. Build on what is already on the branch. Where messages disagree, the later one wins.")
+		p.para("This Run is for the follow-ups below. %s Where messages disagree, the later one wins.", l.brief.wording().buildOn)
 		for _, text := range l.brief.FollowUps {
 			p.line("%s", quote("follow_up", text))
 		}

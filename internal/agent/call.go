@@ -52,6 +52,7 @@ func (l *loop) runCalls(ctx context.Context, calls []model.Call) ([]model.Result
 	for n, i := range append(order, finishes...) {
 		if n == len(done) {
 			l.announce(calls[i])
+			l.done = slices.Clip(done)
 			var result model.Result
 			if result, err = l.next(ctx, calls, calls[i], done, err); l.state.Pending != nil {
 				l.state.Pending.Results = done
@@ -92,6 +93,15 @@ func (l *loop) next(ctx context.Context, turn []model.Call, call model.Call, don
 
 // runCall returns an error only if the step cannot go on. The model's own mistakes are results.
 func (l *loop) runCall(ctx context.Context, call model.Call) (model.Result, error) {
+	if tool, ok := l.brief.connected(call.Name); ok {
+		return l.callConnected(ctx, tool, call.Input)
+	}
+	if names := slices.Concat(l.brief.sandboxTools(), l.brief.Actions); !slices.Contains(names, call.Name) {
+		for _, tool := range l.brief.Tools {
+			names = append(names, tool.alias())
+		}
+		return failure("There is no tool %.80q. The tools are %s and finish.", call.Name, cmp.Or(strings.Join(names, ", "), "none")), nil
+	}
 	switch call.Name {
 	case shellTool:
 		return invoke(ctx, l, call, l.shell)
@@ -102,13 +112,9 @@ func (l *loop) runCall(ctx context.Context, call model.Call) (model.Result, erro
 	case writeTool:
 		return invoke(ctx, l, call, l.write)
 	}
-	if slices.Contains(l.brief.Actions, call.Name) {
-		return invoke(ctx, l, call, func(ctx context.Context, args actionArgs) (model.Result, error) {
-			return l.action(ctx, call.Name, args)
-		})
-	}
-	names := append([]string{shellTool, readTool, editTool, writeTool}, l.brief.Actions...)
-	return failure("There is no tool %.80q. The tools are %s and finish.", call.Name, strings.Join(names, ", ")), nil
+	return invoke(ctx, l, call, func(ctx context.Context, args actionArgs) (model.Result, error) {
+		return l.action(ctx, call.Name, args)
+	})
 }
 
 // invoke checks a call's arguments against the schema that the model was shown, then runs it.
@@ -165,7 +171,11 @@ func (s State) schema(name string) (shown schema) {
 }
 
 func (l *loop) announce(call model.Call) {
-	l.Hooks.OnCall(Call{ID: call.ID, Tool: oneLine(l.clean(call.Name), maxDetail), Detail: l.detail(call)})
+	name := call.Name
+	if tool, ok := l.brief.connected(name); ok {
+		name = tool.Action()
+	}
+	l.Hooks.OnCall(Call{ID: call.ID, Tool: oneLine(l.clean(name), maxDetail), Detail: l.detail(call)})
 }
 
 // record is the one way into the transcript and the log for a result.
@@ -177,7 +187,12 @@ func (l *loop) record(call model.Call, result model.Result) model.Result {
 	return result
 }
 
-func (l *loop) detail(call model.Call) string { return oneLine(l.clean(subject(call)), maxDetail) }
+func (l *loop) detail(call model.Call) string {
+	if _, ok := l.brief.connected(call.Name); ok {
+		return oneLine(l.clean(call.Input), maxArguments) // the log is the only record of what was sent
+	}
+	return oneLine(l.clean(subject(call)), maxDetail)
+}
 
 // subject returns what a call is about, or "" if it is malformed.
 func subject(call model.Call) string {

@@ -54,7 +54,7 @@ func (l *loop) compact(ctx context.Context) error {
 		handover = l.digest()
 	}
 	handover = clip(l.clean(handover), l.window.result())
-	opening := l.prompt(handoverPrompt + "\n" + quote("notes", handover))
+	opening := l.prompt(l.brief.wording().handover + "\n" + quote("notes", handover))
 	l.state.Messages = []model.Message{{Role: model.User, Text: l.state.Brief + "\n\n" + opening}}
 	l.state.Handover, l.state.Measured = handover, 0
 	l.state.Compactions++
@@ -69,7 +69,7 @@ func (l *loop) askForHandover(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	request := l.state
-	request.Messages = append(slices.Clone(request.Messages), model.Message{Role: model.User, Text: l.prompt(compactPrompt)})
+	request.Messages = append(slices.Clone(request.Messages), model.Message{Role: model.User, Text: l.prompt(l.brief.wording().compact)})
 	reply, err := l.complete(ctx, request)
 	switch {
 	case errors.Is(err, model.ErrOverflow):

@@ -61,7 +61,7 @@ func (l *loop) prompt(text string) string { return strings.TrimSpace(toLF(l.clea
 // rarely, so that a provider's cache serves it across Sessions.
 func (l *loop) open() State {
 	instructions, unread := l.instructions()
-	system := systemPrompt + "\n" + l.brief.rolePrompt()
+	system := l.brief.wording().system
 	if instructions != "" {
 		system += "\n" + strings.TrimSpace(repositoryPrompt) + instructions
 	}

@@ -25,7 +25,7 @@ func Run(ctx context.Context, config Config, brief Brief, resume *State) (Report
 	}
 	if resume == nil {
 		l.state = l.open()
-	} else if l.state, err = resume.resumed(); err != nil {
+	} else if l.state, err = resume.resumed(l.brief.wording().resumed); err != nil {
 		return Report{}, err
 	}
 	for {
@@ -55,13 +55,14 @@ type loop struct {
 	badFinishes                   int
 	repetition                    repetition
 	warnedOfBudget                bool
-	// album counts the conversation's images while a turn's calls run.
+	// While a turn's calls run, album counts the conversation's images, and done has the results so far.
 	album album
+	done  []model.Result
 }
 
 func newLoop(config Config, brief Brief) (*loop, error) {
 	if config.Act == nil {
-		brief.Actions = nil
+		brief.Actions, brief.Tools = nil, nil
 	}
 	l := &loop{
 		Config: config.withDefaults(),
@@ -132,7 +133,7 @@ func (l *loop) carryOn(ctx context.Context) error {
 	}
 	results, err := l.runCalls(ctx, l.state.Messages[len(l.state.Messages)-1].Calls)
 	if l.state.Pending == nil {
-		l.state.Messages = append(l.state.Messages, model.Message{Role: model.User, Results: results, Text: resumedNote})
+		l.state.Messages = append(l.state.Messages, model.Message{Role: model.User, Results: results, Text: l.brief.wording().resumed})
 	}
 	return err
 }

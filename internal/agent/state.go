@@ -27,6 +27,8 @@ type State struct {
 	Messages []model.Message `json:"messages"`
 	// Measured is the conversation's size in tokens up to its last reply, or 0 if that is unknown.
 	Measured int64 `json:"measured,omitempty"`
+	// Made counts the calls of connected tools, by a digest of each.
+	Made map[string]int `json:"made,omitempty"`
 	// Pending is set while an action holds up the calls of the last message.
 	Pending *Pending `json:"pending,omitempty"`
 }
@@ -40,7 +42,7 @@ type Pending struct {
 }
 
 // resumed returns the State that carries s on in a new sandbox. It leaves s as it is.
-func (s State) resumed() (State, error) {
+func (s State) resumed(text string) (State, error) {
 	if s.Version != stateVersion {
 		return State{}, fmt.Errorf("the saved transcript has version %d and this Runner reads version %d; upgrade the Runner",
 			s.Version, stateVersion)
@@ -55,11 +57,11 @@ func (s State) resumed() (State, error) {
 		}
 		return s, nil
 	}
-	note := model.Message{Role: model.User, Text: resumedNote}
+	note := model.Message{Role: model.User, Text: text}
 	for _, call := range s.Messages[len(s.Messages)-1].Calls {
 		note.Results = append(note.Results, model.Result{CallID: call.ID, Text: interruptedResult, Failed: true})
 	}
-	if s.Messages[len(s.Messages)-1].Text != resumedNote {
+	if s.Messages[len(s.Messages)-1].Text != text {
 		s.Messages = append(s.Messages, note)
 	}
 	return s, nil

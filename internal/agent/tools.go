@@ -86,6 +86,10 @@ func tools(brief Brief) []model.Tool {
 			"Create a file and its directories, or replace a whole file. To change part of a file, use edit.",
 			object(map[string]schema{"path": path, "content": text("")}, "path", "content")),
 	}
+	all = slices.DeleteFunc(all, func(t model.Tool) bool { return !slices.Contains(brief.sandboxTools(), t.Name) })
+	for _, connected := range brief.Tools {
+		all = append(all, connected.offer())
+	}
 	for _, name := range brief.Actions {
 		all = append(all, tool(name, actionTools[name].description, actionTools[name].input))
 	}

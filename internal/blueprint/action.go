@@ -2,7 +2,6 @@ package blueprint
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -10,10 +9,7 @@ import (
 	"github.com/devboxes/devboxes/internal/yamlfile"
 )
 
-var (
-	builtinActions = []string{Ask, Record, Comment}
-	toolPattern    = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}\.[a-z0-9_.-]{1,128}$`)
-)
+var builtinActions = []string{Ask, Record, Comment, Tools}
 
 // permissions reads the Blueprint's actions.
 func (p *parser) permissions(parent field) map[string]Permission {

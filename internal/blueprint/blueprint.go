@@ -83,7 +83,7 @@ const (
 	NeedsApproval Permission = "approval"
 )
 
-// The built-in actions. Any other name is a connected tool's, written SERVER.TOOL.
+// The built-in actions. Any other name is a connected tool's, written SERVER.TOOL or SERVER.*.
 const (
 	// Ask pauses the Run for a person's answer.
 	Ask = "ask"
@@ -91,6 +91,8 @@ const (
 	Record = "record"
 	// Comment posts on the Session's pull requests.
 	Comment = "comment"
+	// Tools stands for the connected tools that the Project lists.
+	Tools = "tools"
 )
 
 // Override replaces the model and the effort of a step, where they are given and it has an agent.

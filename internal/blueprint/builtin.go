@@ -9,6 +9,8 @@ import (
 const (
 	// Default names the Blueprint of a Project that has chosen none.
 	Default = "ticket"
+	// TaskboxDefault takes its place in a taskbox.
+	TaskboxDefault = "task"
 	// WorkspaceCheck names the Blueprint that workspace.check runs.
 	WorkspaceCheck = "workspace-check"
 )

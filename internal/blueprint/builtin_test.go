@@ -22,7 +22,7 @@ func builtin(t *testing.T, name string) *blueprint.Blueprint {
 
 func TestBuiltins(t *testing.T) {
 	t.Parallel()
-	require.Equal(t, []string{"answer", "fix-bug", "quick", "ticket", "workspace-check"}, blueprint.Builtins())
+	require.Equal(t, []string{"answer", "fix-bug", "quick", "task", "ticket", "workspace-check"}, blueprint.Builtins())
 	for _, name := range blueprint.Builtins() {
 		assert.Equal(t, name, builtin(t, name).Name)
 	}
@@ -35,7 +35,7 @@ func TestBuiltins(t *testing.T) {
 func TestEveryPromptArrivesWhole(t *testing.T) {
 	t.Parallel()
 	var used []string
-	for _, name := range []string{"ticket", "fix-bug", "answer"} {
+	for _, name := range []string{"ticket", "fix-bug", "answer", "task"} {
 		for _, step := range builtin(t, name).Steps {
 			if step.Agent == nil {
 				continue

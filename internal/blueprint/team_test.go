@@ -136,7 +136,7 @@ func TestEachMistakeInATeamNamesItsLine(t *testing.T) {
 	t.Parallel()
 	assertMistakes(t, team, []mistake{
 		{"unknown action", "comment:", "coment:", 43, `no action "coment"; did you mean "comment"?`},
-		{"tool with no server", "sentry.resolve_issue", "resolve_issue", 41, "use one of: ask, record, comment, SERVER.TOOL"},
+		{"tool with no server", "sentry.resolve_issue", "resolve_issue", 41, "use one of: ask, record, comment, tools, SERVER.TOOL"},
 		{"misspelt action that is offered", "record:", "records:", 40, `did you mean "record"?`},
 		{"misspelt actions", "\nactions:", "\naction:", 39, `did you mean "actions"?`},
 		{"bad permission", "comment: approval", "comment: deny", 43, "allow or approval"},

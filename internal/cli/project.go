@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) project() *cobra.Command {
-	return group("project", "Manage Projects: repositories, and the settings for working on them",
+	return group("project", "Manage Projects: repositories or a taskbox, and the settings for working there",
 		a.projectCreate(), a.projectUpdate(), a.projectList(), a.projectShow(), a.projectAllow(), a.projectDisallow(), a.projectDelete())
 }
 
@@ -23,16 +23,24 @@ func (a *app) projectCreate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:         "create NAME",
 		Short:       "Create a Project",
-		Example:     `  devboxes project create api --repo https://github.com/acme/api --test "go test ./..."`,
+		Example:     `  devboxes project create api --repo https://github.com/acme/api --test "go test ./..."` + "\n  devboxes project create ops --taskbox --tool sentry=reads",
 		Annotations: hint("give each repository its own --repo, and put commands in quotes"),
 	}
 	flags := a.projectFlags(cmd)
 	detect := cmd.Flags().Bool("detect", false, "accept the proposed Workspace without asking; --detect=false proposes none")
-	requireFlags(cmd, "repo")
-	cmd.PreRunE = func(*cobra.Command, []string) error { return flags.check() }
+	cmd.Flags().BoolVar(&flags.values.Taskbox, "taskbox", false, "give it no repository: its tasks use connected tools, and return results")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !flags.values.GetTaskbox() && len(flags.repos) == 0 {
+			return misuse(`required flag "repo" not set: give a repository with --repo URL, or add --taskbox for a Project with none`)
+		}
+		return flags.check()
+	}
 	cmd.RunE = a.remote(func(ctx context.Context, client *api.Client, args []string) error {
 		project, err := flags.project(args[0], nil)
 		if err != nil {
+			return err
+		}
+		if project.Tools, err = grantTools(ctx, client, flags.tools); err != nil {
 			return err
 		}
 		response, err := client.Projects.CreateProject(ctx, &v1.CreateProjectRequest{Project: project})
@@ -42,6 +50,10 @@ func (a *app) projectCreate() *cobra.Command {
 		name := response.GetProject().GetName()
 		a.log.Printf("Created Project %s.%s\n", name, repositoryLines(response.GetProject()))
 		a.explainStages(ctx, client, response.GetProject(), flags.policy)
+		a.explainTools(response.GetProject(), flags)
+		if project.GetTaskbox() {
+			return a.confirm(response, "Give it a task:\n  %s", screen.Accent.Of(`devboxes create "TASK" --project `+name))
+		}
 		if *detect || !cmd.Flags().Changed("detect") {
 			response.Project = a.offerWorkspace(ctx, client, response.GetProject(), *detect)
 		}
@@ -79,6 +91,9 @@ func (a *app) projectUpdate() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if project.Tools, err = grantTools(ctx, client, flags.tools); err != nil {
+			return err
+		}
 		response, err := client.Projects.UpdateProject(ctx, &v1.UpdateProjectRequest{
 			Project: project, UpdateMask: &fieldmaskpb.FieldMask{Paths: flags.changed()},
 		})
@@ -87,6 +102,7 @@ func (a *app) projectUpdate() *cobra.Command {
 		}
 		a.log.Printf("Updated Project %s.%s\n", response.GetProject().GetName(), repositoryLines(response.GetProject()))
 		a.explainStages(ctx, client, response.GetProject(), flags.policy)
+		a.explainTools(response.GetProject(), flags)
 		return a.report(response, func() {})
 	})
 	return cmd
@@ -156,7 +172,7 @@ func repositoryLines(p *v1.Project) string {
 func repositorySummary(p *v1.Project) string {
 	switch repositories := p.GetRepositories(); len(repositories) {
 	case 0:
-		return "none"
+		return "none: a taskbox"
 	case 1:
 		return repositories[0].GetUrl()
 	default:

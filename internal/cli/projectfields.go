@@ -23,6 +23,12 @@ func projectFields(p *v1.Project) *screen.Table {
 	for _, repository := range p.GetRepositories() {
 		table.Field("Repository", human.Join(repository.GetUrl(), repository.GetBaseBranch()))
 	}
+	if p.GetTaskbox() {
+		table.Field("Repository", repositorySummary(p))
+	}
+	for _, line := range toolLines(p) {
+		table.Field("Tool", line)
+	}
 	table.Field("Blueprint", orDefault(p.GetBlueprint()))
 	table.Field("Model", orDefault(p.GetModel()))
 	table.Field("Fast model", p.GetFastModel())
@@ -30,7 +36,10 @@ func projectFields(p *v1.Project) *screen.Table {
 		table.Field("Stage", describeStage(step, p.GetStages()[step]))
 	}
 	table.Field("Runner", cmp.Or(p.GetRunner(), "any"))
-	shown := &v1.Workspace{Image: "default", TestCommand: "none"}
+	shown := &v1.Workspace{}
+	if !p.GetTaskbox() {
+		shown.Image, shown.TestCommand = "default", "none"
+	}
 	proto.Merge(shown, p.GetWorkspace())
 	workspaceFields(table, shown, "")
 	for _, repository := range p.GetRepositories() {
@@ -41,7 +50,9 @@ func projectFields(p *v1.Project) *screen.Table {
 	table.Field("Max tokens", ifSet(budget.GetTokens(), human.Count(budget.GetTokens())))
 	table.Field("Max cost", ifSet(budget.GetCostMicros(), human.Dollars(budget.GetCostMicros())))
 	table.Field("Max time", ifSet(budget.GetTime().AsDuration(), human.Duration(budget.GetTime().AsDuration())))
-	policyFields(table, p.GetReview(), p.GetMerge())
+	if !p.GetTaskbox() {
+		policyFields(table, p.GetReview(), p.GetMerge())
+	}
 	return table
 }
 

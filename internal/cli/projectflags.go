@@ -20,7 +20,7 @@ const repositoriesField = "repositories"
 // projectFieldOf maps each flag but the Workspace's to its path in an update mask.
 var projectFieldOf = map[string]string{
 	"repo": repositoriesField, "branch": repositoriesField,
-	"model": "model", "fast-model": "fast_model", "blueprint": "blueprint", "runner": "runner",
+	"model": "model", "fast-model": "fast_model", "blueprint": "blueprint", "runner": "runner", "tool": "tools",
 	"max-turns": "budget.turns", "max-tokens": "budget.tokens", "max-cost": "budget.cost_micros", "max-time": "budget.time",
 	"stage": "stages", "review-fixes": "review.no_fixes", "ci-fixes": "review.ci_fixes",
 	"auto-merge": "merge.automatic", "merge-knowledge": "merge.with_knowledge", "merge-method": "merge.method",
@@ -36,6 +36,7 @@ type projectFlags struct {
 	policy    *policyFlags
 	in        string
 	repos     []string
+	tools     []string
 	branch    string
 	maxTime   time.Duration
 }
@@ -52,6 +53,7 @@ func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
 	set.StringVar(&f.values.FastModel, "fast-model", "", "the fast model, as `PROVIDER/MODEL`")
 	set.StringVar(&f.values.Blueprint, "blueprint", "", "the `NAME` of the default Blueprint")
 	set.StringVar(&f.values.Runner, "runner", "", "the `NAME` of the one Runner to use (default: any)")
+	set.StringArrayVar(&f.tools, "tool", nil, "offer connected tools, as `SERVER[.TOOL][=approval|reads|allow]` (default: approval); repeat it for more")
 	set.Var(parsed(&budget.Turns, "N", human.ParseSmallCount), "max-turns", "the most model calls in a Run")
 	set.Var(parsed(&budget.Tokens, "N", human.ParseCount), "max-tokens", "the most tokens in a Run, such as 20m")
 	set.Var(parsed(&budget.CostMicros, "DOLLARS", parseMicros), "max-cost", "the most that a Run may cost")
@@ -59,6 +61,7 @@ func (a *app) projectFlags(cmd *cobra.Command) *projectFlags {
 	f.policy = newPolicyFlags(cmd)
 	completeFlag(cmd, "repo", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	completeFlag(cmd, "blueprint", a.completion(blueprintNames))
+	completeFlag(cmd, "tool", a.completion(toolServerNames))
 	completeFlag(cmd, "runner", a.completion(runnerNames))
 	return f
 }

@@ -70,7 +70,7 @@ func (a *app) showSession(session *v1.Session) {
 		a.out.Printf("\n%s %s%s%s\n", screen.Strong.Of(fmt.Sprint("Run ", run.GetNumber())), logview.State(run.GetState()),
 			step, logview.Aside(took, human.Usage(run.GetUsage()), run.GetRunner()))
 		if run.GetPause() == nil {
-			a.out.Indented(run.GetReason())
+			showResults(a.out, session, run)
 		}
 		for _, used := range run.GetStepUsage() {
 			a.out.Printf("  %s%s\n", screen.Line(used.GetStep()), logview.Aside(used.GetModel(), human.Usage(used.GetUsage())))

@@ -113,7 +113,7 @@ func (a *app) reportEnding(response proto.Message, ended ending, to *screen.Scre
 	}
 	to.Print(append(logview.Verdict(name, run.GetState(), elapsed(run), run.GetUsage()), screen.Plain.Of("\n"))...)
 	if run.GetPause() == nil {
-		to.Indented(run.GetReason())
+		showResults(to, ended.session, run)
 	}
 	for _, pull := range ended.session.GetPullRequests() {
 		to.Printf("  %s\n", screen.Accent.Of(screen.Line(pull.GetUrl())))

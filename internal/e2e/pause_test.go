@@ -96,7 +96,7 @@ func TestAnApprovalCoversOneActionAndItsWords(t *testing.T) {
 	}
 	scripted := w.model(modeltest.Sequence(comment("The first remark"), comment("The second remark"), finish("Told them.")))
 	key := w.start(`
-actions: {comment: approval, sentry.resolve_issue: approval}
+actions: {comment: approval}
 steps:
   work: {command: {run: touch file}, next: publish}
   publish: {publish: {}, next: tell}
@@ -108,7 +108,7 @@ steps:
 	w.cli("approve", key)
 	assert.Contains(t, w.pauses(key).GetText(), "The second remark")
 	w.cli("reject", key, "-m", "Too chatty")
-	assert.Contains(t, w.succeeds(key), "No connected tool is named sentry.resolve_issue")
+	w.succeeds(key)
 	assert.Contains(t, string(scripted.Requests()[2].Body), "Too chatty")
 	w.eventually(func() bool { return len(forge.comments("api")) > 0 })
 	require.Len(t, forge.comments("api"), 1)

@@ -14,24 +14,9 @@ import (
 // maxRecords is how many of a Session's latest records later agents are told of.
 const maxRecords = 200
 
-var (
-	builtInActions = []string{blueprint.Ask, blueprint.Record, blueprint.Comment}
+var errDismissed = errors.New("its question was")
 
-	errDismissed = errors.New("its question was")
-)
-
-// actions are those that the step's agent is offered.
-func (v *visit) actions() []string {
-	return slices.DeleteFunc(slices.Clone(v.step.Agent.Actions), func(name string) bool {
-		if slices.Contains(builtInActions, name) {
-			return false
-		}
-		v.log.warn("No connected tool is named %s, so the agent goes without that action.", name)
-		return true
-	})
-}
-
-// act is the one way from an agent to anything outside its sandbox.
+// act performs a built-in action.
 func (v *visit) act(ctx context.Context, action agent.Action) (agent.ActionResult, error) {
 	id := v.once(action.Name, action.Text) // so an approval covers these words and no others
 	switch permission := v.graph.Actions[action.Name]; {

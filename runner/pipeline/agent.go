@@ -37,6 +37,10 @@ func (v *visit) model() *runnerv1.Model {
 }
 
 func (v *visit) agent(ctx context.Context) (result, error) {
+	if v.taskbox() {
+		report, err := v.taskboxAgent(ctx)
+		return v.conclude(ctx, report, err)
+	}
 	box, err := v.sandbox(ctx)
 	if err != nil {
 		return result{}, err
@@ -48,27 +52,35 @@ func (v *visit) agent(ctx context.Context) (result, error) {
 	if brief.Attachments, err = v.attach(ctx, box); err != nil {
 		return result{}, err
 	}
-	work := v.builtIn
+	var report agent.Report
 	if v.step.Agent.Harness != "" {
-		work = v.harness
+		report, err = v.harness(ctx, v.model(), box, brief)
+	} else {
+		report, err = v.builtIn(ctx, v.model(), agentSandbox{visit: v, box: box}, brief)
 	}
-	report, err := work(ctx, v.model(), box, brief)
 	v.broken = ""
+	return v.conclude(ctx, report, err)
+}
+
+func (v *visit) conclude(ctx context.Context, report agent.Report, err error) (result, error) {
 	if err != nil {
 		return v.agentFailure(ctx, err)
 	}
 	return v.accept(report), nil
 }
 
-func (v *visit) builtIn(ctx context.Context, m *runnerv1.Model, box *sandbox.Sandbox, brief agent.Brief) (agent.Report, error) {
+func (v *visit) builtIn(ctx context.Context, m *runnerv1.Model, box agent.Sandbox, brief agent.Brief) (agent.Report, error) {
 	client, err := model.New(v.endpoint(m))
 	if err != nil {
 		return agent.Report{}, err
 	}
 	config := v.agentConfig(m, box)
-	config.Client, config.Act = client, v.act
+	caller := v.caller()
+	defer caller.close()
+	config.Client, config.Act, brief.Tools = client, caller.act, caller.tools()
 
 	var snapshot func() agent.State
+	caller.keepPlace = func() { v.keepTranscript(m, snapshot()) }
 	saved := time.Now()
 	config.Hooks.OnTurn = func(latest func() agent.State) {
 		snapshot = latest
@@ -86,10 +98,10 @@ func (v *visit) endpoint(m *runnerv1.Model) model.Endpoint {
 }
 
 // agentConfig is what the built-in agent and a harness have in common.
-func (v *visit) agentConfig(m *runnerv1.Model, box *sandbox.Sandbox) agent.Config {
+func (v *visit) agentConfig(m *runnerv1.Model, box agent.Sandbox) agent.Config {
 	config := agent.Config{
 		Model: m.GetId(), Effort: v.step.Agent.Effort, Window: m.GetProvider().GetContextWindow(),
-		CacheKey: v.lease.GetLease().GetRunId(), Mask: v.log.masker.String, Sandbox: agentSandbox{visit: v, box: box},
+		CacheKey: v.lease.GetLease().GetRunId(), Mask: v.mask, Sandbox: box,
 		Budget: v.left(), Left: v.left, Hooks: v.agentHooks(m), Collect: v.collect,
 	}
 	if p := m.GetPrice(); p != nil {

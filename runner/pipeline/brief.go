@@ -14,6 +14,7 @@ import (
 
 	"github.com/devboxes/devboxes/internal/agent"
 	"github.com/devboxes/devboxes/internal/blueprint"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	"github.com/devboxes/devboxes/runner/sandbox"
 )
 
@@ -26,7 +27,7 @@ func (v *visit) brief(ctx context.Context) (agent.Brief, error) {
 	defer v.work.RUnlock()
 	step, messages := v.step.Agent, v.lease.GetMessages()
 	brief := agent.Brief{
-		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results, Actions: v.actions(),
+		Step: v.step.Name, Instructions: step.Instructions, Outcomes: step.Outcomes, Results: step.Results, Actions: step.Actions,
 		Item: v.item.Name, ItemInstructions: v.item.Instructions, ReadOnly: len(v.keeps) == 0, Only: step.Only, Review: step.Review,
 		WorkDir: v.agentDir(), Task: messages[0].GetText(), Hosts: v.reachable(), Notes: slices.Concat(v.workspaceNotes(), v.notes),
 	}
@@ -82,6 +83,7 @@ func (v *visit) recall(brief *agent.Brief) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	brief.Title, brief.Description = v.state.GetDescription().GetTitle(), v.state.GetDescription().GetSummary()
+	brief.Notes = append(brief.Notes, callsMade(v.state.GetProgress().GetToolCalls())...)
 	brief.EarlierSteps, brief.Owed = v.earlierSteps(), v.owed()
 	if brief.Review {
 		brief.Settled = v.settled()
@@ -91,10 +93,14 @@ func (v *visit) recall(brief *agent.Brief) {
 	}
 }
 
+func attachmentPath(file *runnerv1.Attachment) string {
+	return attachmentFolder + path.Base("/"+file.GetName())
+}
+
 // attach puts the messages' files in a sandbox, and returns their paths.
 func (r *run) attach(ctx context.Context, box *sandbox.Sandbox) (paths []string, err error) {
 	for _, file := range r.lease.GetAttachments() {
-		at := attachmentFolder + path.Base("/"+file.GetName())
+		at := attachmentPath(file)
 		if err := box.WriteFile(ctx, at, strings.NewReader(r.log.masker.String(string(file.GetContent())))); err != nil {
 			return nil, err
 		}
@@ -113,6 +119,9 @@ func (v *visit) inScope() []repository {
 
 // workspaceNotes tell an agent what it would otherwise spend turns on finding out.
 func (v *visit) workspaceNotes() (notes []string) {
+	if v.taskbox() {
+		return nil
+	}
 	if v.choosing {
 		return []string{"Nothing is installed or running in this sandbox. The repositories that you choose are set up for the steps after yours."}
 	}

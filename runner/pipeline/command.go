@@ -15,6 +15,8 @@ import (
 func (v *visit) command(ctx context.Context) (result, error) {
 	command := v.step.Command
 	switch {
+	case v.taskbox():
+		return v.taskboxCommand(ctx)
 	case command.Workspace == blueprint.WorkspaceSetup:
 		return v.setUp(ctx)
 	case command.Gate:
@@ -65,6 +67,9 @@ func (v *visit) targets() []repository {
 
 // describeCommand is a command's text, or each repository's where they differ.
 func describeCommand(command *blueprint.Command, repositories []repository) string {
+	if command.Run != "" {
+		return command.Run
+	}
 	var texts, lines []string
 	for _, in := range repositories {
 		text := commandText(command, in.workspace)
@@ -142,10 +147,15 @@ func (v *visit) commandIn(ctx context.Context, command *blueprint.Command, box *
 		list.WriteString(path + "\n")
 	}
 	listFile := "/tmp/devboxes-changed-" + in.name
-	env := append(v.env(in.workspace), "DEVBOXES_MESSAGE="+v.message(), "DEVBOXES_BASE="+in.State().Base, "DEVBOXES_CHANGED="+listFile)
+	env := append(v.commandEnv(in.workspace), "DEVBOXES_BASE="+in.State().Base, "DEVBOXES_CHANGED="+listFile)
+	return sandbox.Command{Args: []string{"sh", "-c", commandText(command, in.workspace)}, Dir: in.Dir(), Timeout: command.Timeout, Env: env},
+		box.WriteFile(ctx, listFile, strings.NewReader(list.String()))
+}
+
+func (v *visit) commandEnv(w *v1.Workspace) []string {
+	env := append(v.env(w), "DEVBOXES_MESSAGE="+v.message())
 	if v.whole != nil {
 		env = append(env, "DEVBOXES_ITEM="+v.item.Name)
 	}
-	return sandbox.Command{Args: []string{"sh", "-c", commandText(command, in.workspace)}, Dir: in.Dir(), Timeout: command.Timeout, Env: env},
-		box.WriteFile(ctx, listFile, strings.NewReader(list.String()))
+	return env
 }

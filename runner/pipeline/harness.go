@@ -25,7 +25,7 @@ func (v *visit) harness(ctx context.Context, m *runnerv1.Model, box *sandbox.San
 
 	saved := time.Now()
 	return harness.Run(ctx, harness.Config{
-		Harness: v.step.Agent.Harness, Agent: v.agentConfig(m, box), Endpoint: v.endpoint(m),
+		Harness: v.step.Agent.Harness, Agent: v.agentConfig(m, agentSandbox{visit: v, box: box}), Endpoint: v.endpoint(m),
 		Sandbox: harnessSandbox{Sandbox: box, visit: v}, Mount: v.gateway.Mount, Cache: v.host.Harnesses,
 		Checkpoint: func() { v.saveMidway(ctx, &saved, func() {}) },
 	}, brief)

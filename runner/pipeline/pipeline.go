@@ -36,7 +36,7 @@ type Host struct {
 	Repositories *repo.Store
 	// CheckRepository says why the machine may not fetch a repository, such as a submodule.
 	CheckRepository func(url string) error
-	// Models reaches only the endpoints that the machine allows.
+	// Models is for tool servers too. It reaches only the endpoints that the machine allows.
 	Models *http.Client
 	// Egress limits where a sandbox's allowed hosts may lead.
 	Egress egress.Policy
@@ -92,10 +92,14 @@ func Execute(l *lease.Lease, host Host) *runnerv1.FinishRequest {
 	limit := l.GetBudget().GetTime().AsDuration()
 	ctx, cancel := context.WithTimeoutCause(l.Work(), limit-l.GetElapsed().AsDuration(), r.overBudget("time", limit.String()))
 	defer cancel()
-	return r.ending(contain(func() error {
+	ending := r.ending(contain(func() error {
 		defer r.close()
 		return r.walk(ctx)
 	}))
+	if state := ending.GetState(); state != v1.RunState_RUN_STATE_PAUSED && state != v1.RunState_RUN_STATE_QUEUED {
+		ending.Answer, ending.Results = r.answer(), r.results()
+	}
+	return ending
 }
 
 // contain keeps one Run's bug from taking down the others on this machine.
@@ -166,7 +170,8 @@ func (r *run) walk(ctx context.Context) (err error) {
 
 // begin points a new Run at its first step.
 func (r *run) begin() {
-	progress := &runnerv1.Progress{Run: r.lease.GetRun(), FirstRun: r.firstRun(), Step: r.graph.Restart}
+	// The calls of a Run that failed or was cancelled stay listed, so that the next agent is told of them.
+	progress := &runnerv1.Progress{Run: r.lease.GetRun(), FirstRun: r.firstRun(), Step: r.graph.Restart, ToolCalls: r.state.GetProgress().GetToolCalls()}
 	r.state.Progress = progress
 	if r.atStart() {
 		progress.Step = r.graph.Start
@@ -181,16 +186,14 @@ func (r *run) begin() {
 // conclusion is what a Run that went well has to tell: what it published and what its Review found,
 // and else the agent's answer.
 func (r *run) conclusion() string {
-	var answer, publication, review string
+	var publication, review string
 	published := false
 	for _, result := range r.state.GetResults() {
 		switch step, outcome := r.graph.Step(result.GetStep()), blueprint.Outcome(result.GetOutcome()); {
 		case result.GetRun() != r.lease.GetRun():
 		case step.Publish != nil:
 			publication, published, review = result.GetSummary(), outcome == blueprint.Published, ""
-		case step.Agent == nil || step.Agent.Only != "":
-		case !step.Agent.Review || publication == "" && answer == "":
-			answer = result.GetSummary()
+		case step.Agent == nil || !step.Agent.Review:
 		case outcome == blueprint.Approved:
 			review = "The Review approved it."
 		case outcome == blueprint.Changes:
@@ -200,7 +203,7 @@ func (r *run) conclusion() string {
 	if published {
 		return paragraphs(publication, review)
 	}
-	return paragraphs(publication, answer)
+	return paragraphs(publication, r.answer())
 }
 
 func (r *run) close() {

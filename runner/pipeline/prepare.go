@@ -42,7 +42,7 @@ func (r *run) prepare(ctx context.Context, step *blueprint.Step) error {
 		}
 	}
 	works := step.Agent != nil || step.Command != nil && !step.Command.Gate && step.Command.Workspace != blueprint.WorkspaceSetup
-	try := works && !r.tried && !r.exhausted(step) && r.main.box == nil
+	try := works && !r.taskbox() && !r.tried && !r.exhausted(step) && r.main.box == nil
 
 	// Only a setup depends on the repositories, so without one the sandbox starts while they are fetched.
 	first := r.plans[0]

@@ -68,6 +68,6 @@ func (v *visit) resumable(m *runnerv1.Model) *agent.State {
 	if transcript.GetModel() != modelName(m) || json.Unmarshal(transcript.GetState(), &state) != nil {
 		return nil
 	}
-	v.log.note("The agent goes on from its last checkpoint, in a new sandbox")
+	v.log.note("The agent goes on from its last checkpoint")
 	return &state
 }

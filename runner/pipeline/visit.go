@@ -172,6 +172,9 @@ func (v *visit) stored(res result) *runnerv1.StepResult {
 func (v *visit) advance(res result) {
 	progress, name := v.state.GetProgress(), v.step.Name
 	progress.Transcript, progress.Items, progress.Held = nil, nil, nil
+	if v.step.Agent != nil && res.outcome != blueprint.Failed && res.outcome != blueprint.Exhausted { // or no report may say what it did
+		progress.ToolCalls = nil
+	}
 	latest := v.stored(res)
 	failure := tell(latest)
 	if results := v.state.GetResults(); res.outcome == blueprint.Exhausted {

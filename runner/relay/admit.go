@@ -12,12 +12,14 @@ import (
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
 
-// Bounds are the Runner's --only-repo.
+// Bounds are the Runner's --only-repo and --only-host.
 type Bounds struct {
-	// Only is empty if there are none.
+	// Only is empty if there is no --only-repo.
 	Only []*url.URL
 	// Check says why they do not allow the repository at an address.
 	Check func(repository string) error
+	// CheckToolServer says why they do not allow the tool server at an address.
+	CheckToolServer func(address string) error
 }
 
 var (
@@ -36,6 +38,9 @@ var (
 
 // admit says why a request, made from call, must not be sent.
 func (b Bounds) admit(r *http.Request, call *runnerv1.ForgeCall) error {
+	if call.GetToolServer() {
+		return b.admitListing(r, call)
+	}
 	forge, err := giturl.ParseBase(call.GetForge())
 	if err != nil {
 		return err
@@ -68,9 +73,8 @@ func (b Bounds) admit(r *http.Request, call *runnerv1.ForgeCall) error {
 // apiRoute returns the escaped path of a target from the root of a forge's API, if it lies there
 // however a server reads it.
 func apiRoute(forge, target *url.URL) (string, bool) {
-	climbs := strings.ContainsAny(target.Path, `\;`) || slices.ContainsFunc(strings.Split(target.Path, "/"), func(s string) bool { return s == "." || s == ".." })
 	route, under := strings.CutPrefix(target.EscapedPath(), forge.EscapedPath()+"/")
-	if climbs || !under || target.Scheme != forge.Scheme || target.User != nil {
+	if climbs(target) || !under || target.Scheme != forge.Scheme || target.User != nil {
 		return "", false
 	}
 	if target.Host == "api."+forge.Host {
@@ -78,4 +82,9 @@ func apiRoute(forge, target *url.URL) (string, bool) {
 	}
 	root := apiRoot.FindString(route)
 	return route[len(root):], root != "" && target.Host == forge.Host
+}
+
+// climbs reports whether some server could read a path as one outside the folder that it starts in.
+func climbs(target *url.URL) bool {
+	return strings.ContainsAny(target.Path, `\;`) || slices.ContainsFunc(strings.Split(target.Path, "/"), func(s string) bool { return s == "." || s == ".." })
 }

@@ -1,5 +1,5 @@
-// Package relay calls a forge's API for a control plane that cannot reach it. The Runner's own
-// rules decide what is called, whatever the control plane asks.
+// Package relay calls a forge's API, or lists a tool server's tools, for a control plane that cannot
+// reach it. The Runner's own rules decide what is called, whatever the control plane asks.
 package relay
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,7 +38,7 @@ var (
 	requestHeaders = []string{"Authorization", "Private-Token", "Accept", "Content-Type", "User-Agent", "X-Github-Api-Version", "If-None-Match", "Range"}
 	answerHeaders  = []string{
 		"Content-Type", "Content-Range", "Date", "Etag", "Location", "Link", "X-Next-Page", "X-Total-Count",
-		"Retry-After", "X-Ratelimit-Remaining", "X-Ratelimit-Reset",
+		"Retry-After", "X-Ratelimit-Remaining", "X-Ratelimit-Reset", "Mcp-Session-Id", "Www-Authenticate",
 	}
 )
 
@@ -109,8 +110,8 @@ func (r *Relay) ask(ctx context.Context, call *runnerv1.ForgeCall) (*runnerv1.Fo
 	if err != nil {
 		return nil, refusal{err}
 	}
-	for _, name := range requestHeaders {
-		if value, ok := call.GetHeaders()[name]; ok {
+	for name, value := range call.GetHeaders() {
+		if slices.Contains(requestHeaders, name) || call.GetToolServer() && !steering.MatchString(name) {
 			request.Header.Set(name, value)
 		}
 	}

@@ -45,7 +45,7 @@ func newRig(t *testing.T, policy egress.Policy, only string, forge http.HandlerF
 	}))
 	t.Cleanup(server.Close)
 	r.forge = server.URL + "/git"
-	bounds := relay.Bounds{Check: func(string) error { return nil }}
+	bounds := relay.Bounds{Check: func(string) error { return nil }, CheckToolServer: func(string) error { return nil }}
 	if only != "" {
 		base, err := url.Parse(r.forge + "/" + only)
 		require.NoError(t, err)

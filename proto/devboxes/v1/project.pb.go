@@ -25,6 +25,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ToolPermission is what it takes to call a connected tool.
+type ToolPermission int32
+
+const (
+	ToolPermission_TOOL_PERMISSION_UNSPECIFIED ToolPermission = 0
+	// A person approves each call.
+	ToolPermission_TOOL_PERMISSION_APPROVAL ToolPermission = 1
+	// Agents call it freely.
+	ToolPermission_TOOL_PERMISSION_ALLOW ToolPermission = 2
+)
+
+// Enum value maps for ToolPermission.
+var (
+	ToolPermission_name = map[int32]string{
+		0: "TOOL_PERMISSION_UNSPECIFIED",
+		1: "TOOL_PERMISSION_APPROVAL",
+		2: "TOOL_PERMISSION_ALLOW",
+	}
+	ToolPermission_value = map[string]int32{
+		"TOOL_PERMISSION_UNSPECIFIED": 0,
+		"TOOL_PERMISSION_APPROVAL":    1,
+		"TOOL_PERMISSION_ALLOW":       2,
+	}
+)
+
+func (x ToolPermission) Enum() *ToolPermission {
+	p := new(ToolPermission)
+	*p = x
+	return p
+}
+
+func (x ToolPermission) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolPermission) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_project_proto_enumTypes[0].Descriptor()
+}
+
+func (ToolPermission) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_project_proto_enumTypes[0]
+}
+
+func (x ToolPermission) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolPermission.Descriptor instead.
+func (ToolPermission) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{0}
+}
+
 type MergeMethod int32
 
 const (
@@ -61,11 +113,11 @@ func (x MergeMethod) String() string {
 }
 
 func (MergeMethod) Descriptor() protoreflect.EnumDescriptor {
-	return file_devboxes_v1_project_proto_enumTypes[0].Descriptor()
+	return file_devboxes_v1_project_proto_enumTypes[1].Descriptor()
 }
 
 func (MergeMethod) Type() protoreflect.EnumType {
-	return &file_devboxes_v1_project_proto_enumTypes[0]
+	return &file_devboxes_v1_project_proto_enumTypes[1]
 }
 
 func (x MergeMethod) Number() protoreflect.EnumNumber {
@@ -74,10 +126,10 @@ func (x MergeMethod) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MergeMethod.Descriptor instead.
 func (MergeMethod) EnumDescriptor() ([]byte, []int) {
-	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{0}
+	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{1}
 }
 
-// Project is some repositories and the settings for working on them.
+// Project is some repositories, or a taskbox with none, and the settings for working there.
 type Project struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In upper case, it starts the key of each Session: API-12.
@@ -96,9 +148,15 @@ type Project struct {
 	// Output only.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// By the name of a step, in whichever Blueprint has one of that name.
-	Stages        map[string]*Stage `protobuf:"bytes,10,rep,name=stages,proto3" json:"stages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Review        *ReviewPolicy     `protobuf:"bytes,11,opt,name=review,proto3" json:"review,omitempty"`
-	Merge         *MergePolicy      `protobuf:"bytes,12,opt,name=merge,proto3" json:"merge,omitempty"`
+	Stages map[string]*Stage `protobuf:"bytes,10,rep,name=stages,proto3" json:"stages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Review *ReviewPolicy     `protobuf:"bytes,11,opt,name=review,proto3" json:"review,omitempty"`
+	Merge  *MergePolicy      `protobuf:"bytes,12,opt,name=merge,proto3" json:"merge,omitempty"`
+	// It has no repository: its tasks use connected tools, and return results. Its Blueprint
+	// defaults to `task`. This cannot be changed.
+	Taskbox bool `protobuf:"varint,13,opt,name=taskbox,proto3" json:"taskbox,omitempty"`
+	// The connected tools that a Blueprint's action `tools` stands for, by SERVER.TOOL or SERVER.*.
+	// A tool's own entry wins over its server's.
+	Tools         map[string]ToolPermission `protobuf:"bytes,14,rep,name=tools,proto3" json:"tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=devboxes.v1.ToolPermission"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +271,20 @@ func (x *Project) GetReview() *ReviewPolicy {
 func (x *Project) GetMerge() *MergePolicy {
 	if x != nil {
 		return x.Merge
+	}
+	return nil
+}
+
+func (x *Project) GetTaskbox() bool {
+	if x != nil {
+		return x.Taskbox
+	}
+	return false
+}
+
+func (x *Project) GetTools() map[string]ToolPermission {
+	if x != nil {
+		return x.Tools
 	}
 	return nil
 }
@@ -969,7 +1041,13 @@ func (x *GetProjectResponse) GetProject() *Project {
 }
 
 type ListProjectsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Part of a name.
+	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// Default: all.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,9 +1082,32 @@ func (*ListProjectsRequest) Descriptor() ([]byte, []int) {
 	return file_devboxes_v1_project_proto_rawDescGZIP(), []int{12}
 }
 
+func (x *ListProjectsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *ListProjectsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListProjectsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
 type ListProjectsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Projects      []*Project             `protobuf:"bytes,1,rep,name=projects,proto3" json:"projects,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Projects []*Project             `protobuf:"bytes,1,rep,name=projects,proto3" json:"projects,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1046,6 +1147,13 @@ func (x *ListProjectsResponse) GetProjects() []*Project {
 		return x.Projects
 	}
 	return nil
+}
+
+func (x *ListProjectsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
 }
 
 type UpdateProjectRequest struct {
@@ -1436,7 +1544,7 @@ var File_devboxes_v1_project_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x19devboxes/v1/project.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x06\n" +
+	"\x19devboxes/v1/project.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf8\a\n" +
 	"\aProject\x12\xb5\x01\n" +
 	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
 	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x12E\n" +
@@ -1453,10 +1561,16 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x06stages\x18\n" +
 	" \x03(\v2 .devboxes.v1.Project.StagesEntryB\x0e\xbaH\v\x9a\x01\b\x10d\"\x04r\x02\x18?R\x06stages\x121\n" +
 	"\x06review\x18\v \x01(\v2\x19.devboxes.v1.ReviewPolicyR\x06review\x12.\n" +
-	"\x05merge\x18\f \x01(\v2\x18.devboxes.v1.MergePolicyR\x05merge\x1aM\n" +
+	"\x05merge\x18\f \x01(\v2\x18.devboxes.v1.MergePolicyR\x05merge\x12\x18\n" +
+	"\ataskbox\x18\r \x01(\bR\ataskbox\x12P\n" +
+	"\x05tools\x18\x0e \x03(\v2\x1f.devboxes.v1.Project.ToolsEntryB\x19\xbaH\x16\x9a\x01\x13\x10\xf4\x03\"\x05r\x03\x18\xc8\x01*\a\x82\x01\x04\x10\x01 \x00R\x05tools\x1aM\n" +
 	"\vStagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.devboxes.v1.StageR\x05value:\x028\x01\"H\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.devboxes.v1.StageR\x05value:\x028\x01\x1aU\n" +
+	"\n" +
+	"ToolsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x1b.devboxes.v1.ToolPermissionR\x05value:\x028\x01\"H\n" +
 	"\x05Stage\x12\x1e\n" +
 	"\x05model\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05model\x12\x1f\n" +
 	"\x06effort\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18\x14R\x06effort\"\x8d\x01\n" +
@@ -1526,10 +1640,16 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"D\n" +
 	"\x12GetProjectResponse\x12.\n" +
-	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"\x15\n" +
-	"\x13ListProjectsRequest\"H\n" +
+	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectR\aproject\"\x85\x01\n" +
+	"\x13ListProjectsRequest\x12\x1d\n" +
+	"\x05query\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\x05query\x12'\n" +
+	"\tpage_size\x18\x02 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\xd0\x0f(\x00R\bpageSize\x12&\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18dR\tpageToken\"p\n" +
 	"\x14ListProjectsResponse\x120\n" +
-	"\bprojects\x18\x01 \x03(\v2\x14.devboxes.v1.ProjectR\bprojects\"\x93\x01\n" +
+	"\bprojects\x18\x01 \x03(\v2\x14.devboxes.v1.ProjectR\bprojects\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x93\x01\n" +
 	"\x14UpdateProjectRequest\x126\n" +
 	"\aproject\x18\x01 \x01(\v2\x14.devboxes.v1.ProjectB\x06\xbaH\x03\xc8\x01\x01R\aproject\x12C\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskB\x06\xbaH\x03\xc8\x01\x01R\n" +
@@ -1552,7 +1672,11 @@ const file_devboxes_v1_project_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12#\n" +
 	"\rwith_sessions\x18\x02 \x01(\bR\fwithSessions\"\x17\n" +
-	"\x15DeleteProjectResponse*u\n" +
+	"\x15DeleteProjectResponse*j\n" +
+	"\x0eToolPermission\x12\x1f\n" +
+	"\x1bTOOL_PERMISSION_UNSPECIFIED\x10\x00\x12\x1c\n" +
+	"\x18TOOL_PERMISSION_APPROVAL\x10\x01\x12\x19\n" +
+	"\x15TOOL_PERMISSION_ALLOW\x10\x02*u\n" +
 	"\vMergeMethod\x12\x1c\n" +
 	"\x18MERGE_METHOD_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12MERGE_METHOD_MERGE\x10\x01\x12\x17\n" +
@@ -1587,82 +1711,86 @@ func file_devboxes_v1_project_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_project_proto_rawDescData
 }
 
-var file_devboxes_v1_project_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_devboxes_v1_project_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_devboxes_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_devboxes_v1_project_proto_goTypes = []any{
-	(MergeMethod)(0),              // 0: devboxes.v1.MergeMethod
-	(*Project)(nil),               // 1: devboxes.v1.Project
-	(*Stage)(nil),                 // 2: devboxes.v1.Stage
-	(*ReviewPolicy)(nil),          // 3: devboxes.v1.ReviewPolicy
-	(*MergePolicy)(nil),           // 4: devboxes.v1.MergePolicy
-	(*Repository)(nil),            // 5: devboxes.v1.Repository
-	(*Workspace)(nil),             // 6: devboxes.v1.Workspace
-	(*Service)(nil),               // 7: devboxes.v1.Service
-	(*Budget)(nil),                // 8: devboxes.v1.Budget
-	(*CreateProjectRequest)(nil),  // 9: devboxes.v1.CreateProjectRequest
-	(*CreateProjectResponse)(nil), // 10: devboxes.v1.CreateProjectResponse
-	(*GetProjectRequest)(nil),     // 11: devboxes.v1.GetProjectRequest
-	(*GetProjectResponse)(nil),    // 12: devboxes.v1.GetProjectResponse
-	(*ListProjectsRequest)(nil),   // 13: devboxes.v1.ListProjectsRequest
-	(*ListProjectsResponse)(nil),  // 14: devboxes.v1.ListProjectsResponse
-	(*UpdateProjectRequest)(nil),  // 15: devboxes.v1.UpdateProjectRequest
-	(*UpdateProjectResponse)(nil), // 16: devboxes.v1.UpdateProjectResponse
-	(*AllowHostRequest)(nil),      // 17: devboxes.v1.AllowHostRequest
-	(*AllowHostResponse)(nil),     // 18: devboxes.v1.AllowHostResponse
-	(*DisallowHostRequest)(nil),   // 19: devboxes.v1.DisallowHostRequest
-	(*DisallowHostResponse)(nil),  // 20: devboxes.v1.DisallowHostResponse
-	(*DeleteProjectRequest)(nil),  // 21: devboxes.v1.DeleteProjectRequest
-	(*DeleteProjectResponse)(nil), // 22: devboxes.v1.DeleteProjectResponse
-	nil,                           // 23: devboxes.v1.Project.StagesEntry
-	nil,                           // 24: devboxes.v1.Workspace.VariablesEntry
-	nil,                           // 25: devboxes.v1.Service.VariablesEntry
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
-	(*fieldmaskpb.FieldMask)(nil), // 28: google.protobuf.FieldMask
+	(ToolPermission)(0),           // 0: devboxes.v1.ToolPermission
+	(MergeMethod)(0),              // 1: devboxes.v1.MergeMethod
+	(*Project)(nil),               // 2: devboxes.v1.Project
+	(*Stage)(nil),                 // 3: devboxes.v1.Stage
+	(*ReviewPolicy)(nil),          // 4: devboxes.v1.ReviewPolicy
+	(*MergePolicy)(nil),           // 5: devboxes.v1.MergePolicy
+	(*Repository)(nil),            // 6: devboxes.v1.Repository
+	(*Workspace)(nil),             // 7: devboxes.v1.Workspace
+	(*Service)(nil),               // 8: devboxes.v1.Service
+	(*Budget)(nil),                // 9: devboxes.v1.Budget
+	(*CreateProjectRequest)(nil),  // 10: devboxes.v1.CreateProjectRequest
+	(*CreateProjectResponse)(nil), // 11: devboxes.v1.CreateProjectResponse
+	(*GetProjectRequest)(nil),     // 12: devboxes.v1.GetProjectRequest
+	(*GetProjectResponse)(nil),    // 13: devboxes.v1.GetProjectResponse
+	(*ListProjectsRequest)(nil),   // 14: devboxes.v1.ListProjectsRequest
+	(*ListProjectsResponse)(nil),  // 15: devboxes.v1.ListProjectsResponse
+	(*UpdateProjectRequest)(nil),  // 16: devboxes.v1.UpdateProjectRequest
+	(*UpdateProjectResponse)(nil), // 17: devboxes.v1.UpdateProjectResponse
+	(*AllowHostRequest)(nil),      // 18: devboxes.v1.AllowHostRequest
+	(*AllowHostResponse)(nil),     // 19: devboxes.v1.AllowHostResponse
+	(*DisallowHostRequest)(nil),   // 20: devboxes.v1.DisallowHostRequest
+	(*DisallowHostResponse)(nil),  // 21: devboxes.v1.DisallowHostResponse
+	(*DeleteProjectRequest)(nil),  // 22: devboxes.v1.DeleteProjectRequest
+	(*DeleteProjectResponse)(nil), // 23: devboxes.v1.DeleteProjectResponse
+	nil,                           // 24: devboxes.v1.Project.StagesEntry
+	nil,                           // 25: devboxes.v1.Project.ToolsEntry
+	nil,                           // 26: devboxes.v1.Workspace.VariablesEntry
+	nil,                           // 27: devboxes.v1.Service.VariablesEntry
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*fieldmaskpb.FieldMask)(nil), // 30: google.protobuf.FieldMask
 }
 var file_devboxes_v1_project_proto_depIdxs = []int32{
-	5,  // 0: devboxes.v1.Project.repositories:type_name -> devboxes.v1.Repository
-	6,  // 1: devboxes.v1.Project.workspace:type_name -> devboxes.v1.Workspace
-	8,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
-	26, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
-	23, // 4: devboxes.v1.Project.stages:type_name -> devboxes.v1.Project.StagesEntry
-	3,  // 5: devboxes.v1.Project.review:type_name -> devboxes.v1.ReviewPolicy
-	4,  // 6: devboxes.v1.Project.merge:type_name -> devboxes.v1.MergePolicy
-	0,  // 7: devboxes.v1.MergePolicy.method:type_name -> devboxes.v1.MergeMethod
-	6,  // 8: devboxes.v1.Repository.workspace:type_name -> devboxes.v1.Workspace
-	24, // 9: devboxes.v1.Workspace.variables:type_name -> devboxes.v1.Workspace.VariablesEntry
-	7,  // 10: devboxes.v1.Workspace.services:type_name -> devboxes.v1.Service
-	25, // 11: devboxes.v1.Service.variables:type_name -> devboxes.v1.Service.VariablesEntry
-	27, // 12: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
-	1,  // 13: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
-	1,  // 14: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
-	1,  // 15: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
-	1,  // 16: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
-	1,  // 17: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
-	28, // 18: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
-	1,  // 19: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
-	1,  // 20: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
-	1,  // 21: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
-	2,  // 22: devboxes.v1.Project.StagesEntry.value:type_name -> devboxes.v1.Stage
-	9,  // 23: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
-	11, // 24: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
-	13, // 25: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
-	15, // 26: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
-	17, // 27: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
-	19, // 28: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
-	21, // 29: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
-	10, // 30: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
-	12, // 31: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
-	14, // 32: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
-	16, // 33: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
-	18, // 34: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
-	20, // 35: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
-	22, // 36: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
-	30, // [30:37] is the sub-list for method output_type
-	23, // [23:30] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	6,  // 0: devboxes.v1.Project.repositories:type_name -> devboxes.v1.Repository
+	7,  // 1: devboxes.v1.Project.workspace:type_name -> devboxes.v1.Workspace
+	9,  // 2: devboxes.v1.Project.budget:type_name -> devboxes.v1.Budget
+	28, // 3: devboxes.v1.Project.create_time:type_name -> google.protobuf.Timestamp
+	24, // 4: devboxes.v1.Project.stages:type_name -> devboxes.v1.Project.StagesEntry
+	4,  // 5: devboxes.v1.Project.review:type_name -> devboxes.v1.ReviewPolicy
+	5,  // 6: devboxes.v1.Project.merge:type_name -> devboxes.v1.MergePolicy
+	25, // 7: devboxes.v1.Project.tools:type_name -> devboxes.v1.Project.ToolsEntry
+	1,  // 8: devboxes.v1.MergePolicy.method:type_name -> devboxes.v1.MergeMethod
+	7,  // 9: devboxes.v1.Repository.workspace:type_name -> devboxes.v1.Workspace
+	26, // 10: devboxes.v1.Workspace.variables:type_name -> devboxes.v1.Workspace.VariablesEntry
+	8,  // 11: devboxes.v1.Workspace.services:type_name -> devboxes.v1.Service
+	27, // 12: devboxes.v1.Service.variables:type_name -> devboxes.v1.Service.VariablesEntry
+	29, // 13: devboxes.v1.Budget.time:type_name -> google.protobuf.Duration
+	2,  // 14: devboxes.v1.CreateProjectRequest.project:type_name -> devboxes.v1.Project
+	2,  // 15: devboxes.v1.CreateProjectResponse.project:type_name -> devboxes.v1.Project
+	2,  // 16: devboxes.v1.GetProjectResponse.project:type_name -> devboxes.v1.Project
+	2,  // 17: devboxes.v1.ListProjectsResponse.projects:type_name -> devboxes.v1.Project
+	2,  // 18: devboxes.v1.UpdateProjectRequest.project:type_name -> devboxes.v1.Project
+	30, // 19: devboxes.v1.UpdateProjectRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 20: devboxes.v1.UpdateProjectResponse.project:type_name -> devboxes.v1.Project
+	2,  // 21: devboxes.v1.AllowHostResponse.project:type_name -> devboxes.v1.Project
+	2,  // 22: devboxes.v1.DisallowHostResponse.project:type_name -> devboxes.v1.Project
+	3,  // 23: devboxes.v1.Project.StagesEntry.value:type_name -> devboxes.v1.Stage
+	0,  // 24: devboxes.v1.Project.ToolsEntry.value:type_name -> devboxes.v1.ToolPermission
+	10, // 25: devboxes.v1.ProjectService.CreateProject:input_type -> devboxes.v1.CreateProjectRequest
+	12, // 26: devboxes.v1.ProjectService.GetProject:input_type -> devboxes.v1.GetProjectRequest
+	14, // 27: devboxes.v1.ProjectService.ListProjects:input_type -> devboxes.v1.ListProjectsRequest
+	16, // 28: devboxes.v1.ProjectService.UpdateProject:input_type -> devboxes.v1.UpdateProjectRequest
+	18, // 29: devboxes.v1.ProjectService.AllowHost:input_type -> devboxes.v1.AllowHostRequest
+	20, // 30: devboxes.v1.ProjectService.DisallowHost:input_type -> devboxes.v1.DisallowHostRequest
+	22, // 31: devboxes.v1.ProjectService.DeleteProject:input_type -> devboxes.v1.DeleteProjectRequest
+	11, // 32: devboxes.v1.ProjectService.CreateProject:output_type -> devboxes.v1.CreateProjectResponse
+	13, // 33: devboxes.v1.ProjectService.GetProject:output_type -> devboxes.v1.GetProjectResponse
+	15, // 34: devboxes.v1.ProjectService.ListProjects:output_type -> devboxes.v1.ListProjectsResponse
+	17, // 35: devboxes.v1.ProjectService.UpdateProject:output_type -> devboxes.v1.UpdateProjectResponse
+	19, // 36: devboxes.v1.ProjectService.AllowHost:output_type -> devboxes.v1.AllowHostResponse
+	21, // 37: devboxes.v1.ProjectService.DisallowHost:output_type -> devboxes.v1.DisallowHostResponse
+	23, // 38: devboxes.v1.ProjectService.DeleteProject:output_type -> devboxes.v1.DeleteProjectResponse
+	32, // [32:39] is the sub-list for method output_type
+	25, // [25:32] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_project_proto_init() }
@@ -1677,8 +1805,8 @@ func file_devboxes_v1_project_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_project_proto_rawDesc), len(file_devboxes_v1_project_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   25,
+			NumEnums:      2,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -266,7 +266,12 @@ type Run struct {
 	// What its sandboxes reached and were refused, by host.
 	Hosts []*HostVisit `protobuf:"bytes,11,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	// What a paused Run waits for.
-	Pause         *Pause `protobuf:"bytes,12,opt,name=pause,proto3" json:"pause,omitempty"`
+	Pause *Pause `protobuf:"bytes,12,opt,name=pause,proto3" json:"pause,omitempty"`
+	// Once it has ended: the summary of its last agent, in Markdown. A model wrote it, so show it as
+	// text. This and results come with a Session's last 20 Runs; the log has those of the others.
+	Answer string `protobuf:"bytes,13,opt,name=answer,proto3" json:"answer,omitempty"`
+	// Once it has ended: the named results of its steps, in the order in which those finished.
+	Results       []*RunResult `protobuf:"bytes,14,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +390,93 @@ func (x *Run) GetPause() *Pause {
 	return nil
 }
 
+func (x *Run) GetAnswer() string {
+	if x != nil {
+		return x.Answer
+	}
+	return ""
+}
+
+func (x *Run) GetResults() []*RunResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// RunResult is a value that a Blueprint's step declares, as its agent returned it.
+type RunResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step that returned it.
+	Step string `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
+	// As the Blueprint declares it.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Set for a text.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// Set for a list.
+	List          []string `protobuf:"bytes,4,rep,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunResult) Reset() {
+	*x = RunResult{}
+	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunResult) ProtoMessage() {}
+
+func (x *RunResult) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunResult.ProtoReflect.Descriptor instead.
+func (*RunResult) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RunResult) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *RunResult) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RunResult) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *RunResult) GetList() []string {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
 // Pause is a Run's request to a person.
 type Pause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -399,7 +491,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	mi := &file_devboxes_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +503,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[1]
+	mi := &file_devboxes_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +516,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Pause) GetId() string {
@@ -465,7 +557,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	mi := &file_devboxes_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +569,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[2]
+	mi := &file_devboxes_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +582,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Decision) GetPause() string {
@@ -547,7 +639,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	mi := &file_devboxes_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +651,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[3]
+	mi := &file_devboxes_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +664,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Finding) GetId() string {
@@ -632,7 +724,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[4]
+	mi := &file_devboxes_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +736,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[4]
+	mi := &file_devboxes_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +749,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Answer) GetId() string {
@@ -693,7 +785,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[5]
+	mi := &file_devboxes_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +797,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[5]
+	mi := &file_devboxes_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +810,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Record) GetKind() string {
@@ -752,7 +844,7 @@ type HostVisit struct {
 
 func (x *HostVisit) Reset() {
 	*x = HostVisit{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[6]
+	mi := &file_devboxes_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +856,7 @@ func (x *HostVisit) String() string {
 func (*HostVisit) ProtoMessage() {}
 
 func (x *HostVisit) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[6]
+	mi := &file_devboxes_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +869,7 @@ func (x *HostVisit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostVisit.ProtoReflect.Descriptor instead.
 func (*HostVisit) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HostVisit) GetHost() string {
@@ -825,7 +917,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[7]
+	mi := &file_devboxes_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +929,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[7]
+	mi := &file_devboxes_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +942,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Usage) GetTurns() int32 {
@@ -908,7 +1000,7 @@ type StepUsage struct {
 
 func (x *StepUsage) Reset() {
 	*x = StepUsage{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[8]
+	mi := &file_devboxes_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1012,7 @@ func (x *StepUsage) String() string {
 func (*StepUsage) ProtoMessage() {}
 
 func (x *StepUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[8]
+	mi := &file_devboxes_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1025,7 @@ func (x *StepUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepUsage.ProtoReflect.Descriptor instead.
 func (*StepUsage) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StepUsage) GetStep() string {
@@ -973,7 +1065,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_devboxes_v1_run_proto_msgTypes[9]
+	mi := &file_devboxes_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1077,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_run_proto_msgTypes[9]
+	mi := &file_devboxes_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1090,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PullRequest) GetRepository() string {
@@ -1040,7 +1132,7 @@ var File_devboxes_v1_run_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15devboxes/v1/run.proto\x12\vdevboxes.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x03\n" +
+	"\x15devboxes/v1/run.proto\x12\vdevboxes.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x04\n" +
 	"\x03Run\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12+\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateR\x05state\x12\x12\n" +
@@ -1058,7 +1150,14 @@ const file_devboxes_v1_run_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"finishTime\x12,\n" +
 	"\x05hosts\x18\v \x03(\v2\x16.devboxes.v1.HostVisitR\x05hosts\x12(\n" +
-	"\x05pause\x18\f \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"W\n" +
+	"\x05pause\x18\f \x01(\v2\x12.devboxes.v1.PauseR\x05pause\x12\x16\n" +
+	"\x06answer\x18\r \x01(\tR\x06answer\x120\n" +
+	"\aresults\x18\x0e \x03(\v2\x16.devboxes.v1.RunResultR\aresults\"[\n" +
+	"\tRunResult\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x12\n" +
+	"\x04list\x18\x04 \x03(\tR\x04list\"W\n" +
 	"\x05Pause\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x16.devboxes.v1.PauseKindR\x04kind\x12\x12\n" +
@@ -1148,42 +1247,44 @@ func file_devboxes_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_devboxes_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_devboxes_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_devboxes_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_devboxes_v1_run_proto_goTypes = []any{
 	(PauseKind)(0),                // 0: devboxes.v1.PauseKind
 	(Severity)(0),                 // 1: devboxes.v1.Severity
 	(RunState)(0),                 // 2: devboxes.v1.RunState
 	(PullRequestState)(0),         // 3: devboxes.v1.PullRequestState
 	(*Run)(nil),                   // 4: devboxes.v1.Run
-	(*Pause)(nil),                 // 5: devboxes.v1.Pause
-	(*Decision)(nil),              // 6: devboxes.v1.Decision
-	(*Finding)(nil),               // 7: devboxes.v1.Finding
-	(*Answer)(nil),                // 8: devboxes.v1.Answer
-	(*Record)(nil),                // 9: devboxes.v1.Record
-	(*HostVisit)(nil),             // 10: devboxes.v1.HostVisit
-	(*Usage)(nil),                 // 11: devboxes.v1.Usage
-	(*StepUsage)(nil),             // 12: devboxes.v1.StepUsage
-	(*PullRequest)(nil),           // 13: devboxes.v1.PullRequest
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*RunResult)(nil),             // 5: devboxes.v1.RunResult
+	(*Pause)(nil),                 // 6: devboxes.v1.Pause
+	(*Decision)(nil),              // 7: devboxes.v1.Decision
+	(*Finding)(nil),               // 8: devboxes.v1.Finding
+	(*Answer)(nil),                // 9: devboxes.v1.Answer
+	(*Record)(nil),                // 10: devboxes.v1.Record
+	(*HostVisit)(nil),             // 11: devboxes.v1.HostVisit
+	(*Usage)(nil),                 // 12: devboxes.v1.Usage
+	(*StepUsage)(nil),             // 13: devboxes.v1.StepUsage
+	(*PullRequest)(nil),           // 14: devboxes.v1.PullRequest
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_devboxes_v1_run_proto_depIdxs = []int32{
 	2,  // 0: devboxes.v1.Run.state:type_name -> devboxes.v1.RunState
-	11, // 1: devboxes.v1.Run.usage:type_name -> devboxes.v1.Usage
-	12, // 2: devboxes.v1.Run.step_usage:type_name -> devboxes.v1.StepUsage
-	14, // 3: devboxes.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	14, // 4: devboxes.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	14, // 5: devboxes.v1.Run.finish_time:type_name -> google.protobuf.Timestamp
-	10, // 6: devboxes.v1.Run.hosts:type_name -> devboxes.v1.HostVisit
-	5,  // 7: devboxes.v1.Run.pause:type_name -> devboxes.v1.Pause
-	0,  // 8: devboxes.v1.Pause.kind:type_name -> devboxes.v1.PauseKind
-	1,  // 9: devboxes.v1.Finding.severity:type_name -> devboxes.v1.Severity
-	11, // 10: devboxes.v1.StepUsage.usage:type_name -> devboxes.v1.Usage
-	3,  // 11: devboxes.v1.PullRequest.state:type_name -> devboxes.v1.PullRequestState
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 1: devboxes.v1.Run.usage:type_name -> devboxes.v1.Usage
+	13, // 2: devboxes.v1.Run.step_usage:type_name -> devboxes.v1.StepUsage
+	15, // 3: devboxes.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	15, // 4: devboxes.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	15, // 5: devboxes.v1.Run.finish_time:type_name -> google.protobuf.Timestamp
+	11, // 6: devboxes.v1.Run.hosts:type_name -> devboxes.v1.HostVisit
+	6,  // 7: devboxes.v1.Run.pause:type_name -> devboxes.v1.Pause
+	5,  // 8: devboxes.v1.Run.results:type_name -> devboxes.v1.RunResult
+	0,  // 9: devboxes.v1.Pause.kind:type_name -> devboxes.v1.PauseKind
+	1,  // 10: devboxes.v1.Finding.severity:type_name -> devboxes.v1.Severity
+	12, // 11: devboxes.v1.StepUsage.usage:type_name -> devboxes.v1.Usage
+	3,  // 12: devboxes.v1.PullRequest.state:type_name -> devboxes.v1.PullRequestState
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_run_proto_init() }
@@ -1191,14 +1292,14 @@ func file_devboxes_v1_run_proto_init() {
 	if File_devboxes_v1_run_proto != nil {
 		return
 	}
-	file_devboxes_v1_run_proto_msgTypes[7].OneofWrappers = []any{}
+	file_devboxes_v1_run_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_run_proto_rawDesc), len(file_devboxes_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,9 +7,12 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +23,1117 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// ToolAuth is a way of signing in to a server.
+type ToolAuth int32
+
+const (
+	// It takes no credential.
+	ToolAuth_TOOL_AUTH_UNSPECIFIED ToolAuth = 0
+	// A secret in a header.
+	ToolAuth_TOOL_AUTH_HEADER ToolAuth = 1
+	// An admin's grant, made in a browser.
+	ToolAuth_TOOL_AUTH_OAUTH ToolAuth = 2
+)
+
+// Enum value maps for ToolAuth.
+var (
+	ToolAuth_name = map[int32]string{
+		0: "TOOL_AUTH_UNSPECIFIED",
+		1: "TOOL_AUTH_HEADER",
+		2: "TOOL_AUTH_OAUTH",
+	}
+	ToolAuth_value = map[string]int32{
+		"TOOL_AUTH_UNSPECIFIED": 0,
+		"TOOL_AUTH_HEADER":      1,
+		"TOOL_AUTH_OAUTH":       2,
+	}
+)
+
+func (x ToolAuth) Enum() *ToolAuth {
+	p := new(ToolAuth)
+	*p = x
+	return p
+}
+
+func (x ToolAuth) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolAuth) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_tool_proto_enumTypes[0].Descriptor()
+}
+
+func (ToolAuth) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_tool_proto_enumTypes[0]
+}
+
+func (x ToolAuth) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolAuth.Descriptor instead.
+func (ToolAuth) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{0}
+}
+
+// ToolServerState says whether Runs can use a server.
+type ToolServerState int32
+
+const (
+	ToolServerState_TOOL_SERVER_STATE_UNSPECIFIED ToolServerState = 0
+	ToolServerState_TOOL_SERVER_STATE_READY       ToolServerState = 1
+	// tool.check begins that.
+	ToolServerState_TOOL_SERVER_STATE_NEEDS_AUTHORIZATION ToolServerState = 2
+)
+
+// Enum value maps for ToolServerState.
+var (
+	ToolServerState_name = map[int32]string{
+		0: "TOOL_SERVER_STATE_UNSPECIFIED",
+		1: "TOOL_SERVER_STATE_READY",
+		2: "TOOL_SERVER_STATE_NEEDS_AUTHORIZATION",
+	}
+	ToolServerState_value = map[string]int32{
+		"TOOL_SERVER_STATE_UNSPECIFIED":         0,
+		"TOOL_SERVER_STATE_READY":               1,
+		"TOOL_SERVER_STATE_NEEDS_AUTHORIZATION": 2,
+	}
+)
+
+func (x ToolServerState) Enum() *ToolServerState {
+	p := new(ToolServerState)
+	*p = x
+	return p
+}
+
+func (x ToolServerState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ToolServerState) Descriptor() protoreflect.EnumDescriptor {
+	return file_devboxes_v1_tool_proto_enumTypes[1].Descriptor()
+}
+
+func (ToolServerState) Type() protoreflect.EnumType {
+	return &file_devboxes_v1_tool_proto_enumTypes[1]
+}
+
+func (x ToolServerState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ToolServerState.Descriptor instead.
+func (ToolServerState) EnumDescriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{1}
+}
+
+// ToolServer is a connected MCP server.
+type ToolServer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A Blueprint names its tools as NAME.TOOL.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its streamable HTTP endpoint. Only admins are shown it.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// How it is signed in to.
+	Auth ToolAuth `protobuf:"varint,3,opt,name=auth,proto3,enum=devboxes.v1.ToolAuth" json:"auth,omitempty"`
+	// The header that carries its credential.
+	Header string `protobuf:"bytes,4,opt,name=header,proto3" json:"header,omitempty"`
+	// The control plane reaches it through a Runner.
+	ThroughRunner bool `protobuf:"varint,5,opt,name=through_runner,json=throughRunner,proto3" json:"through_runner,omitempty"`
+	// The one Runner to reach it through.
+	Runner string `protobuf:"bytes,6,opt,name=runner,proto3" json:"runner,omitempty"`
+	// Whether Runs can use it.
+	State ToolServerState `protobuf:"varint,7,opt,name=state,proto3,enum=devboxes.v1.ToolServerState" json:"state,omitempty"`
+	// For people: why it is not ready, and what to do.
+	Problem string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	// How many tools it has.
+	ToolCount int32 `protobuf:"varint,9,opt,name=tool_count,json=toolCount,proto3" json:"tool_count,omitempty"`
+	// As they were last listed, by name.
+	Tools []*Tool `protobuf:"bytes,10,rep,name=tools,proto3" json:"tools,omitempty"`
+	// For people: each tool that agents cannot be offered, and why.
+	LeftOut []string `protobuf:"bytes,11,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// When its tools were last listed.
+	CheckTime     *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=check_time,json=checkTime,proto3" json:"check_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolServer) Reset() {
+	*x = ToolServer{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolServer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolServer) ProtoMessage() {}
+
+func (x *ToolServer) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolServer.ProtoReflect.Descriptor instead.
+func (*ToolServer) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ToolServer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolServer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *ToolServer) GetAuth() ToolAuth {
+	if x != nil {
+		return x.Auth
+	}
+	return ToolAuth_TOOL_AUTH_UNSPECIFIED
+}
+
+func (x *ToolServer) GetHeader() string {
+	if x != nil {
+		return x.Header
+	}
+	return ""
+}
+
+func (x *ToolServer) GetThroughRunner() bool {
+	if x != nil {
+		return x.ThroughRunner
+	}
+	return false
+}
+
+func (x *ToolServer) GetRunner() string {
+	if x != nil {
+		return x.Runner
+	}
+	return ""
+}
+
+func (x *ToolServer) GetState() ToolServerState {
+	if x != nil {
+		return x.State
+	}
+	return ToolServerState_TOOL_SERVER_STATE_UNSPECIFIED
+}
+
+func (x *ToolServer) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *ToolServer) GetToolCount() int32 {
+	if x != nil {
+		return x.ToolCount
+	}
+	return 0
+}
+
+func (x *ToolServer) GetTools() []*Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *ToolServer) GetLeftOut() []string {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *ToolServer) GetCheckTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CheckTime
+	}
+	return nil
+}
+
+// Tool is one of a server's tools. The server wrote all of it, so show it as text.
+type Tool struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the server spells it. Blueprints and Projects ignore its letter case.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What it does.
+	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// The JSON Schema of its arguments.
+	InputSchema string `protobuf:"bytes,3,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
+	// The server says that it changes nothing. That alone allows no call.
+	ReadOnlyHint  bool `protobuf:"varint,4,opt,name=read_only_hint,json=readOnlyHint,proto3" json:"read_only_hint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tool) Reset() {
+	*x = Tool{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tool) ProtoMessage() {}
+
+func (x *Tool) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tool.ProtoReflect.Descriptor instead.
+func (*Tool) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Tool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tool) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Tool) GetInputSchema() string {
+	if x != nil {
+		return x.InputSchema
+	}
+	return ""
+}
+
+func (x *Tool) GetReadOnlyHint() bool {
+	if x != nil {
+		return x.ReadOnlyHint
+	}
+	return false
+}
+
+type AddToolServerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What Blueprints will call it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its streamable HTTP endpoint.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// Default: with no credential.
+	Auth ToolAuth `protobuf:"varint,3,opt,name=auth,proto3,enum=devboxes.v1.ToolAuth" json:"auth,omitempty"`
+	// The header for the secret. Default: Authorization, in which a secret of one word follows "Bearer".
+	Header string `protobuf:"bytes,4,opt,name=header,proto3" json:"header,omitempty"`
+	// The header's secret or, with OAuth, that of client_id if it has one.
+	Secret string `protobuf:"bytes,5,opt,name=secret,proto3" json:"secret,omitempty"`
+	// An OAuth client that you have registered. Default: devboxes registers one.
+	ClientId string `protobuf:"bytes,6,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// The OAuth scopes to ask for. Default: those that the server names.
+	Scopes []string `protobuf:"bytes,7,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// Only Runners can reach it, so one of them lists its tools.
+	ThroughRunner bool `protobuf:"varint,8,opt,name=through_runner,json=throughRunner,proto3" json:"through_runner,omitempty"`
+	// The one Runner to do that. It implies through_runner.
+	Runner        string `protobuf:"bytes,9,opt,name=runner,proto3" json:"runner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddToolServerRequest) Reset() {
+	*x = AddToolServerRequest{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddToolServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddToolServerRequest) ProtoMessage() {}
+
+func (x *AddToolServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddToolServerRequest.ProtoReflect.Descriptor instead.
+func (*AddToolServerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AddToolServerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AddToolServerRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *AddToolServerRequest) GetAuth() ToolAuth {
+	if x != nil {
+		return x.Auth
+	}
+	return ToolAuth_TOOL_AUTH_UNSPECIFIED
+}
+
+func (x *AddToolServerRequest) GetHeader() string {
+	if x != nil {
+		return x.Header
+	}
+	return ""
+}
+
+func (x *AddToolServerRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *AddToolServerRequest) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *AddToolServerRequest) GetScopes() []string {
+	if x != nil {
+		return x.Scopes
+	}
+	return nil
+}
+
+func (x *AddToolServerRequest) GetThroughRunner() bool {
+	if x != nil {
+		return x.ThroughRunner
+	}
+	return false
+}
+
+func (x *AddToolServerRequest) GetRunner() string {
+	if x != nil {
+		return x.Runner
+	}
+	return ""
+}
+
+type AddToolServerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it now stands. One that an authorization is to replace is unchanged until then.
+	Server *ToolServer `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	// With OAuth: open it within 15 minutes, in a browser in which you can sign in to devboxes.
+	AuthorizationUrl string `protobuf:"bytes,2,opt,name=authorization_url,json=authorizationUrl,proto3" json:"authorization_url,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *AddToolServerResponse) Reset() {
+	*x = AddToolServerResponse{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddToolServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddToolServerResponse) ProtoMessage() {}
+
+func (x *AddToolServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddToolServerResponse.ProtoReflect.Descriptor instead.
+func (*AddToolServerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AddToolServerResponse) GetServer() *ToolServer {
+	if x != nil {
+		return x.Server
+	}
+	return nil
+}
+
+func (x *AddToolServerResponse) GetAuthorizationUrl() string {
+	if x != nil {
+		return x.AuthorizationUrl
+	}
+	return ""
+}
+
+type AuthorizeToolServerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The parameter `state` that the browser came back with. It works once.
+	State string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// The parameter `code`.
+	Code string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	// The parameter `iss`.
+	Issuer string `protobuf:"bytes,3,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The parameter `error`.
+	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuthorizeToolServerRequest) Reset() {
+	*x = AuthorizeToolServerRequest{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuthorizeToolServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuthorizeToolServerRequest) ProtoMessage() {}
+
+func (x *AuthorizeToolServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuthorizeToolServerRequest.ProtoReflect.Descriptor instead.
+func (*AuthorizeToolServerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AuthorizeToolServerRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *AuthorizeToolServerRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *AuthorizeToolServerRequest) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *AuthorizeToolServerRequest) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+type AuthorizeToolServerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server, now ready.
+	Server        *ToolServer `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AuthorizeToolServerResponse) Reset() {
+	*x = AuthorizeToolServerResponse{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AuthorizeToolServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AuthorizeToolServerResponse) ProtoMessage() {}
+
+func (x *AuthorizeToolServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AuthorizeToolServerResponse.ProtoReflect.Descriptor instead.
+func (*AuthorizeToolServerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AuthorizeToolServerResponse) GetServer() *ToolServer {
+	if x != nil {
+		return x.Server
+	}
+	return nil
+}
+
+type CheckToolServerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckToolServerRequest) Reset() {
+	*x = CheckToolServerRequest{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckToolServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckToolServerRequest) ProtoMessage() {}
+
+func (x *CheckToolServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckToolServerRequest.ProtoReflect.Descriptor instead.
+func (*CheckToolServerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CheckToolServerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type CheckToolServerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it now stands.
+	Server *ToolServer `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	// If it must be authorized again: as in AddToolServerResponse.
+	AuthorizationUrl string `protobuf:"bytes,2,opt,name=authorization_url,json=authorizationUrl,proto3" json:"authorization_url,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *CheckToolServerResponse) Reset() {
+	*x = CheckToolServerResponse{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckToolServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckToolServerResponse) ProtoMessage() {}
+
+func (x *CheckToolServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckToolServerResponse.ProtoReflect.Descriptor instead.
+func (*CheckToolServerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CheckToolServerResponse) GetServer() *ToolServer {
+	if x != nil {
+		return x.Server
+	}
+	return nil
+}
+
+func (x *CheckToolServerResponse) GetAuthorizationUrl() string {
+	if x != nil {
+		return x.AuthorizationUrl
+	}
+	return ""
+}
+
+type ListToolServersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolServersRequest) Reset() {
+	*x = ListToolServersRequest{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolServersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolServersRequest) ProtoMessage() {}
+
+func (x *ListToolServersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolServersRequest.ProtoReflect.Descriptor instead.
+func (*ListToolServersRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{8}
+}
+
+type ListToolServersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 100.
+	Servers       []*ToolServer `protobuf:"bytes,1,rep,name=servers,proto3" json:"servers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolServersResponse) Reset() {
+	*x = ListToolServersResponse{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolServersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolServersResponse) ProtoMessage() {}
+
+func (x *ListToolServersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolServersResponse.ProtoReflect.Descriptor instead.
+func (*ListToolServersResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListToolServersResponse) GetServers() []*ToolServer {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+type GetToolServerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetToolServerRequest) Reset() {
+	*x = GetToolServerRequest{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetToolServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetToolServerRequest) ProtoMessage() {}
+
+func (x *GetToolServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetToolServerRequest.ProtoReflect.Descriptor instead.
+func (*GetToolServerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetToolServerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetToolServerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its tools.
+	Server        *ToolServer `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetToolServerResponse) Reset() {
+	*x = GetToolServerResponse{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetToolServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetToolServerResponse) ProtoMessage() {}
+
+func (x *GetToolServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetToolServerResponse.ProtoReflect.Descriptor instead.
+func (*GetToolServerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetToolServerResponse) GetServer() *ToolServer {
+	if x != nil {
+		return x.Server
+	}
+	return nil
+}
+
+type DeleteToolServerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteToolServerRequest) Reset() {
+	*x = DeleteToolServerRequest{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteToolServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteToolServerRequest) ProtoMessage() {}
+
+func (x *DeleteToolServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteToolServerRequest.ProtoReflect.Descriptor instead.
+func (*DeleteToolServerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *DeleteToolServerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type DeleteToolServerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteToolServerResponse) Reset() {
+	*x = DeleteToolServerResponse{}
+	mi := &file_devboxes_v1_tool_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteToolServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteToolServerResponse) ProtoMessage() {}
+
+func (x *DeleteToolServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_tool_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteToolServerResponse.ProtoReflect.Descriptor instead.
+func (*DeleteToolServerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_tool_proto_rawDescGZIP(), []int{13}
+}
+
 var File_devboxes_v1_tool_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x16devboxes/v1/tool.proto\x12\vdevboxes.v12\r\n" +
-	"\vToolServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x16devboxes/v1/tool.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x03\n" +
+	"\n" +
+	"ToolServer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12)\n" +
+	"\x04auth\x18\x03 \x01(\x0e2\x15.devboxes.v1.ToolAuthR\x04auth\x12\x16\n" +
+	"\x06header\x18\x04 \x01(\tR\x06header\x12%\n" +
+	"\x0ethrough_runner\x18\x05 \x01(\bR\rthroughRunner\x12\x16\n" +
+	"\x06runner\x18\x06 \x01(\tR\x06runner\x122\n" +
+	"\x05state\x18\a \x01(\x0e2\x1c.devboxes.v1.ToolServerStateR\x05state\x12\x18\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\x12\x1d\n" +
+	"\n" +
+	"tool_count\x18\t \x01(\x05R\ttoolCount\x12'\n" +
+	"\x05tools\x18\n" +
+	" \x03(\v2\x11.devboxes.v1.ToolR\x05tools\x12\x19\n" +
+	"\bleft_out\x18\v \x03(\tR\aleftOut\x129\n" +
+	"\n" +
+	"check_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\tcheckTime\"\x85\x01\n" +
+	"\x04Tool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
+	"\finput_schema\x18\x03 \x01(\tR\vinputSchema\x12$\n" +
+	"\x0eread_only_hint\x18\x04 \x01(\bR\freadOnlyHint\"\xf9\x03\n" +
+	"\x14AddToolServerRequest\x12\xae\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\x99\x01\xbaH\x95\x01\xba\x01\x91\x01\n" +
+	"\x04name\x12Wmust be 1 to 40 letters, digits, dashes or underscores, starting with a letter or digit\x1a0this.matches('^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$')R\x04name\x12\x1d\n" +
+	"\x03url\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x03url\x123\n" +
+	"\x04auth\x18\x03 \x01(\x0e2\x15.devboxes.v1.ToolAuthB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04auth\x12\x1f\n" +
+	"\x06header\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18dR\x06header\x12#\n" +
+	"\x06secret\x18\x05 \x01(\tB\v\xbaH\x05r\x03(\x80@\x80\x01\x01R\x06secret\x12%\n" +
+	"\tclient_id\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\bclientId\x12'\n" +
+	"\x06scopes\x18\a \x03(\tB\x0f\xbaH\f\x92\x01\t\x10d\"\x05r\x03\x18\xf4\x03R\x06scopes\x12%\n" +
+	"\x0ethrough_runner\x18\b \x01(\bR\rthroughRunner\x12\x1f\n" +
+	"\x06runner\x18\t \x01(\tB\a\xbaH\x04r\x02\x18dR\x06runner\"u\n" +
+	"\x15AddToolServerResponse\x12/\n" +
+	"\x06server\x18\x01 \x01(\v2\x17.devboxes.v1.ToolServerR\x06server\x12+\n" +
+	"\x11authorization_url\x18\x02 \x01(\tR\x10authorizationUrl\"\xa4\x01\n" +
+	"\x1aAuthorizeToolServerRequest\x12#\n" +
+	"\x05state\x18\x01 \x01(\tB\r\xbaH\a\xc8\x01\x01r\x02\x18d\x80\x01\x01R\x05state\x12\x1f\n" +
+	"\x04code\x18\x02 \x01(\tB\v\xbaH\x05r\x03\x18\x80@\x80\x01\x01R\x04code\x12 \n" +
+	"\x06issuer\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x06issuer\x12\x1e\n" +
+	"\x05error\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05error\"N\n" +
+	"\x1bAuthorizeToolServerResponse\x12/\n" +
+	"\x06server\x18\x01 \x01(\v2\x17.devboxes.v1.ToolServerR\x06server\"8\n" +
+	"\x16CheckToolServerRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"w\n" +
+	"\x17CheckToolServerResponse\x12/\n" +
+	"\x06server\x18\x01 \x01(\v2\x17.devboxes.v1.ToolServerR\x06server\x12+\n" +
+	"\x11authorization_url\x18\x02 \x01(\tR\x10authorizationUrl\"\x18\n" +
+	"\x16ListToolServersRequest\"L\n" +
+	"\x17ListToolServersResponse\x121\n" +
+	"\aservers\x18\x01 \x03(\v2\x17.devboxes.v1.ToolServerR\aservers\"6\n" +
+	"\x14GetToolServerRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"H\n" +
+	"\x15GetToolServerResponse\x12/\n" +
+	"\x06server\x18\x01 \x01(\v2\x17.devboxes.v1.ToolServerR\x06server\"9\n" +
+	"\x17DeleteToolServerRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x1a\n" +
+	"\x18DeleteToolServerResponse*P\n" +
+	"\bToolAuth\x12\x19\n" +
+	"\x15TOOL_AUTH_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10TOOL_AUTH_HEADER\x10\x01\x12\x13\n" +
+	"\x0fTOOL_AUTH_OAUTH\x10\x02*|\n" +
+	"\x0fToolServerState\x12!\n" +
+	"\x1dTOOL_SERVER_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17TOOL_SERVER_STATE_READY\x10\x01\x12)\n" +
+	"%TOOL_SERVER_STATE_NEEDS_AUTHORIZATION\x10\x022\xc7\x05\n" +
+	"\vToolService\x12h\n" +
+	"\rAddToolServer\x12!.devboxes.v1.AddToolServerRequest\x1a\".devboxes.v1.AddToolServerResponse\"\x10\xc2\xf3\x18\f\n" +
+	"\btool.add\x10\x03\x12\x82\x01\n" +
+	"\x13AuthorizeToolServer\x12'.devboxes.v1.AuthorizeToolServerRequest\x1a(.devboxes.v1.AuthorizeToolServerResponse\"\x18\xc2\xf3\x18\x14\n" +
+	"\x0etool.authorize\x10\x038\x01\x12p\n" +
+	"\x0fCheckToolServer\x12#.devboxes.v1.CheckToolServerRequest\x1a$.devboxes.v1.CheckToolServerResponse\"\x12\xc2\xf3\x18\x0e\n" +
+	"\n" +
+	"tool.check\x10\x03\x12r\n" +
+	"\x0fListToolServers\x12#.devboxes.v1.ListToolServersRequest\x1a$.devboxes.v1.ListToolServersResponse\"\x14\xc2\xf3\x18\r\n" +
+	"\ttool.list\x10\x01\x90\x02\x01\x12k\n" +
+	"\rGetToolServer\x12!.devboxes.v1.GetToolServerRequest\x1a\".devboxes.v1.GetToolServerResponse\"\x13\xc2\xf3\x18\f\n" +
+	"\btool.get\x10\x01\x90\x02\x01\x12v\n" +
+	"\x10DeleteToolServer\x12$.devboxes.v1.DeleteToolServerRequest\x1a%.devboxes.v1.DeleteToolServerResponse\"\x15\xc2\xf3\x18\x11\n" +
+	"\vtool.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_tool_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_tool_proto_rawDescOnce sync.Once
+	file_devboxes_v1_tool_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_tool_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_tool_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_tool_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_tool_proto_rawDesc), len(file_devboxes_v1_tool_proto_rawDesc)))
+	})
+	return file_devboxes_v1_tool_proto_rawDescData
+}
+
+var file_devboxes_v1_tool_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_devboxes_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_devboxes_v1_tool_proto_goTypes = []any{
+	(ToolAuth)(0),                       // 0: devboxes.v1.ToolAuth
+	(ToolServerState)(0),                // 1: devboxes.v1.ToolServerState
+	(*ToolServer)(nil),                  // 2: devboxes.v1.ToolServer
+	(*Tool)(nil),                        // 3: devboxes.v1.Tool
+	(*AddToolServerRequest)(nil),        // 4: devboxes.v1.AddToolServerRequest
+	(*AddToolServerResponse)(nil),       // 5: devboxes.v1.AddToolServerResponse
+	(*AuthorizeToolServerRequest)(nil),  // 6: devboxes.v1.AuthorizeToolServerRequest
+	(*AuthorizeToolServerResponse)(nil), // 7: devboxes.v1.AuthorizeToolServerResponse
+	(*CheckToolServerRequest)(nil),      // 8: devboxes.v1.CheckToolServerRequest
+	(*CheckToolServerResponse)(nil),     // 9: devboxes.v1.CheckToolServerResponse
+	(*ListToolServersRequest)(nil),      // 10: devboxes.v1.ListToolServersRequest
+	(*ListToolServersResponse)(nil),     // 11: devboxes.v1.ListToolServersResponse
+	(*GetToolServerRequest)(nil),        // 12: devboxes.v1.GetToolServerRequest
+	(*GetToolServerResponse)(nil),       // 13: devboxes.v1.GetToolServerResponse
+	(*DeleteToolServerRequest)(nil),     // 14: devboxes.v1.DeleteToolServerRequest
+	(*DeleteToolServerResponse)(nil),    // 15: devboxes.v1.DeleteToolServerResponse
+	(*timestamppb.Timestamp)(nil),       // 16: google.protobuf.Timestamp
+}
 var file_devboxes_v1_tool_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0,  // 0: devboxes.v1.ToolServer.auth:type_name -> devboxes.v1.ToolAuth
+	1,  // 1: devboxes.v1.ToolServer.state:type_name -> devboxes.v1.ToolServerState
+	3,  // 2: devboxes.v1.ToolServer.tools:type_name -> devboxes.v1.Tool
+	16, // 3: devboxes.v1.ToolServer.check_time:type_name -> google.protobuf.Timestamp
+	0,  // 4: devboxes.v1.AddToolServerRequest.auth:type_name -> devboxes.v1.ToolAuth
+	2,  // 5: devboxes.v1.AddToolServerResponse.server:type_name -> devboxes.v1.ToolServer
+	2,  // 6: devboxes.v1.AuthorizeToolServerResponse.server:type_name -> devboxes.v1.ToolServer
+	2,  // 7: devboxes.v1.CheckToolServerResponse.server:type_name -> devboxes.v1.ToolServer
+	2,  // 8: devboxes.v1.ListToolServersResponse.servers:type_name -> devboxes.v1.ToolServer
+	2,  // 9: devboxes.v1.GetToolServerResponse.server:type_name -> devboxes.v1.ToolServer
+	4,  // 10: devboxes.v1.ToolService.AddToolServer:input_type -> devboxes.v1.AddToolServerRequest
+	6,  // 11: devboxes.v1.ToolService.AuthorizeToolServer:input_type -> devboxes.v1.AuthorizeToolServerRequest
+	8,  // 12: devboxes.v1.ToolService.CheckToolServer:input_type -> devboxes.v1.CheckToolServerRequest
+	10, // 13: devboxes.v1.ToolService.ListToolServers:input_type -> devboxes.v1.ListToolServersRequest
+	12, // 14: devboxes.v1.ToolService.GetToolServer:input_type -> devboxes.v1.GetToolServerRequest
+	14, // 15: devboxes.v1.ToolService.DeleteToolServer:input_type -> devboxes.v1.DeleteToolServerRequest
+	5,  // 16: devboxes.v1.ToolService.AddToolServer:output_type -> devboxes.v1.AddToolServerResponse
+	7,  // 17: devboxes.v1.ToolService.AuthorizeToolServer:output_type -> devboxes.v1.AuthorizeToolServerResponse
+	9,  // 18: devboxes.v1.ToolService.CheckToolServer:output_type -> devboxes.v1.CheckToolServerResponse
+	11, // 19: devboxes.v1.ToolService.ListToolServers:output_type -> devboxes.v1.ListToolServersResponse
+	13, // 20: devboxes.v1.ToolService.GetToolServer:output_type -> devboxes.v1.GetToolServerResponse
+	15, // 21: devboxes.v1.ToolService.DeleteToolServer:output_type -> devboxes.v1.DeleteToolServerResponse
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_tool_proto_init() }
@@ -41,18 +1141,21 @@ func file_devboxes_v1_tool_proto_init() {
 	if File_devboxes_v1_tool_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_tool_proto_rawDesc), len(file_devboxes_v1_tool_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   0,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_tool_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_tool_proto_depIdxs,
+		EnumInfos:         file_devboxes_v1_tool_proto_enumTypes,
+		MessageInfos:      file_devboxes_v1_tool_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_tool_proto = out.File
 	file_devboxes_v1_tool_proto_goTypes = nil

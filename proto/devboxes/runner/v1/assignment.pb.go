@@ -92,7 +92,8 @@ type Assignment struct {
 	// The YAML of the Session's Blueprint version.
 	Blueprint string `protobuf:"bytes,8,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
 	// The task, then the follow-ups up to this Run's.
-	Messages  []*Message    `protobuf:"bytes,9,rep,name=messages,proto3" json:"messages,omitempty"`
+	Messages []*Message `protobuf:"bytes,9,rep,name=messages,proto3" json:"messages,omitempty"`
+	// None in a taskbox.
 	Remotes   []*Remote     `protobuf:"bytes,10,rep,name=remotes,proto3" json:"remotes,omitempty"`
 	Workspace *v1.Workspace `protobuf:"bytes,11,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// By the name that the Blueprint uses: strong, fast or PROVIDER/MODEL.
@@ -118,8 +119,12 @@ type Assignment struct {
 	// The Project's. models has the names that they use.
 	Stages map[string]*v1.Stage `protobuf:"bytes,24,rep,name=stages,proto3" json:"stages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// As in the Project's ReviewPolicy.
-	NoFixes       bool          `protobuf:"varint,25,opt,name=no_fixes,json=noFixes,proto3" json:"no_fixes,omitempty"`
-	Attachments   []*Attachment `protobuf:"bytes,26,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	NoFixes     bool          `protobuf:"varint,25,opt,name=no_fixes,json=noFixes,proto3" json:"no_fixes,omitempty"`
+	Attachments []*Attachment `protobuf:"bytes,26,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// Those that the Blueprint's agents are offered tools of. IssueCredential gives their credentials.
+	ToolServers []*ToolServer `protobuf:"bytes,27,rep,name=tool_servers,json=toolServers,proto3" json:"tool_servers,omitempty"`
+	// As in the Project.
+	ProjectTools  map[string]v1.ToolPermission `protobuf:"bytes,28,rep,name=project_tools,json=projectTools,proto3" json:"project_tools,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=devboxes.v1.ToolPermission"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +341,82 @@ func (x *Assignment) GetAttachments() []*Attachment {
 	return nil
 }
 
+func (x *Assignment) GetToolServers() []*ToolServer {
+	if x != nil {
+		return x.ToolServers
+	}
+	return nil
+}
+
+func (x *Assignment) GetProjectTools() map[string]v1.ToolPermission {
+	if x != nil {
+		return x.ProjectTools
+	}
+	return nil
+}
+
+// ToolServer is a connected MCP server.
+type ToolServer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Url   string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// Only those that some step is offered.
+	Tools         []*v1.Tool `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolServer) Reset() {
+	*x = ToolServer{}
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolServer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolServer) ProtoMessage() {}
+
+func (x *ToolServer) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolServer.ProtoReflect.Descriptor instead.
+func (*ToolServer) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ToolServer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolServer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *ToolServer) GetTools() []*v1.Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
 // Message is the task or a follow-up.
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -354,7 +435,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[2]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +447,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[2]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +460,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{2}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Message) GetRun() int32 {
@@ -429,7 +510,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +522,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[3]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +535,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{3}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Attachment) GetName() string {
@@ -490,7 +571,7 @@ type Remote struct {
 
 func (x *Remote) Reset() {
 	*x = Remote{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +583,7 @@ func (x *Remote) String() string {
 func (*Remote) ProtoMessage() {}
 
 func (x *Remote) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[4]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +596,7 @@ func (x *Remote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remote.ProtoReflect.Descriptor instead.
 func (*Remote) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{4}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Remote) GetRepository() *v1.Repository {
@@ -581,7 +662,7 @@ type Model struct {
 
 func (x *Model) Reset() {
 	*x = Model{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +674,7 @@ func (x *Model) String() string {
 func (*Model) ProtoMessage() {}
 
 func (x *Model) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[5]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +687,7 @@ func (x *Model) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Model.ProtoReflect.Descriptor instead.
 func (*Model) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Model) GetProvider() *v1.Provider {
@@ -648,7 +729,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +741,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +754,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Secret) GetName() string {
@@ -704,7 +785,7 @@ type Credential struct {
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +797,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +810,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Credential) GetSecret() *Secret {
@@ -769,7 +850,7 @@ type ForgeAccess struct {
 
 func (x *ForgeAccess) Reset() {
 	*x = ForgeAccess{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +862,7 @@ func (x *ForgeAccess) String() string {
 func (*ForgeAccess) ProtoMessage() {}
 
 func (x *ForgeAccess) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +875,7 @@ func (x *ForgeAccess) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgeAccess.ProtoReflect.Descriptor instead.
 func (*ForgeAccess) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ForgeAccess) GetUrl() string {
@@ -845,7 +926,7 @@ type RegistryLogin struct {
 
 func (x *RegistryLogin) Reset() {
 	*x = RegistryLogin{}
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[9]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +938,7 @@ func (x *RegistryLogin) String() string {
 func (*RegistryLogin) ProtoMessage() {}
 
 func (x *RegistryLogin) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[9]
+	mi := &file_devboxes_runner_v1_assignment_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +951,7 @@ func (x *RegistryLogin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegistryLogin.ProtoReflect.Descriptor instead.
 func (*RegistryLogin) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_runner_v1_assignment_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RegistryLogin) GetRegistry() string {
@@ -898,11 +979,10 @@ var File_devboxes_runner_v1_assignment_proto protoreflect.FileDescriptor
 
 const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\n" +
-	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
+	"#devboxes/runner/v1/assignment.proto\x12\x12devboxes.runner.v1\x1a\x1bbuf/validate/validate.proto\x1a\x19devboxes/v1/project.proto\x1a\x1adevboxes/v1/provider.proto\x1a\x15devboxes/v1/run.proto\x1a\x16devboxes/v1/tool.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n" +
 	"\x05Lease\x12\x1f\n" +
 	"\x06run_id\x18\x01 \x01(\tB\b\xbaH\x05r\x03\xb0\x01\x01R\x05runId\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xe3\n" +
-	"\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xdb\f\n" +
 	"\n" +
 	"Assignment\x12/\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseR\x05lease\x12@\n" +
@@ -933,13 +1013,23 @@ const file_devboxes_runner_v1_assignment_proto_rawDesc = "" +
 	"\tdecisions\x18\x17 \x03(\v2\x15.devboxes.v1.DecisionR\tdecisions\x12B\n" +
 	"\x06stages\x18\x18 \x03(\v2*.devboxes.runner.v1.Assignment.StagesEntryR\x06stages\x12\x19\n" +
 	"\bno_fixes\x18\x19 \x01(\bR\anoFixes\x12@\n" +
-	"\vattachments\x18\x1a \x03(\v2\x1e.devboxes.runner.v1.AttachmentR\vattachments\x1aT\n" +
+	"\vattachments\x18\x1a \x03(\v2\x1e.devboxes.runner.v1.AttachmentR\vattachments\x12A\n" +
+	"\ftool_servers\x18\x1b \x03(\v2\x1e.devboxes.runner.v1.ToolServerR\vtoolServers\x12U\n" +
+	"\rproject_tools\x18\x1c \x03(\v20.devboxes.runner.v1.Assignment.ProjectToolsEntryR\fprojectTools\x1aT\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.devboxes.runner.v1.ModelR\x05value:\x028\x01\x1aM\n" +
 	"\vStagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.devboxes.v1.StageR\x05value:\x028\x01\"\x88\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.devboxes.v1.StageR\x05value:\x028\x01\x1a\\\n" +
+	"\x11ProjectToolsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x1b.devboxes.v1.ToolPermissionR\x05value:\x028\x01\"[\n" +
+	"\n" +
+	"ToolServer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12'\n" +
+	"\x05tools\x18\x03 \x03(\v2\x11.devboxes.v1.ToolR\x05tools\"\x88\x01\n" +
 	"\aMessage\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1c\n" +
@@ -999,58 +1089,66 @@ func file_devboxes_runner_v1_assignment_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_assignment_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_devboxes_runner_v1_assignment_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_devboxes_runner_v1_assignment_proto_goTypes = []any{
 	(*Lease)(nil),               // 0: devboxes.runner.v1.Lease
 	(*Assignment)(nil),          // 1: devboxes.runner.v1.Assignment
-	(*Message)(nil),             // 2: devboxes.runner.v1.Message
-	(*Attachment)(nil),          // 3: devboxes.runner.v1.Attachment
-	(*Remote)(nil),              // 4: devboxes.runner.v1.Remote
-	(*Model)(nil),               // 5: devboxes.runner.v1.Model
-	(*Secret)(nil),              // 6: devboxes.runner.v1.Secret
-	(*Credential)(nil),          // 7: devboxes.runner.v1.Credential
-	(*ForgeAccess)(nil),         // 8: devboxes.runner.v1.ForgeAccess
-	(*RegistryLogin)(nil),       // 9: devboxes.runner.v1.RegistryLogin
-	nil,                         // 10: devboxes.runner.v1.Assignment.ModelsEntry
-	nil,                         // 11: devboxes.runner.v1.Assignment.StagesEntry
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
-	(*v1.Workspace)(nil),        // 13: devboxes.v1.Workspace
-	(*v1.Budget)(nil),           // 14: devboxes.v1.Budget
-	(*v1.Usage)(nil),            // 15: devboxes.v1.Usage
-	(*v1.Decision)(nil),         // 16: devboxes.v1.Decision
-	(*v1.Repository)(nil),       // 17: devboxes.v1.Repository
-	(*v1.Provider)(nil),         // 18: devboxes.v1.Provider
-	(*v1.Price)(nil),            // 19: devboxes.v1.Price
-	(*v1.Stage)(nil),            // 20: devboxes.v1.Stage
+	(*ToolServer)(nil),          // 2: devboxes.runner.v1.ToolServer
+	(*Message)(nil),             // 3: devboxes.runner.v1.Message
+	(*Attachment)(nil),          // 4: devboxes.runner.v1.Attachment
+	(*Remote)(nil),              // 5: devboxes.runner.v1.Remote
+	(*Model)(nil),               // 6: devboxes.runner.v1.Model
+	(*Secret)(nil),              // 7: devboxes.runner.v1.Secret
+	(*Credential)(nil),          // 8: devboxes.runner.v1.Credential
+	(*ForgeAccess)(nil),         // 9: devboxes.runner.v1.ForgeAccess
+	(*RegistryLogin)(nil),       // 10: devboxes.runner.v1.RegistryLogin
+	nil,                         // 11: devboxes.runner.v1.Assignment.ModelsEntry
+	nil,                         // 12: devboxes.runner.v1.Assignment.StagesEntry
+	nil,                         // 13: devboxes.runner.v1.Assignment.ProjectToolsEntry
+	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
+	(*v1.Workspace)(nil),        // 15: devboxes.v1.Workspace
+	(*v1.Budget)(nil),           // 16: devboxes.v1.Budget
+	(*v1.Usage)(nil),            // 17: devboxes.v1.Usage
+	(*v1.Decision)(nil),         // 18: devboxes.v1.Decision
+	(*v1.Tool)(nil),             // 19: devboxes.v1.Tool
+	(*v1.Repository)(nil),       // 20: devboxes.v1.Repository
+	(*v1.Provider)(nil),         // 21: devboxes.v1.Provider
+	(*v1.Price)(nil),            // 22: devboxes.v1.Price
+	(*v1.Stage)(nil),            // 23: devboxes.v1.Stage
+	(v1.ToolPermission)(0),      // 24: devboxes.v1.ToolPermission
 }
 var file_devboxes_runner_v1_assignment_proto_depIdxs = []int32{
 	0,  // 0: devboxes.runner.v1.Assignment.lease:type_name -> devboxes.runner.v1.Lease
-	12, // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
-	2,  // 2: devboxes.runner.v1.Assignment.messages:type_name -> devboxes.runner.v1.Message
-	4,  // 3: devboxes.runner.v1.Assignment.remotes:type_name -> devboxes.runner.v1.Remote
-	13, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
-	10, // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
-	6,  // 6: devboxes.runner.v1.Assignment.secrets:type_name -> devboxes.runner.v1.Secret
-	14, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
-	15, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
-	12, // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
-	7,  // 10: devboxes.runner.v1.Assignment.credentials:type_name -> devboxes.runner.v1.Credential
-	8,  // 11: devboxes.runner.v1.Assignment.forges:type_name -> devboxes.runner.v1.ForgeAccess
-	9,  // 12: devboxes.runner.v1.Assignment.logins:type_name -> devboxes.runner.v1.RegistryLogin
-	16, // 13: devboxes.runner.v1.Assignment.decisions:type_name -> devboxes.v1.Decision
-	11, // 14: devboxes.runner.v1.Assignment.stages:type_name -> devboxes.runner.v1.Assignment.StagesEntry
-	3,  // 15: devboxes.runner.v1.Assignment.attachments:type_name -> devboxes.runner.v1.Attachment
-	17, // 16: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
-	18, // 17: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
-	19, // 18: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
-	6,  // 19: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
-	5,  // 20: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
-	20, // 21: devboxes.runner.v1.Assignment.StagesEntry.value:type_name -> devboxes.v1.Stage
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	14, // 1: devboxes.runner.v1.Assignment.lease_duration:type_name -> google.protobuf.Duration
+	3,  // 2: devboxes.runner.v1.Assignment.messages:type_name -> devboxes.runner.v1.Message
+	5,  // 3: devboxes.runner.v1.Assignment.remotes:type_name -> devboxes.runner.v1.Remote
+	15, // 4: devboxes.runner.v1.Assignment.workspace:type_name -> devboxes.v1.Workspace
+	11, // 5: devboxes.runner.v1.Assignment.models:type_name -> devboxes.runner.v1.Assignment.ModelsEntry
+	7,  // 6: devboxes.runner.v1.Assignment.secrets:type_name -> devboxes.runner.v1.Secret
+	16, // 7: devboxes.runner.v1.Assignment.budget:type_name -> devboxes.v1.Budget
+	17, // 8: devboxes.runner.v1.Assignment.spent:type_name -> devboxes.v1.Usage
+	14, // 9: devboxes.runner.v1.Assignment.elapsed:type_name -> google.protobuf.Duration
+	8,  // 10: devboxes.runner.v1.Assignment.credentials:type_name -> devboxes.runner.v1.Credential
+	9,  // 11: devboxes.runner.v1.Assignment.forges:type_name -> devboxes.runner.v1.ForgeAccess
+	10, // 12: devboxes.runner.v1.Assignment.logins:type_name -> devboxes.runner.v1.RegistryLogin
+	18, // 13: devboxes.runner.v1.Assignment.decisions:type_name -> devboxes.v1.Decision
+	12, // 14: devboxes.runner.v1.Assignment.stages:type_name -> devboxes.runner.v1.Assignment.StagesEntry
+	4,  // 15: devboxes.runner.v1.Assignment.attachments:type_name -> devboxes.runner.v1.Attachment
+	2,  // 16: devboxes.runner.v1.Assignment.tool_servers:type_name -> devboxes.runner.v1.ToolServer
+	13, // 17: devboxes.runner.v1.Assignment.project_tools:type_name -> devboxes.runner.v1.Assignment.ProjectToolsEntry
+	19, // 18: devboxes.runner.v1.ToolServer.tools:type_name -> devboxes.v1.Tool
+	20, // 19: devboxes.runner.v1.Remote.repository:type_name -> devboxes.v1.Repository
+	21, // 20: devboxes.runner.v1.Model.provider:type_name -> devboxes.v1.Provider
+	22, // 21: devboxes.runner.v1.Model.price:type_name -> devboxes.v1.Price
+	7,  // 22: devboxes.runner.v1.Credential.secret:type_name -> devboxes.runner.v1.Secret
+	6,  // 23: devboxes.runner.v1.Assignment.ModelsEntry.value:type_name -> devboxes.runner.v1.Model
+	23, // 24: devboxes.runner.v1.Assignment.StagesEntry.value:type_name -> devboxes.v1.Stage
+	24, // 25: devboxes.runner.v1.Assignment.ProjectToolsEntry.value:type_name -> devboxes.v1.ToolPermission
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_assignment_proto_init() }
@@ -1064,7 +1162,7 @@ func file_devboxes_runner_v1_assignment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_assignment_proto_rawDesc), len(file_devboxes_runner_v1_assignment_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

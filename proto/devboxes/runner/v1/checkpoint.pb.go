@@ -504,7 +504,9 @@ type Progress struct {
 	// A Gate's failure, while the Run is paused over it.
 	Held *StepResult `protobuf:"bytes,8,opt,name=held,proto3" json:"held,omitempty"`
 	// To the comments that started this Run. They are sent once the work is published.
-	Answers       []*v1.Answer `protobuf:"bytes,9,rep,name=answers,proto3" json:"answers,omitempty"`
+	Answers []*v1.Answer `protobuf:"bytes,9,rep,name=answers,proto3" json:"answers,omitempty"`
+	// The calls of connected tools that no agent's report covers yet, oldest first. Each is stored before it is made.
+	ToolCalls     []*ToolCall `protobuf:"bytes,10,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +604,103 @@ func (x *Progress) GetAnswers() []*v1.Answer {
 	return nil
 }
 
+func (x *Progress) GetToolCalls() []*ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+// ToolCall is a call that may have reached its server, and so is never made again.
+type ToolCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A digest of the visit, the call, and how many like it came before.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The tool and the start of its arguments.
+	Gist string `protobuf:"bytes,2,opt,name=gist,proto3" json:"gist,omitempty"`
+	// The item that made it, if any.
+	Item string `protobuf:"bytes,3,opt,name=item,proto3" json:"item,omitempty"`
+	// What came of it is known.
+	Finished bool `protobuf:"varint,4,opt,name=finished,proto3" json:"finished,omitempty"`
+	// What the agent is told, until its transcript holds that.
+	Result        *string `protobuf:"bytes,5,opt,name=result,proto3,oneof" json:"result,omitempty"`
+	Failed        bool    `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolCall) Reset() {
+	*x = ToolCall{}
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolCall) ProtoMessage() {}
+
+func (x *ToolCall) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
+func (*ToolCall) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ToolCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ToolCall) GetGist() string {
+	if x != nil {
+		return x.Gist
+	}
+	return ""
+}
+
+func (x *ToolCall) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *ToolCall) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
+func (x *ToolCall) GetResult() string {
+	if x != nil && x.Result != nil {
+		return *x.Result
+	}
+	return ""
+}
+
+func (x *ToolCall) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 // Item is one item of a step with for_each.
 type Item struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -614,7 +713,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +725,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +738,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Item) GetTranscript() *Transcript {
@@ -669,7 +768,7 @@ type Transcript struct {
 
 func (x *Transcript) Reset() {
 	*x = Transcript{}
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +780,7 @@ func (x *Transcript) String() string {
 func (*Transcript) ProtoMessage() {}
 
 func (x *Transcript) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_devboxes_runner_v1_checkpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +793,7 @@ func (x *Transcript) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transcript.ProtoReflect.Descriptor instead.
 func (*Transcript) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{7}
+	return file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Transcript) GetModel() string {
@@ -765,7 +864,7 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\vDescription\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12%\n" +
-	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\x9a\x04\n" +
+	"\x0ecommit_message\x18\x03 \x01(\tR\rcommitMessage\"\xd7\x04\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\tR\x04step\x12@\n" +
@@ -777,14 +876,25 @@ const file_devboxes_runner_v1_checkpoint_proto_rawDesc = "" +
 	"\tfirst_run\x18\x06 \x01(\x05R\bfirstRun\x12=\n" +
 	"\x05items\x18\a \x03(\v2'.devboxes.runner.v1.Progress.ItemsEntryR\x05items\x122\n" +
 	"\x04held\x18\b \x01(\v2\x1e.devboxes.runner.v1.StepResultR\x04held\x12-\n" +
-	"\aanswers\x18\t \x03(\v2\x13.devboxes.v1.AnswerR\aanswers\x1a9\n" +
+	"\aanswers\x18\t \x03(\v2\x13.devboxes.v1.AnswerR\aanswers\x12;\n" +
+	"\n" +
+	"tool_calls\x18\n" +
+	" \x03(\v2\x1c.devboxes.runner.v1.ToolCallR\ttoolCalls\x1a9\n" +
 	"\vVisitsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1aR\n" +
 	"\n" +
 	"ItemsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.devboxes.runner.v1.ItemR\x05value:\x028\x01\"~\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.devboxes.runner.v1.ItemR\x05value:\x028\x01\"\x9e\x01\n" +
+	"\bToolCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04gist\x18\x02 \x01(\tR\x04gist\x12\x12\n" +
+	"\x04item\x18\x03 \x01(\tR\x04item\x12\x1a\n" +
+	"\bfinished\x18\x04 \x01(\bR\bfinished\x12\x1b\n" +
+	"\x06result\x18\x05 \x01(\tH\x00R\x06result\x88\x01\x01\x12\x16\n" +
+	"\x06failed\x18\x06 \x01(\bR\x06failedB\t\n" +
+	"\a_result\"~\n" +
 	"\x04Item\x12>\n" +
 	"\n" +
 	"transcript\x18\x01 \x01(\v2\x1e.devboxes.runner.v1.TranscriptR\n" +
@@ -807,7 +917,7 @@ func file_devboxes_runner_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_checkpoint_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_devboxes_runner_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_devboxes_runner_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),      // 0: devboxes.runner.v1.Checkpoint
 	(*FindingState)(nil),    // 1: devboxes.runner.v1.FindingState
@@ -815,45 +925,47 @@ var file_devboxes_runner_v1_checkpoint_proto_goTypes = []any{
 	(*StepResult)(nil),      // 3: devboxes.runner.v1.StepResult
 	(*Description)(nil),     // 4: devboxes.runner.v1.Description
 	(*Progress)(nil),        // 5: devboxes.runner.v1.Progress
-	(*Item)(nil),            // 6: devboxes.runner.v1.Item
-	(*Transcript)(nil),      // 7: devboxes.runner.v1.Transcript
-	nil,                     // 8: devboxes.runner.v1.Checkpoint.PassedGatesEntry
-	nil,                     // 9: devboxes.runner.v1.Checkpoint.FailsOnBaseEntry
-	nil,                     // 10: devboxes.runner.v1.Checkpoint.WaivedGatesEntry
-	nil,                     // 11: devboxes.runner.v1.Progress.VisitsEntry
-	nil,                     // 12: devboxes.runner.v1.Progress.ItemsEntry
-	(*v1.Record)(nil),       // 13: devboxes.v1.Record
-	(*v1.Finding)(nil),      // 14: devboxes.v1.Finding
-	(*v1.Answer)(nil),       // 15: devboxes.v1.Answer
-	(*v1.Result)(nil),       // 16: devboxes.v1.Result
+	(*ToolCall)(nil),        // 6: devboxes.runner.v1.ToolCall
+	(*Item)(nil),            // 7: devboxes.runner.v1.Item
+	(*Transcript)(nil),      // 8: devboxes.runner.v1.Transcript
+	nil,                     // 9: devboxes.runner.v1.Checkpoint.PassedGatesEntry
+	nil,                     // 10: devboxes.runner.v1.Checkpoint.FailsOnBaseEntry
+	nil,                     // 11: devboxes.runner.v1.Checkpoint.WaivedGatesEntry
+	nil,                     // 12: devboxes.runner.v1.Progress.VisitsEntry
+	nil,                     // 13: devboxes.runner.v1.Progress.ItemsEntry
+	(*v1.Record)(nil),       // 14: devboxes.v1.Record
+	(*v1.Finding)(nil),      // 15: devboxes.v1.Finding
+	(*v1.Answer)(nil),       // 16: devboxes.v1.Answer
+	(*v1.Result)(nil),       // 17: devboxes.v1.Result
 }
 var file_devboxes_runner_v1_checkpoint_proto_depIdxs = []int32{
 	2,  // 0: devboxes.runner.v1.Checkpoint.repositories:type_name -> devboxes.runner.v1.RepositoryState
 	3,  // 1: devboxes.runner.v1.Checkpoint.results:type_name -> devboxes.runner.v1.StepResult
 	4,  // 2: devboxes.runner.v1.Checkpoint.description:type_name -> devboxes.runner.v1.Description
 	5,  // 3: devboxes.runner.v1.Checkpoint.progress:type_name -> devboxes.runner.v1.Progress
-	8,  // 4: devboxes.runner.v1.Checkpoint.passed_gates:type_name -> devboxes.runner.v1.Checkpoint.PassedGatesEntry
+	9,  // 4: devboxes.runner.v1.Checkpoint.passed_gates:type_name -> devboxes.runner.v1.Checkpoint.PassedGatesEntry
 	1,  // 5: devboxes.runner.v1.Checkpoint.findings:type_name -> devboxes.runner.v1.FindingState
-	13, // 6: devboxes.runner.v1.Checkpoint.records:type_name -> devboxes.v1.Record
-	9,  // 7: devboxes.runner.v1.Checkpoint.fails_on_base:type_name -> devboxes.runner.v1.Checkpoint.FailsOnBaseEntry
-	10, // 8: devboxes.runner.v1.Checkpoint.waived_gates:type_name -> devboxes.runner.v1.Checkpoint.WaivedGatesEntry
-	14, // 9: devboxes.runner.v1.FindingState.finding:type_name -> devboxes.v1.Finding
-	15, // 10: devboxes.runner.v1.FindingState.answer:type_name -> devboxes.v1.Answer
-	16, // 11: devboxes.runner.v1.StepResult.results:type_name -> devboxes.v1.Result
-	14, // 12: devboxes.runner.v1.StepResult.findings:type_name -> devboxes.v1.Finding
-	11, // 13: devboxes.runner.v1.Progress.visits:type_name -> devboxes.runner.v1.Progress.VisitsEntry
-	7,  // 14: devboxes.runner.v1.Progress.transcript:type_name -> devboxes.runner.v1.Transcript
-	12, // 15: devboxes.runner.v1.Progress.items:type_name -> devboxes.runner.v1.Progress.ItemsEntry
+	14, // 6: devboxes.runner.v1.Checkpoint.records:type_name -> devboxes.v1.Record
+	10, // 7: devboxes.runner.v1.Checkpoint.fails_on_base:type_name -> devboxes.runner.v1.Checkpoint.FailsOnBaseEntry
+	11, // 8: devboxes.runner.v1.Checkpoint.waived_gates:type_name -> devboxes.runner.v1.Checkpoint.WaivedGatesEntry
+	15, // 9: devboxes.runner.v1.FindingState.finding:type_name -> devboxes.v1.Finding
+	16, // 10: devboxes.runner.v1.FindingState.answer:type_name -> devboxes.v1.Answer
+	17, // 11: devboxes.runner.v1.StepResult.results:type_name -> devboxes.v1.Result
+	15, // 12: devboxes.runner.v1.StepResult.findings:type_name -> devboxes.v1.Finding
+	12, // 13: devboxes.runner.v1.Progress.visits:type_name -> devboxes.runner.v1.Progress.VisitsEntry
+	8,  // 14: devboxes.runner.v1.Progress.transcript:type_name -> devboxes.runner.v1.Transcript
+	13, // 15: devboxes.runner.v1.Progress.items:type_name -> devboxes.runner.v1.Progress.ItemsEntry
 	3,  // 16: devboxes.runner.v1.Progress.held:type_name -> devboxes.runner.v1.StepResult
-	15, // 17: devboxes.runner.v1.Progress.answers:type_name -> devboxes.v1.Answer
-	7,  // 18: devboxes.runner.v1.Item.transcript:type_name -> devboxes.runner.v1.Transcript
-	3,  // 19: devboxes.runner.v1.Item.result:type_name -> devboxes.runner.v1.StepResult
-	6,  // 20: devboxes.runner.v1.Progress.ItemsEntry.value:type_name -> devboxes.runner.v1.Item
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	16, // 17: devboxes.runner.v1.Progress.answers:type_name -> devboxes.v1.Answer
+	6,  // 18: devboxes.runner.v1.Progress.tool_calls:type_name -> devboxes.runner.v1.ToolCall
+	8,  // 19: devboxes.runner.v1.Item.transcript:type_name -> devboxes.runner.v1.Transcript
+	3,  // 20: devboxes.runner.v1.Item.result:type_name -> devboxes.runner.v1.StepResult
+	7,  // 21: devboxes.runner.v1.Progress.ItemsEntry.value:type_name -> devboxes.runner.v1.Item
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_checkpoint_proto_init() }
@@ -861,13 +973,14 @@ func file_devboxes_runner_v1_checkpoint_proto_init() {
 	if File_devboxes_runner_v1_checkpoint_proto != nil {
 		return
 	}
+	file_devboxes_runner_v1_checkpoint_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_checkpoint_proto_rawDesc), len(file_devboxes_runner_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

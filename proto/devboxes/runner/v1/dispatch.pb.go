@@ -168,7 +168,9 @@ type ForgeCall struct {
 	Headers map[string]string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Body    []byte            `protobuf:"bytes,6,opt,name=body,proto3" json:"body,omitempty"`
 	// How much longer its answer is awaited.
-	Timeout       *durationpb.Duration `protobuf:"bytes,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// It is to list the tools of an MCP server, whose origin `forge` is.
+	ToolServer    bool `protobuf:"varint,8,opt,name=tool_server,json=toolServer,proto3" json:"tool_server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +252,13 @@ func (x *ForgeCall) GetTimeout() *durationpb.Duration {
 		return x.Timeout
 	}
 	return nil
+}
+
+func (x *ForgeCall) GetToolServer() bool {
+	if x != nil {
+		return x.ToolServer
+	}
+	return false
 }
 
 type RelayAnswerRequest struct {
@@ -574,6 +583,129 @@ func (x *IssueTokenResponse) GetLifetime() *durationpb.Duration {
 	return nil
 }
 
+type IssueCredentialRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Lease  *Lease                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	Server string                 `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// Where it will be sent. It is refused if the server has moved since the Run was claimed.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// A value that the server has just refused.
+	Refused       string `protobuf:"bytes,4,opt,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueCredentialRequest) Reset() {
+	*x = IssueCredentialRequest{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueCredentialRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueCredentialRequest) ProtoMessage() {}
+
+func (x *IssueCredentialRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueCredentialRequest.ProtoReflect.Descriptor instead.
+func (*IssueCredentialRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *IssueCredentialRequest) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *IssueCredentialRequest) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *IssueCredentialRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *IssueCredentialRequest) GetRefused() string {
+	if x != nil {
+		return x.Refused
+	}
+	return ""
+}
+
+type IssueCredentialResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if the server takes no credential.
+	Header        string `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Value         string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueCredentialResponse) Reset() {
+	*x = IssueCredentialResponse{}
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueCredentialResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueCredentialResponse) ProtoMessage() {}
+
+func (x *IssueCredentialResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueCredentialResponse.ProtoReflect.Descriptor instead.
+func (*IssueCredentialResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *IssueCredentialResponse) GetHeader() string {
+	if x != nil {
+		return x.Header
+	}
+	return ""
+}
+
+func (x *IssueCredentialResponse) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 type ClaimRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the host can take no Run now. It is shown to people, and nothing is claimed.
@@ -584,7 +716,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +728,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[8]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +741,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{8}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClaimRequest) GetProblem() string {
@@ -628,7 +760,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +772,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[9]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +785,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{9}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ClaimResponse) GetAssignment() *Assignment {
@@ -672,7 +804,7 @@ type RenewRequest struct {
 
 func (x *RenewRequest) Reset() {
 	*x = RenewRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +816,7 @@ func (x *RenewRequest) String() string {
 func (*RenewRequest) ProtoMessage() {}
 
 func (x *RenewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[10]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +829,7 @@ func (x *RenewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
 func (*RenewRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{10}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RenewRequest) GetLease() *Lease {
@@ -716,7 +848,7 @@ type RenewResponse struct {
 
 func (x *RenewResponse) Reset() {
 	*x = RenewResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +860,7 @@ func (x *RenewResponse) String() string {
 func (*RenewResponse) ProtoMessage() {}
 
 func (x *RenewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[11]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +873,7 @@ func (x *RenewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
 func (*RenewResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{11}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RenewResponse) GetCancelled() bool {
@@ -763,7 +895,7 @@ type AppendEventsRequest struct {
 
 func (x *AppendEventsRequest) Reset() {
 	*x = AppendEventsRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +907,7 @@ func (x *AppendEventsRequest) String() string {
 func (*AppendEventsRequest) ProtoMessage() {}
 
 func (x *AppendEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[12]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +920,7 @@ func (x *AppendEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendEventsRequest.ProtoReflect.Descriptor instead.
 func (*AppendEventsRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{12}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AppendEventsRequest) GetLease() *Lease {
@@ -820,7 +952,7 @@ type AppendEventsResponse struct {
 
 func (x *AppendEventsResponse) Reset() {
 	*x = AppendEventsResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +964,7 @@ func (x *AppendEventsResponse) String() string {
 func (*AppendEventsResponse) ProtoMessage() {}
 
 func (x *AppendEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[13]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +977,7 @@ func (x *AppendEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendEventsResponse.ProtoReflect.Descriptor instead.
 func (*AppendEventsResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{13}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{15}
 }
 
 type LoadCheckpointRequest struct {
@@ -857,7 +989,7 @@ type LoadCheckpointRequest struct {
 
 func (x *LoadCheckpointRequest) Reset() {
 	*x = LoadCheckpointRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1001,7 @@ func (x *LoadCheckpointRequest) String() string {
 func (*LoadCheckpointRequest) ProtoMessage() {}
 
 func (x *LoadCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[14]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1014,7 @@ func (x *LoadCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*LoadCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{14}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LoadCheckpointRequest) GetLease() *Lease {
@@ -901,7 +1033,7 @@ type LoadCheckpointResponse struct {
 
 func (x *LoadCheckpointResponse) Reset() {
 	*x = LoadCheckpointResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1045,7 @@ func (x *LoadCheckpointResponse) String() string {
 func (*LoadCheckpointResponse) ProtoMessage() {}
 
 func (x *LoadCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[15]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1058,7 @@ func (x *LoadCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*LoadCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{15}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LoadCheckpointResponse) GetCheckpoint() *Checkpoint {
@@ -953,7 +1085,7 @@ type SaveCheckpointRequest struct {
 
 func (x *SaveCheckpointRequest) Reset() {
 	*x = SaveCheckpointRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1097,7 @@ func (x *SaveCheckpointRequest) String() string {
 func (*SaveCheckpointRequest) ProtoMessage() {}
 
 func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[16]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1110,7 @@ func (x *SaveCheckpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointRequest.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{16}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SaveCheckpointRequest) GetLease() *Lease {
@@ -1031,7 +1163,7 @@ type SaveCheckpointResponse struct {
 
 func (x *SaveCheckpointResponse) Reset() {
 	*x = SaveCheckpointResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1043,7 +1175,7 @@ func (x *SaveCheckpointResponse) String() string {
 func (*SaveCheckpointResponse) ProtoMessage() {}
 
 func (x *SaveCheckpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[17]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1056,7 +1188,7 @@ func (x *SaveCheckpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveCheckpointResponse.ProtoReflect.Descriptor instead.
 func (*SaveCheckpointResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{17}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
 }
 
 type CheckForgeRequest struct {
@@ -1069,7 +1201,7 @@ type CheckForgeRequest struct {
 
 func (x *CheckForgeRequest) Reset() {
 	*x = CheckForgeRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1213,7 @@ func (x *CheckForgeRequest) String() string {
 func (*CheckForgeRequest) ProtoMessage() {}
 
 func (x *CheckForgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[18]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1226,7 @@ func (x *CheckForgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckForgeRequest.ProtoReflect.Descriptor instead.
 func (*CheckForgeRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{18}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CheckForgeRequest) GetLease() *Lease {
@@ -1119,7 +1251,7 @@ type CheckForgeResponse struct {
 
 func (x *CheckForgeResponse) Reset() {
 	*x = CheckForgeResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1263,7 @@ func (x *CheckForgeResponse) String() string {
 func (*CheckForgeResponse) ProtoMessage() {}
 
 func (x *CheckForgeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[19]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1276,7 @@ func (x *CheckForgeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckForgeResponse.ProtoReflect.Descriptor instead.
 func (*CheckForgeResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{19}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{21}
 }
 
 type BeginPushRequest struct {
@@ -1160,7 +1292,7 @@ type BeginPushRequest struct {
 
 func (x *BeginPushRequest) Reset() {
 	*x = BeginPushRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1304,7 @@ func (x *BeginPushRequest) String() string {
 func (*BeginPushRequest) ProtoMessage() {}
 
 func (x *BeginPushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[20]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1317,7 @@ func (x *BeginPushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginPushRequest.ProtoReflect.Descriptor instead.
 func (*BeginPushRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{20}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *BeginPushRequest) GetLease() *Lease {
@@ -1224,7 +1356,7 @@ type BeginPushResponse struct {
 
 func (x *BeginPushResponse) Reset() {
 	*x = BeginPushResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1368,7 @@ func (x *BeginPushResponse) String() string {
 func (*BeginPushResponse) ProtoMessage() {}
 
 func (x *BeginPushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[21]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1381,7 @@ func (x *BeginPushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginPushResponse.ProtoReflect.Descriptor instead.
 func (*BeginPushResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{21}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{23}
 }
 
 type ProposeRequest struct {
@@ -1280,7 +1412,7 @@ type ProposeRequest struct {
 
 func (x *ProposeRequest) Reset() {
 	*x = ProposeRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1424,7 @@ func (x *ProposeRequest) String() string {
 func (*ProposeRequest) ProtoMessage() {}
 
 func (x *ProposeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[22]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1437,7 @@ func (x *ProposeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeRequest.ProtoReflect.Descriptor instead.
 func (*ProposeRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{22}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ProposeRequest) GetLease() *Lease {
@@ -1410,7 +1542,7 @@ type Declined struct {
 
 func (x *Declined) Reset() {
 	*x = Declined{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1554,7 @@ func (x *Declined) String() string {
 func (*Declined) ProtoMessage() {}
 
 func (x *Declined) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[23]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1567,7 @@ func (x *Declined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Declined.ProtoReflect.Descriptor instead.
 func (*Declined) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{23}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Declined) GetFinding() *v1.Finding {
@@ -1466,7 +1598,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1610,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[24]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1623,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{24}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Check) GetStep() string {
@@ -1529,7 +1661,7 @@ type ProposeResponse struct {
 
 func (x *ProposeResponse) Reset() {
 	*x = ProposeResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1673,7 @@ func (x *ProposeResponse) String() string {
 func (*ProposeResponse) ProtoMessage() {}
 
 func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[25]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1686,7 @@ func (x *ProposeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeResponse.ProtoReflect.Descriptor instead.
 func (*ProposeResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{25}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ProposeResponse) GetPending() bool {
@@ -1598,7 +1730,7 @@ type SubmitReviewRequest struct {
 
 func (x *SubmitReviewRequest) Reset() {
 	*x = SubmitReviewRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1742,7 @@ func (x *SubmitReviewRequest) String() string {
 func (*SubmitReviewRequest) ProtoMessage() {}
 
 func (x *SubmitReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[26]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1755,7 @@ func (x *SubmitReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitReviewRequest.ProtoReflect.Descriptor instead.
 func (*SubmitReviewRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{26}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SubmitReviewRequest) GetLease() *Lease {
@@ -1683,7 +1815,7 @@ type SubmitReviewResponse struct {
 
 func (x *SubmitReviewResponse) Reset() {
 	*x = SubmitReviewResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1827,7 @@ func (x *SubmitReviewResponse) String() string {
 func (*SubmitReviewResponse) ProtoMessage() {}
 
 func (x *SubmitReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[27]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +1840,7 @@ func (x *SubmitReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitReviewResponse.ProtoReflect.Descriptor instead.
 func (*SubmitReviewResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{27}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{29}
 }
 
 type SubmitAnswersRequest struct {
@@ -1722,7 +1854,7 @@ type SubmitAnswersRequest struct {
 
 func (x *SubmitAnswersRequest) Reset() {
 	*x = SubmitAnswersRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[28]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +1866,7 @@ func (x *SubmitAnswersRequest) String() string {
 func (*SubmitAnswersRequest) ProtoMessage() {}
 
 func (x *SubmitAnswersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[28]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +1879,7 @@ func (x *SubmitAnswersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitAnswersRequest.ProtoReflect.Descriptor instead.
 func (*SubmitAnswersRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{28}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SubmitAnswersRequest) GetLease() *Lease {
@@ -1772,7 +1904,7 @@ type SubmitAnswersResponse struct {
 
 func (x *SubmitAnswersResponse) Reset() {
 	*x = SubmitAnswersResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[29]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1916,7 @@ func (x *SubmitAnswersResponse) String() string {
 func (*SubmitAnswersResponse) ProtoMessage() {}
 
 func (x *SubmitAnswersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[29]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1929,7 @@ func (x *SubmitAnswersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitAnswersResponse.ProtoReflect.Descriptor instead.
 func (*SubmitAnswersResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{29}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{31}
 }
 
 type SubmitCommentRequest struct {
@@ -1813,7 +1945,7 @@ type SubmitCommentRequest struct {
 
 func (x *SubmitCommentRequest) Reset() {
 	*x = SubmitCommentRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[30]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +1957,7 @@ func (x *SubmitCommentRequest) String() string {
 func (*SubmitCommentRequest) ProtoMessage() {}
 
 func (x *SubmitCommentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[30]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +1970,7 @@ func (x *SubmitCommentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitCommentRequest.ProtoReflect.Descriptor instead.
 func (*SubmitCommentRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{30}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SubmitCommentRequest) GetLease() *Lease {
@@ -1870,7 +2002,7 @@ type SubmitCommentResponse struct {
 
 func (x *SubmitCommentResponse) Reset() {
 	*x = SubmitCommentResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[31]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +2014,7 @@ func (x *SubmitCommentResponse) String() string {
 func (*SubmitCommentResponse) ProtoMessage() {}
 
 func (x *SubmitCommentResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[31]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +2027,7 @@ func (x *SubmitCommentResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitCommentResponse.ProtoReflect.Descriptor instead.
 func (*SubmitCommentResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{31}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{33}
 }
 
 type FinishRequest struct {
@@ -1907,14 +2039,18 @@ type FinishRequest struct {
 	// It is handed back because its sandbox or host failed, which counts as a lost lease does.
 	Fault bool `protobuf:"varint,4,opt,name=fault,proto3" json:"fault,omitempty"`
 	// Needed with PAUSED. Its id has at most 100 characters, and its text 10,000.
-	Pause         *v1.Pause `protobuf:"bytes,5,opt,name=pause,proto3" json:"pause,omitempty"`
+	Pause *v1.Pause `protobuf:"bytes,5,opt,name=pause,proto3" json:"pause,omitempty"`
+	// As in the Run, if it has ended.
+	Answer string `protobuf:"bytes,6,opt,name=answer,proto3" json:"answer,omitempty"`
+	// They have at most 1 MiB.
+	Results       []*v1.RunResult `protobuf:"bytes,7,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[32]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2062,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[32]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2075,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{32}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *FinishRequest) GetLease() *Lease {
@@ -1977,6 +2113,20 @@ func (x *FinishRequest) GetPause() *v1.Pause {
 	return nil
 }
 
+func (x *FinishRequest) GetAnswer() string {
+	if x != nil {
+		return x.Answer
+	}
+	return ""
+}
+
+func (x *FinishRequest) GetResults() []*v1.RunResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 type FinishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1985,7 +2135,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[33]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1997,7 +2147,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[33]
+	mi := &file_devboxes_runner_v1_dispatch_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2010,7 +2160,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{33}
+	return file_devboxes_runner_v1_dispatch_proto_rawDescGZIP(), []int{35}
 }
 
 var File_devboxes_runner_v1_dispatch_proto protoreflect.FileDescriptor
@@ -2027,7 +2177,7 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x0eListenResponse\x12\x12\n" +
 	"\x04work\x18\x01 \x01(\bR\x04work\x12\x1c\n" +
 	"\tcancelled\x18\x02 \x03(\tR\tcancelled\x121\n" +
-	"\x04call\x18\x03 \x01(\v2\x1d.devboxes.runner.v1.ForgeCallR\x04call\"\xab\x02\n" +
+	"\x04call\x18\x03 \x01(\v2\x1d.devboxes.runner.v1.ForgeCallR\x04call\"\xcc\x02\n" +
 	"\tForgeCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05forge\x18\x02 \x01(\tR\x05forge\x12\x16\n" +
@@ -2035,7 +2185,9 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x03url\x18\x04 \x01(\tR\x03url\x12I\n" +
 	"\aheaders\x18\x05 \x03(\v2*.devboxes.runner.v1.ForgeCall.HeadersEntryB\x03\x80\x01\x01R\aheaders\x12\x12\n" +
 	"\x04body\x18\x06 \x01(\fR\x04body\x123\n" +
-	"\atimeout\x18\a \x01(\v2\x19.google.protobuf.DurationR\atimeout\x1a:\n" +
+	"\atimeout\x18\a \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1f\n" +
+	"\vtool_server\x18\b \x01(\bR\n" +
+	"toolServer\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x01\n" +
@@ -2059,7 +2211,16 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x05write\x18\x03 \x01(\bR\x05write\"f\n" +
 	"\x12IssueTokenResponse\x12\x19\n" +
 	"\x05token\x18\x01 \x01(\tB\x03\x80\x01\x01R\x05token\x125\n" +
-	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"2\n" +
+	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\xb9\x01\n" +
+	"\x16IssueCredentialRequest\x127\n" +
+	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12\"\n" +
+	"\x06server\x18\x02 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x06server\x12\x1a\n" +
+	"\x03url\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xa0\x1fR\x03url\x12&\n" +
+	"\arefused\x18\x04 \x01(\tB\f\xbaH\x06r\x04(\xa0\x9c\x01\x80\x01\x01R\arefused\"L\n" +
+	"\x17IssueCredentialResponse\x12\x16\n" +
+	"\x06header\x18\x01 \x01(\tR\x06header\x12\x19\n" +
+	"\x05value\x18\x02 \x01(\tB\x03\x80\x01\x01R\x05value\"2\n" +
 	"\fClaimRequest\x12\"\n" +
 	"\aproblem\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\aproblem\"O\n" +
 	"\rClaimResponse\x12>\n" +
@@ -2163,15 +2324,17 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x02id\x12 \n" +
 	"\x04text\x18\x03 \x01(\tB\f\xbaH\t\xc8\x01\x01r\x04\x18\xb0\xea\x01R\x04text\"\x17\n" +
-	"\x15SubmitCommentResponse\"\xe9\x01\n" +
+	"\x15SubmitCommentResponse\"\xc9\x02\n" +
 	"\rFinishRequest\x127\n" +
 	"\x05lease\x18\x01 \x01(\v2\x19.devboxes.runner.v1.LeaseB\x06\xbaH\x03\xc8\x01\x01R\x05lease\x12=\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x15.devboxes.v1.RunStateB\x10\xbaH\r\x82\x01\n" +
 	"\x18\x01\x18\x03\x18\x04\x18\x05\x18\x06R\x05state\x12 \n" +
 	"\x06reason\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x90NR\x06reason\x12\x14\n" +
 	"\x05fault\x18\x04 \x01(\bR\x05fault\x12(\n" +
-	"\x05pause\x18\x05 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\"\x10\n" +
-	"\x0eFinishResponse2\xeb\r\n" +
+	"\x05pause\x18\x05 \x01(\v2\x12.devboxes.v1.PauseR\x05pause\x12!\n" +
+	"\x06answer\x18\x06 \x01(\tB\t\xbaH\x06r\x04\x18\xa0\x8d\x06R\x06answer\x12;\n" +
+	"\aresults\x18\a \x03(\v2\x16.devboxes.v1.RunResultB\t\xbaH\x06\x92\x01\x03\x10\xd0\x0fR\aresults\"\x10\n" +
+	"\x0eFinishResponse2\xf5\x0e\n" +
 	"\x0fDispatchService\x12j\n" +
 	"\x06Listen\x12!.devboxes.runner.v1.ListenRequest\x1a\".devboxes.runner.v1.ListenResponse\"\x17\xc2\xf3\x18\x13\n" +
 	"\x0fdispatch.listen\x18\x010\x01\x12d\n" +
@@ -2187,7 +2350,9 @@ const file_devboxes_runner_v1_dispatch_proto_rawDesc = "" +
 	"\rdispatch.save\x18\x01\x12s\n" +
 	"\n" +
 	"IssueToken\x12%.devboxes.runner.v1.IssueTokenRequest\x1a&.devboxes.runner.v1.IssueTokenResponse\"\x16\xc2\xf3\x18\x12\n" +
-	"\x0edispatch.token\x18\x01\x12v\n" +
+	"\x0edispatch.token\x18\x01\x12\x87\x01\n" +
+	"\x0fIssueCredential\x12*.devboxes.runner.v1.IssueCredentialRequest\x1a+.devboxes.runner.v1.IssueCredentialResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x13dispatch.credential\x18\x01\x12v\n" +
 	"\vRelayAnswer\x12&.devboxes.runner.v1.RelayAnswerRequest\x1a'.devboxes.runner.v1.RelayAnswerResponse\"\x16\xc2\xf3\x18\x12\n" +
 	"\x0edispatch.relay\x18\x01\x12s\n" +
 	"\n" +
@@ -2218,124 +2383,131 @@ func file_devboxes_runner_v1_dispatch_proto_rawDescGZIP() []byte {
 	return file_devboxes_runner_v1_dispatch_proto_rawDescData
 }
 
-var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_devboxes_runner_v1_dispatch_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_devboxes_runner_v1_dispatch_proto_goTypes = []any{
-	(*ListenRequest)(nil),          // 0: devboxes.runner.v1.ListenRequest
-	(*ListenResponse)(nil),         // 1: devboxes.runner.v1.ListenResponse
-	(*ForgeCall)(nil),              // 2: devboxes.runner.v1.ForgeCall
-	(*RelayAnswerRequest)(nil),     // 3: devboxes.runner.v1.RelayAnswerRequest
-	(*ForgeAnswer)(nil),            // 4: devboxes.runner.v1.ForgeAnswer
-	(*RelayAnswerResponse)(nil),    // 5: devboxes.runner.v1.RelayAnswerResponse
-	(*IssueTokenRequest)(nil),      // 6: devboxes.runner.v1.IssueTokenRequest
-	(*IssueTokenResponse)(nil),     // 7: devboxes.runner.v1.IssueTokenResponse
-	(*ClaimRequest)(nil),           // 8: devboxes.runner.v1.ClaimRequest
-	(*ClaimResponse)(nil),          // 9: devboxes.runner.v1.ClaimResponse
-	(*RenewRequest)(nil),           // 10: devboxes.runner.v1.RenewRequest
-	(*RenewResponse)(nil),          // 11: devboxes.runner.v1.RenewResponse
-	(*AppendEventsRequest)(nil),    // 12: devboxes.runner.v1.AppendEventsRequest
-	(*AppendEventsResponse)(nil),   // 13: devboxes.runner.v1.AppendEventsResponse
-	(*LoadCheckpointRequest)(nil),  // 14: devboxes.runner.v1.LoadCheckpointRequest
-	(*LoadCheckpointResponse)(nil), // 15: devboxes.runner.v1.LoadCheckpointResponse
-	(*SaveCheckpointRequest)(nil),  // 16: devboxes.runner.v1.SaveCheckpointRequest
-	(*SaveCheckpointResponse)(nil), // 17: devboxes.runner.v1.SaveCheckpointResponse
-	(*CheckForgeRequest)(nil),      // 18: devboxes.runner.v1.CheckForgeRequest
-	(*CheckForgeResponse)(nil),     // 19: devboxes.runner.v1.CheckForgeResponse
-	(*BeginPushRequest)(nil),       // 20: devboxes.runner.v1.BeginPushRequest
-	(*BeginPushResponse)(nil),      // 21: devboxes.runner.v1.BeginPushResponse
-	(*ProposeRequest)(nil),         // 22: devboxes.runner.v1.ProposeRequest
-	(*Declined)(nil),               // 23: devboxes.runner.v1.Declined
-	(*Check)(nil),                  // 24: devboxes.runner.v1.Check
-	(*ProposeResponse)(nil),        // 25: devboxes.runner.v1.ProposeResponse
-	(*SubmitReviewRequest)(nil),    // 26: devboxes.runner.v1.SubmitReviewRequest
-	(*SubmitReviewResponse)(nil),   // 27: devboxes.runner.v1.SubmitReviewResponse
-	(*SubmitAnswersRequest)(nil),   // 28: devboxes.runner.v1.SubmitAnswersRequest
-	(*SubmitAnswersResponse)(nil),  // 29: devboxes.runner.v1.SubmitAnswersResponse
-	(*SubmitCommentRequest)(nil),   // 30: devboxes.runner.v1.SubmitCommentRequest
-	(*SubmitCommentResponse)(nil),  // 31: devboxes.runner.v1.SubmitCommentResponse
-	(*FinishRequest)(nil),          // 32: devboxes.runner.v1.FinishRequest
-	(*FinishResponse)(nil),         // 33: devboxes.runner.v1.FinishResponse
-	nil,                            // 34: devboxes.runner.v1.ForgeCall.HeadersEntry
-	nil,                            // 35: devboxes.runner.v1.ForgeAnswer.HeadersEntry
-	(*durationpb.Duration)(nil),    // 36: google.protobuf.Duration
-	(*Lease)(nil),                  // 37: devboxes.runner.v1.Lease
-	(*Assignment)(nil),             // 38: devboxes.runner.v1.Assignment
-	(*v1.Event)(nil),               // 39: devboxes.v1.Event
-	(*Checkpoint)(nil),             // 40: devboxes.runner.v1.Checkpoint
-	(*v1.Diff)(nil),                // 41: devboxes.v1.Diff
-	(*v1.Finding)(nil),             // 42: devboxes.v1.Finding
-	(*v1.PullRequest)(nil),         // 43: devboxes.v1.PullRequest
-	(*v1.Answer)(nil),              // 44: devboxes.v1.Answer
-	(v1.RunState)(0),               // 45: devboxes.v1.RunState
-	(*v1.Pause)(nil),               // 46: devboxes.v1.Pause
+	(*ListenRequest)(nil),           // 0: devboxes.runner.v1.ListenRequest
+	(*ListenResponse)(nil),          // 1: devboxes.runner.v1.ListenResponse
+	(*ForgeCall)(nil),               // 2: devboxes.runner.v1.ForgeCall
+	(*RelayAnswerRequest)(nil),      // 3: devboxes.runner.v1.RelayAnswerRequest
+	(*ForgeAnswer)(nil),             // 4: devboxes.runner.v1.ForgeAnswer
+	(*RelayAnswerResponse)(nil),     // 5: devboxes.runner.v1.RelayAnswerResponse
+	(*IssueTokenRequest)(nil),       // 6: devboxes.runner.v1.IssueTokenRequest
+	(*IssueTokenResponse)(nil),      // 7: devboxes.runner.v1.IssueTokenResponse
+	(*IssueCredentialRequest)(nil),  // 8: devboxes.runner.v1.IssueCredentialRequest
+	(*IssueCredentialResponse)(nil), // 9: devboxes.runner.v1.IssueCredentialResponse
+	(*ClaimRequest)(nil),            // 10: devboxes.runner.v1.ClaimRequest
+	(*ClaimResponse)(nil),           // 11: devboxes.runner.v1.ClaimResponse
+	(*RenewRequest)(nil),            // 12: devboxes.runner.v1.RenewRequest
+	(*RenewResponse)(nil),           // 13: devboxes.runner.v1.RenewResponse
+	(*AppendEventsRequest)(nil),     // 14: devboxes.runner.v1.AppendEventsRequest
+	(*AppendEventsResponse)(nil),    // 15: devboxes.runner.v1.AppendEventsResponse
+	(*LoadCheckpointRequest)(nil),   // 16: devboxes.runner.v1.LoadCheckpointRequest
+	(*LoadCheckpointResponse)(nil),  // 17: devboxes.runner.v1.LoadCheckpointResponse
+	(*SaveCheckpointRequest)(nil),   // 18: devboxes.runner.v1.SaveCheckpointRequest
+	(*SaveCheckpointResponse)(nil),  // 19: devboxes.runner.v1.SaveCheckpointResponse
+	(*CheckForgeRequest)(nil),       // 20: devboxes.runner.v1.CheckForgeRequest
+	(*CheckForgeResponse)(nil),      // 21: devboxes.runner.v1.CheckForgeResponse
+	(*BeginPushRequest)(nil),        // 22: devboxes.runner.v1.BeginPushRequest
+	(*BeginPushResponse)(nil),       // 23: devboxes.runner.v1.BeginPushResponse
+	(*ProposeRequest)(nil),          // 24: devboxes.runner.v1.ProposeRequest
+	(*Declined)(nil),                // 25: devboxes.runner.v1.Declined
+	(*Check)(nil),                   // 26: devboxes.runner.v1.Check
+	(*ProposeResponse)(nil),         // 27: devboxes.runner.v1.ProposeResponse
+	(*SubmitReviewRequest)(nil),     // 28: devboxes.runner.v1.SubmitReviewRequest
+	(*SubmitReviewResponse)(nil),    // 29: devboxes.runner.v1.SubmitReviewResponse
+	(*SubmitAnswersRequest)(nil),    // 30: devboxes.runner.v1.SubmitAnswersRequest
+	(*SubmitAnswersResponse)(nil),   // 31: devboxes.runner.v1.SubmitAnswersResponse
+	(*SubmitCommentRequest)(nil),    // 32: devboxes.runner.v1.SubmitCommentRequest
+	(*SubmitCommentResponse)(nil),   // 33: devboxes.runner.v1.SubmitCommentResponse
+	(*FinishRequest)(nil),           // 34: devboxes.runner.v1.FinishRequest
+	(*FinishResponse)(nil),          // 35: devboxes.runner.v1.FinishResponse
+	nil,                             // 36: devboxes.runner.v1.ForgeCall.HeadersEntry
+	nil,                             // 37: devboxes.runner.v1.ForgeAnswer.HeadersEntry
+	(*durationpb.Duration)(nil),     // 38: google.protobuf.Duration
+	(*Lease)(nil),                   // 39: devboxes.runner.v1.Lease
+	(*Assignment)(nil),              // 40: devboxes.runner.v1.Assignment
+	(*v1.Event)(nil),                // 41: devboxes.v1.Event
+	(*Checkpoint)(nil),              // 42: devboxes.runner.v1.Checkpoint
+	(*v1.Diff)(nil),                 // 43: devboxes.v1.Diff
+	(*v1.Finding)(nil),              // 44: devboxes.v1.Finding
+	(*v1.PullRequest)(nil),          // 45: devboxes.v1.PullRequest
+	(*v1.Answer)(nil),               // 46: devboxes.v1.Answer
+	(v1.RunState)(0),                // 47: devboxes.v1.RunState
+	(*v1.Pause)(nil),                // 48: devboxes.v1.Pause
+	(*v1.RunResult)(nil),            // 49: devboxes.v1.RunResult
 }
 var file_devboxes_runner_v1_dispatch_proto_depIdxs = []int32{
 	2,  // 0: devboxes.runner.v1.ListenResponse.call:type_name -> devboxes.runner.v1.ForgeCall
-	34, // 1: devboxes.runner.v1.ForgeCall.headers:type_name -> devboxes.runner.v1.ForgeCall.HeadersEntry
-	36, // 2: devboxes.runner.v1.ForgeCall.timeout:type_name -> google.protobuf.Duration
+	36, // 1: devboxes.runner.v1.ForgeCall.headers:type_name -> devboxes.runner.v1.ForgeCall.HeadersEntry
+	38, // 2: devboxes.runner.v1.ForgeCall.timeout:type_name -> google.protobuf.Duration
 	4,  // 3: devboxes.runner.v1.RelayAnswerRequest.answer:type_name -> devboxes.runner.v1.ForgeAnswer
-	35, // 4: devboxes.runner.v1.ForgeAnswer.headers:type_name -> devboxes.runner.v1.ForgeAnswer.HeadersEntry
-	37, // 5: devboxes.runner.v1.IssueTokenRequest.lease:type_name -> devboxes.runner.v1.Lease
-	36, // 6: devboxes.runner.v1.IssueTokenResponse.lifetime:type_name -> google.protobuf.Duration
-	38, // 7: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
-	37, // 8: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
-	37, // 9: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
-	39, // 10: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
-	37, // 11: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	40, // 12: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	37, // 13: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
-	40, // 14: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
-	41, // 15: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
-	39, // 16: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
-	37, // 17: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	37, // 18: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
-	37, // 19: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
-	24, // 20: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
-	23, // 21: devboxes.runner.v1.ProposeRequest.declined:type_name -> devboxes.runner.v1.Declined
-	42, // 22: devboxes.runner.v1.Declined.finding:type_name -> devboxes.v1.Finding
-	43, // 23: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
-	37, // 24: devboxes.runner.v1.SubmitReviewRequest.lease:type_name -> devboxes.runner.v1.Lease
-	42, // 25: devboxes.runner.v1.SubmitReviewRequest.findings:type_name -> devboxes.v1.Finding
-	37, // 26: devboxes.runner.v1.SubmitAnswersRequest.lease:type_name -> devboxes.runner.v1.Lease
-	44, // 27: devboxes.runner.v1.SubmitAnswersRequest.answers:type_name -> devboxes.v1.Answer
-	37, // 28: devboxes.runner.v1.SubmitCommentRequest.lease:type_name -> devboxes.runner.v1.Lease
-	37, // 29: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
-	45, // 30: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
-	46, // 31: devboxes.runner.v1.FinishRequest.pause:type_name -> devboxes.v1.Pause
-	0,  // 32: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
-	8,  // 33: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
-	10, // 34: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
-	12, // 35: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
-	14, // 36: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
-	16, // 37: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
-	6,  // 38: devboxes.runner.v1.DispatchService.IssueToken:input_type -> devboxes.runner.v1.IssueTokenRequest
-	3,  // 39: devboxes.runner.v1.DispatchService.RelayAnswer:input_type -> devboxes.runner.v1.RelayAnswerRequest
-	18, // 40: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
-	20, // 41: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
-	22, // 42: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
-	26, // 43: devboxes.runner.v1.DispatchService.SubmitReview:input_type -> devboxes.runner.v1.SubmitReviewRequest
-	28, // 44: devboxes.runner.v1.DispatchService.SubmitAnswers:input_type -> devboxes.runner.v1.SubmitAnswersRequest
-	30, // 45: devboxes.runner.v1.DispatchService.SubmitComment:input_type -> devboxes.runner.v1.SubmitCommentRequest
-	32, // 46: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
-	1,  // 47: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
-	9,  // 48: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
-	11, // 49: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
-	13, // 50: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
-	15, // 51: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
-	17, // 52: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
-	7,  // 53: devboxes.runner.v1.DispatchService.IssueToken:output_type -> devboxes.runner.v1.IssueTokenResponse
-	5,  // 54: devboxes.runner.v1.DispatchService.RelayAnswer:output_type -> devboxes.runner.v1.RelayAnswerResponse
-	19, // 55: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
-	21, // 56: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
-	25, // 57: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
-	27, // 58: devboxes.runner.v1.DispatchService.SubmitReview:output_type -> devboxes.runner.v1.SubmitReviewResponse
-	29, // 59: devboxes.runner.v1.DispatchService.SubmitAnswers:output_type -> devboxes.runner.v1.SubmitAnswersResponse
-	31, // 60: devboxes.runner.v1.DispatchService.SubmitComment:output_type -> devboxes.runner.v1.SubmitCommentResponse
-	33, // 61: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
-	47, // [47:62] is the sub-list for method output_type
-	32, // [32:47] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	37, // 4: devboxes.runner.v1.ForgeAnswer.headers:type_name -> devboxes.runner.v1.ForgeAnswer.HeadersEntry
+	39, // 5: devboxes.runner.v1.IssueTokenRequest.lease:type_name -> devboxes.runner.v1.Lease
+	38, // 6: devboxes.runner.v1.IssueTokenResponse.lifetime:type_name -> google.protobuf.Duration
+	39, // 7: devboxes.runner.v1.IssueCredentialRequest.lease:type_name -> devboxes.runner.v1.Lease
+	40, // 8: devboxes.runner.v1.ClaimResponse.assignment:type_name -> devboxes.runner.v1.Assignment
+	39, // 9: devboxes.runner.v1.RenewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	39, // 10: devboxes.runner.v1.AppendEventsRequest.lease:type_name -> devboxes.runner.v1.Lease
+	41, // 11: devboxes.runner.v1.AppendEventsRequest.events:type_name -> devboxes.v1.Event
+	39, // 12: devboxes.runner.v1.LoadCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	42, // 13: devboxes.runner.v1.LoadCheckpointResponse.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	39, // 14: devboxes.runner.v1.SaveCheckpointRequest.lease:type_name -> devboxes.runner.v1.Lease
+	42, // 15: devboxes.runner.v1.SaveCheckpointRequest.checkpoint:type_name -> devboxes.runner.v1.Checkpoint
+	43, // 16: devboxes.runner.v1.SaveCheckpointRequest.diffs:type_name -> devboxes.v1.Diff
+	41, // 17: devboxes.runner.v1.SaveCheckpointRequest.events:type_name -> devboxes.v1.Event
+	39, // 18: devboxes.runner.v1.CheckForgeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	39, // 19: devboxes.runner.v1.BeginPushRequest.lease:type_name -> devboxes.runner.v1.Lease
+	39, // 20: devboxes.runner.v1.ProposeRequest.lease:type_name -> devboxes.runner.v1.Lease
+	26, // 21: devboxes.runner.v1.ProposeRequest.checks:type_name -> devboxes.runner.v1.Check
+	25, // 22: devboxes.runner.v1.ProposeRequest.declined:type_name -> devboxes.runner.v1.Declined
+	44, // 23: devboxes.runner.v1.Declined.finding:type_name -> devboxes.v1.Finding
+	45, // 24: devboxes.runner.v1.ProposeResponse.pull_request:type_name -> devboxes.v1.PullRequest
+	39, // 25: devboxes.runner.v1.SubmitReviewRequest.lease:type_name -> devboxes.runner.v1.Lease
+	44, // 26: devboxes.runner.v1.SubmitReviewRequest.findings:type_name -> devboxes.v1.Finding
+	39, // 27: devboxes.runner.v1.SubmitAnswersRequest.lease:type_name -> devboxes.runner.v1.Lease
+	46, // 28: devboxes.runner.v1.SubmitAnswersRequest.answers:type_name -> devboxes.v1.Answer
+	39, // 29: devboxes.runner.v1.SubmitCommentRequest.lease:type_name -> devboxes.runner.v1.Lease
+	39, // 30: devboxes.runner.v1.FinishRequest.lease:type_name -> devboxes.runner.v1.Lease
+	47, // 31: devboxes.runner.v1.FinishRequest.state:type_name -> devboxes.v1.RunState
+	48, // 32: devboxes.runner.v1.FinishRequest.pause:type_name -> devboxes.v1.Pause
+	49, // 33: devboxes.runner.v1.FinishRequest.results:type_name -> devboxes.v1.RunResult
+	0,  // 34: devboxes.runner.v1.DispatchService.Listen:input_type -> devboxes.runner.v1.ListenRequest
+	10, // 35: devboxes.runner.v1.DispatchService.Claim:input_type -> devboxes.runner.v1.ClaimRequest
+	12, // 36: devboxes.runner.v1.DispatchService.Renew:input_type -> devboxes.runner.v1.RenewRequest
+	14, // 37: devboxes.runner.v1.DispatchService.AppendEvents:input_type -> devboxes.runner.v1.AppendEventsRequest
+	16, // 38: devboxes.runner.v1.DispatchService.LoadCheckpoint:input_type -> devboxes.runner.v1.LoadCheckpointRequest
+	18, // 39: devboxes.runner.v1.DispatchService.SaveCheckpoint:input_type -> devboxes.runner.v1.SaveCheckpointRequest
+	6,  // 40: devboxes.runner.v1.DispatchService.IssueToken:input_type -> devboxes.runner.v1.IssueTokenRequest
+	8,  // 41: devboxes.runner.v1.DispatchService.IssueCredential:input_type -> devboxes.runner.v1.IssueCredentialRequest
+	3,  // 42: devboxes.runner.v1.DispatchService.RelayAnswer:input_type -> devboxes.runner.v1.RelayAnswerRequest
+	20, // 43: devboxes.runner.v1.DispatchService.CheckForge:input_type -> devboxes.runner.v1.CheckForgeRequest
+	22, // 44: devboxes.runner.v1.DispatchService.BeginPush:input_type -> devboxes.runner.v1.BeginPushRequest
+	24, // 45: devboxes.runner.v1.DispatchService.Propose:input_type -> devboxes.runner.v1.ProposeRequest
+	28, // 46: devboxes.runner.v1.DispatchService.SubmitReview:input_type -> devboxes.runner.v1.SubmitReviewRequest
+	30, // 47: devboxes.runner.v1.DispatchService.SubmitAnswers:input_type -> devboxes.runner.v1.SubmitAnswersRequest
+	32, // 48: devboxes.runner.v1.DispatchService.SubmitComment:input_type -> devboxes.runner.v1.SubmitCommentRequest
+	34, // 49: devboxes.runner.v1.DispatchService.Finish:input_type -> devboxes.runner.v1.FinishRequest
+	1,  // 50: devboxes.runner.v1.DispatchService.Listen:output_type -> devboxes.runner.v1.ListenResponse
+	11, // 51: devboxes.runner.v1.DispatchService.Claim:output_type -> devboxes.runner.v1.ClaimResponse
+	13, // 52: devboxes.runner.v1.DispatchService.Renew:output_type -> devboxes.runner.v1.RenewResponse
+	15, // 53: devboxes.runner.v1.DispatchService.AppendEvents:output_type -> devboxes.runner.v1.AppendEventsResponse
+	17, // 54: devboxes.runner.v1.DispatchService.LoadCheckpoint:output_type -> devboxes.runner.v1.LoadCheckpointResponse
+	19, // 55: devboxes.runner.v1.DispatchService.SaveCheckpoint:output_type -> devboxes.runner.v1.SaveCheckpointResponse
+	7,  // 56: devboxes.runner.v1.DispatchService.IssueToken:output_type -> devboxes.runner.v1.IssueTokenResponse
+	9,  // 57: devboxes.runner.v1.DispatchService.IssueCredential:output_type -> devboxes.runner.v1.IssueCredentialResponse
+	5,  // 58: devboxes.runner.v1.DispatchService.RelayAnswer:output_type -> devboxes.runner.v1.RelayAnswerResponse
+	21, // 59: devboxes.runner.v1.DispatchService.CheckForge:output_type -> devboxes.runner.v1.CheckForgeResponse
+	23, // 60: devboxes.runner.v1.DispatchService.BeginPush:output_type -> devboxes.runner.v1.BeginPushResponse
+	27, // 61: devboxes.runner.v1.DispatchService.Propose:output_type -> devboxes.runner.v1.ProposeResponse
+	29, // 62: devboxes.runner.v1.DispatchService.SubmitReview:output_type -> devboxes.runner.v1.SubmitReviewResponse
+	31, // 63: devboxes.runner.v1.DispatchService.SubmitAnswers:output_type -> devboxes.runner.v1.SubmitAnswersResponse
+	33, // 64: devboxes.runner.v1.DispatchService.SubmitComment:output_type -> devboxes.runner.v1.SubmitCommentResponse
+	35, // 65: devboxes.runner.v1.DispatchService.Finish:output_type -> devboxes.runner.v1.FinishResponse
+	50, // [50:66] is the sub-list for method output_type
+	34, // [34:50] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_runner_v1_dispatch_proto_init() }
@@ -2356,7 +2528,7 @@ func file_devboxes_runner_v1_dispatch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_runner_v1_dispatch_proto_rawDesc), len(file_devboxes_runner_v1_dispatch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,50 @@ const (
 	ToolServiceName = "devboxes.v1.ToolService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// ToolServiceAddToolServerProcedure is the fully-qualified name of the ToolService's AddToolServer
+	// RPC.
+	ToolServiceAddToolServerProcedure = "/devboxes.v1.ToolService/AddToolServer"
+	// ToolServiceAuthorizeToolServerProcedure is the fully-qualified name of the ToolService's
+	// AuthorizeToolServer RPC.
+	ToolServiceAuthorizeToolServerProcedure = "/devboxes.v1.ToolService/AuthorizeToolServer"
+	// ToolServiceCheckToolServerProcedure is the fully-qualified name of the ToolService's
+	// CheckToolServer RPC.
+	ToolServiceCheckToolServerProcedure = "/devboxes.v1.ToolService/CheckToolServer"
+	// ToolServiceListToolServersProcedure is the fully-qualified name of the ToolService's
+	// ListToolServers RPC.
+	ToolServiceListToolServersProcedure = "/devboxes.v1.ToolService/ListToolServers"
+	// ToolServiceGetToolServerProcedure is the fully-qualified name of the ToolService's GetToolServer
+	// RPC.
+	ToolServiceGetToolServerProcedure = "/devboxes.v1.ToolService/GetToolServer"
+	// ToolServiceDeleteToolServerProcedure is the fully-qualified name of the ToolService's
+	// DeleteToolServer RPC.
+	ToolServiceDeleteToolServerProcedure = "/devboxes.v1.ToolService/DeleteToolServer"
+)
+
 // ToolServiceClient is a client for the devboxes.v1.ToolService service.
 type ToolServiceClient interface {
+	// Connects a server, or replaces the one of that name, and lists its tools. With OAuth, that
+	// happens once you have opened authorization_url in a browser.
+	AddToolServer(context.Context, *v1.AddToolServerRequest) (*v1.AddToolServerResponse, error)
+	// Ends an authorization that you began. The page that the browser comes back to runs it for you.
+	AuthorizeToolServer(context.Context, *v1.AuthorizeToolServerRequest) (*v1.AuthorizeToolServerResponse, error)
+	// Lists a server's tools afresh: agents know them only as they were last listed. If the server
+	// must be authorized again, it begins that.
+	CheckToolServer(context.Context, *v1.CheckToolServerRequest) (*v1.CheckToolServerResponse, error)
+	// Returns every server, by name, without its tools.
+	ListToolServers(context.Context, *v1.ListToolServersRequest) (*v1.ListToolServersResponse, error)
+	// Returns one server, with its tools.
+	GetToolServer(context.Context, *v1.GetToolServerRequest) (*v1.GetToolServerResponse, error)
+	// Forgets a server and its credential. Runs can call it no more, from their next call.
+	DeleteToolServer(context.Context, *v1.DeleteToolServerRequest) (*v1.DeleteToolServerResponse, error)
 }
 
 // NewToolServiceClient constructs a client for the devboxes.v1.ToolService service. By default, it
@@ -34,15 +79,130 @@ type ToolServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewToolServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) ToolServiceClient {
-	return &toolServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	toolServiceMethods := v1.File_devboxes_v1_tool_proto.Services().ByName("ToolService").Methods()
+	return &toolServiceClient{
+		addToolServer: connect.NewClient[v1.AddToolServerRequest, v1.AddToolServerResponse](
+			httpClient,
+			baseURL+ToolServiceAddToolServerProcedure,
+			connect.WithSchema(toolServiceMethods.ByName("AddToolServer")),
+			connect.WithClientOptions(opts...),
+		),
+		authorizeToolServer: connect.NewClient[v1.AuthorizeToolServerRequest, v1.AuthorizeToolServerResponse](
+			httpClient,
+			baseURL+ToolServiceAuthorizeToolServerProcedure,
+			connect.WithSchema(toolServiceMethods.ByName("AuthorizeToolServer")),
+			connect.WithClientOptions(opts...),
+		),
+		checkToolServer: connect.NewClient[v1.CheckToolServerRequest, v1.CheckToolServerResponse](
+			httpClient,
+			baseURL+ToolServiceCheckToolServerProcedure,
+			connect.WithSchema(toolServiceMethods.ByName("CheckToolServer")),
+			connect.WithClientOptions(opts...),
+		),
+		listToolServers: connect.NewClient[v1.ListToolServersRequest, v1.ListToolServersResponse](
+			httpClient,
+			baseURL+ToolServiceListToolServersProcedure,
+			connect.WithSchema(toolServiceMethods.ByName("ListToolServers")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		getToolServer: connect.NewClient[v1.GetToolServerRequest, v1.GetToolServerResponse](
+			httpClient,
+			baseURL+ToolServiceGetToolServerProcedure,
+			connect.WithSchema(toolServiceMethods.ByName("GetToolServer")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteToolServer: connect.NewClient[v1.DeleteToolServerRequest, v1.DeleteToolServerResponse](
+			httpClient,
+			baseURL+ToolServiceDeleteToolServerProcedure,
+			connect.WithSchema(toolServiceMethods.ByName("DeleteToolServer")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // toolServiceClient implements ToolServiceClient.
 type toolServiceClient struct {
+	addToolServer       *connect.Client[v1.AddToolServerRequest, v1.AddToolServerResponse]
+	authorizeToolServer *connect.Client[v1.AuthorizeToolServerRequest, v1.AuthorizeToolServerResponse]
+	checkToolServer     *connect.Client[v1.CheckToolServerRequest, v1.CheckToolServerResponse]
+	listToolServers     *connect.Client[v1.ListToolServersRequest, v1.ListToolServersResponse]
+	getToolServer       *connect.Client[v1.GetToolServerRequest, v1.GetToolServerResponse]
+	deleteToolServer    *connect.Client[v1.DeleteToolServerRequest, v1.DeleteToolServerResponse]
+}
+
+// AddToolServer calls devboxes.v1.ToolService.AddToolServer.
+func (c *toolServiceClient) AddToolServer(ctx context.Context, req *v1.AddToolServerRequest) (*v1.AddToolServerResponse, error) {
+	response, err := c.addToolServer.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AuthorizeToolServer calls devboxes.v1.ToolService.AuthorizeToolServer.
+func (c *toolServiceClient) AuthorizeToolServer(ctx context.Context, req *v1.AuthorizeToolServerRequest) (*v1.AuthorizeToolServerResponse, error) {
+	response, err := c.authorizeToolServer.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CheckToolServer calls devboxes.v1.ToolService.CheckToolServer.
+func (c *toolServiceClient) CheckToolServer(ctx context.Context, req *v1.CheckToolServerRequest) (*v1.CheckToolServerResponse, error) {
+	response, err := c.checkToolServer.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListToolServers calls devboxes.v1.ToolService.ListToolServers.
+func (c *toolServiceClient) ListToolServers(ctx context.Context, req *v1.ListToolServersRequest) (*v1.ListToolServersResponse, error) {
+	response, err := c.listToolServers.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetToolServer calls devboxes.v1.ToolService.GetToolServer.
+func (c *toolServiceClient) GetToolServer(ctx context.Context, req *v1.GetToolServerRequest) (*v1.GetToolServerResponse, error) {
+	response, err := c.getToolServer.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteToolServer calls devboxes.v1.ToolService.DeleteToolServer.
+func (c *toolServiceClient) DeleteToolServer(ctx context.Context, req *v1.DeleteToolServerRequest) (*v1.DeleteToolServerResponse, error) {
+	response, err := c.deleteToolServer.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ToolServiceHandler is an implementation of the devboxes.v1.ToolService service.
 type ToolServiceHandler interface {
+	// Connects a server, or replaces the one of that name, and lists its tools. With OAuth, that
+	// happens once you have opened authorization_url in a browser.
+	AddToolServer(context.Context, *v1.AddToolServerRequest) (*v1.AddToolServerResponse, error)
+	// Ends an authorization that you began. The page that the browser comes back to runs it for you.
+	AuthorizeToolServer(context.Context, *v1.AuthorizeToolServerRequest) (*v1.AuthorizeToolServerResponse, error)
+	// Lists a server's tools afresh: agents know them only as they were last listed. If the server
+	// must be authorized again, it begins that.
+	CheckToolServer(context.Context, *v1.CheckToolServerRequest) (*v1.CheckToolServerResponse, error)
+	// Returns every server, by name, without its tools.
+	ListToolServers(context.Context, *v1.ListToolServersRequest) (*v1.ListToolServersResponse, error)
+	// Returns one server, with its tools.
+	GetToolServer(context.Context, *v1.GetToolServerRequest) (*v1.GetToolServerResponse, error)
+	// Forgets a server and its credential. Runs can call it no more, from their next call.
+	DeleteToolServer(context.Context, *v1.DeleteToolServerRequest) (*v1.DeleteToolServerResponse, error)
 }
 
 // NewToolServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -51,8 +211,59 @@ type ToolServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewToolServiceHandler(svc ToolServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	toolServiceMethods := v1.File_devboxes_v1_tool_proto.Services().ByName("ToolService").Methods()
+	toolServiceAddToolServerHandler := connect.NewUnaryHandlerSimple(
+		ToolServiceAddToolServerProcedure,
+		svc.AddToolServer,
+		connect.WithSchema(toolServiceMethods.ByName("AddToolServer")),
+		connect.WithHandlerOptions(opts...),
+	)
+	toolServiceAuthorizeToolServerHandler := connect.NewUnaryHandlerSimple(
+		ToolServiceAuthorizeToolServerProcedure,
+		svc.AuthorizeToolServer,
+		connect.WithSchema(toolServiceMethods.ByName("AuthorizeToolServer")),
+		connect.WithHandlerOptions(opts...),
+	)
+	toolServiceCheckToolServerHandler := connect.NewUnaryHandlerSimple(
+		ToolServiceCheckToolServerProcedure,
+		svc.CheckToolServer,
+		connect.WithSchema(toolServiceMethods.ByName("CheckToolServer")),
+		connect.WithHandlerOptions(opts...),
+	)
+	toolServiceListToolServersHandler := connect.NewUnaryHandlerSimple(
+		ToolServiceListToolServersProcedure,
+		svc.ListToolServers,
+		connect.WithSchema(toolServiceMethods.ByName("ListToolServers")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	toolServiceGetToolServerHandler := connect.NewUnaryHandlerSimple(
+		ToolServiceGetToolServerProcedure,
+		svc.GetToolServer,
+		connect.WithSchema(toolServiceMethods.ByName("GetToolServer")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	toolServiceDeleteToolServerHandler := connect.NewUnaryHandlerSimple(
+		ToolServiceDeleteToolServerProcedure,
+		svc.DeleteToolServer,
+		connect.WithSchema(toolServiceMethods.ByName("DeleteToolServer")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.ToolService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case ToolServiceAddToolServerProcedure:
+			toolServiceAddToolServerHandler.ServeHTTP(w, r)
+		case ToolServiceAuthorizeToolServerProcedure:
+			toolServiceAuthorizeToolServerHandler.ServeHTTP(w, r)
+		case ToolServiceCheckToolServerProcedure:
+			toolServiceCheckToolServerHandler.ServeHTTP(w, r)
+		case ToolServiceListToolServersProcedure:
+			toolServiceListToolServersHandler.ServeHTTP(w, r)
+		case ToolServiceGetToolServerProcedure:
+			toolServiceGetToolServerHandler.ServeHTTP(w, r)
+		case ToolServiceDeleteToolServerProcedure:
+			toolServiceDeleteToolServerHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +272,27 @@ func NewToolServiceHandler(svc ToolServiceHandler, opts ...connect.HandlerOption
 
 // UnimplementedToolServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedToolServiceHandler struct{}
+
+func (UnimplementedToolServiceHandler) AddToolServer(context.Context, *v1.AddToolServerRequest) (*v1.AddToolServerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ToolService.AddToolServer is not implemented"))
+}
+
+func (UnimplementedToolServiceHandler) AuthorizeToolServer(context.Context, *v1.AuthorizeToolServerRequest) (*v1.AuthorizeToolServerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ToolService.AuthorizeToolServer is not implemented"))
+}
+
+func (UnimplementedToolServiceHandler) CheckToolServer(context.Context, *v1.CheckToolServerRequest) (*v1.CheckToolServerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ToolService.CheckToolServer is not implemented"))
+}
+
+func (UnimplementedToolServiceHandler) ListToolServers(context.Context, *v1.ListToolServersRequest) (*v1.ListToolServersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ToolService.ListToolServers is not implemented"))
+}
+
+func (UnimplementedToolServiceHandler) GetToolServer(context.Context, *v1.GetToolServerRequest) (*v1.GetToolServerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ToolService.GetToolServer is not implemented"))
+}
+
+func (UnimplementedToolServiceHandler) DeleteToolServer(context.Context, *v1.DeleteToolServerRequest) (*v1.DeleteToolServerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.ToolService.DeleteToolServer is not implemented"))
+}

@@ -51,6 +51,9 @@ const (
 	// DispatchServiceIssueTokenProcedure is the fully-qualified name of the DispatchService's
 	// IssueToken RPC.
 	DispatchServiceIssueTokenProcedure = "/devboxes.runner.v1.DispatchService/IssueToken"
+	// DispatchServiceIssueCredentialProcedure is the fully-qualified name of the DispatchService's
+	// IssueCredential RPC.
+	DispatchServiceIssueCredentialProcedure = "/devboxes.runner.v1.DispatchService/IssueCredential"
 	// DispatchServiceRelayAnswerProcedure is the fully-qualified name of the DispatchService's
 	// RelayAnswer RPC.
 	DispatchServiceRelayAnswerProcedure = "/devboxes.runner.v1.DispatchService/RelayAnswer"
@@ -91,6 +94,8 @@ type DispatchServiceClient interface {
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
 	// Returns a short-lived token for one repository, whose forge has no lasting one.
 	IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error)
+	// Returns the credential of one of the Assignment's tool servers. FAILED_PRECONDITION says why not.
+	IssueCredential(context.Context, *v1.IssueCredentialRequest) (*v1.IssueCredentialResponse, error)
 	// Returns what came of a ForgeCall. It is ignored unless that was sent to this Runner, and is still awaited.
 	RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error)
 	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
@@ -162,6 +167,12 @@ func NewDispatchServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 			connect.WithSchema(dispatchServiceMethods.ByName("IssueToken")),
 			connect.WithClientOptions(opts...),
 		),
+		issueCredential: connect.NewClient[v1.IssueCredentialRequest, v1.IssueCredentialResponse](
+			httpClient,
+			baseURL+DispatchServiceIssueCredentialProcedure,
+			connect.WithSchema(dispatchServiceMethods.ByName("IssueCredential")),
+			connect.WithClientOptions(opts...),
+		),
 		relayAnswer: connect.NewClient[v1.RelayAnswerRequest, v1.RelayAnswerResponse](
 			httpClient,
 			baseURL+DispatchServiceRelayAnswerProcedure,
@@ -215,21 +226,22 @@ func NewDispatchServiceClient(httpClient connect.HTTPClient, baseURL string, opt
 
 // dispatchServiceClient implements DispatchServiceClient.
 type dispatchServiceClient struct {
-	listen         *connect.Client[v1.ListenRequest, v1.ListenResponse]
-	claim          *connect.Client[v1.ClaimRequest, v1.ClaimResponse]
-	renew          *connect.Client[v1.RenewRequest, v1.RenewResponse]
-	appendEvents   *connect.Client[v1.AppendEventsRequest, v1.AppendEventsResponse]
-	loadCheckpoint *connect.Client[v1.LoadCheckpointRequest, v1.LoadCheckpointResponse]
-	saveCheckpoint *connect.Client[v1.SaveCheckpointRequest, v1.SaveCheckpointResponse]
-	issueToken     *connect.Client[v1.IssueTokenRequest, v1.IssueTokenResponse]
-	relayAnswer    *connect.Client[v1.RelayAnswerRequest, v1.RelayAnswerResponse]
-	checkForge     *connect.Client[v1.CheckForgeRequest, v1.CheckForgeResponse]
-	beginPush      *connect.Client[v1.BeginPushRequest, v1.BeginPushResponse]
-	propose        *connect.Client[v1.ProposeRequest, v1.ProposeResponse]
-	submitReview   *connect.Client[v1.SubmitReviewRequest, v1.SubmitReviewResponse]
-	submitAnswers  *connect.Client[v1.SubmitAnswersRequest, v1.SubmitAnswersResponse]
-	submitComment  *connect.Client[v1.SubmitCommentRequest, v1.SubmitCommentResponse]
-	finish         *connect.Client[v1.FinishRequest, v1.FinishResponse]
+	listen          *connect.Client[v1.ListenRequest, v1.ListenResponse]
+	claim           *connect.Client[v1.ClaimRequest, v1.ClaimResponse]
+	renew           *connect.Client[v1.RenewRequest, v1.RenewResponse]
+	appendEvents    *connect.Client[v1.AppendEventsRequest, v1.AppendEventsResponse]
+	loadCheckpoint  *connect.Client[v1.LoadCheckpointRequest, v1.LoadCheckpointResponse]
+	saveCheckpoint  *connect.Client[v1.SaveCheckpointRequest, v1.SaveCheckpointResponse]
+	issueToken      *connect.Client[v1.IssueTokenRequest, v1.IssueTokenResponse]
+	issueCredential *connect.Client[v1.IssueCredentialRequest, v1.IssueCredentialResponse]
+	relayAnswer     *connect.Client[v1.RelayAnswerRequest, v1.RelayAnswerResponse]
+	checkForge      *connect.Client[v1.CheckForgeRequest, v1.CheckForgeResponse]
+	beginPush       *connect.Client[v1.BeginPushRequest, v1.BeginPushResponse]
+	propose         *connect.Client[v1.ProposeRequest, v1.ProposeResponse]
+	submitReview    *connect.Client[v1.SubmitReviewRequest, v1.SubmitReviewResponse]
+	submitAnswers   *connect.Client[v1.SubmitAnswersRequest, v1.SubmitAnswersResponse]
+	submitComment   *connect.Client[v1.SubmitCommentRequest, v1.SubmitCommentResponse]
+	finish          *connect.Client[v1.FinishRequest, v1.FinishResponse]
 }
 
 // Listen calls devboxes.runner.v1.DispatchService.Listen.
@@ -285,6 +297,15 @@ func (c *dispatchServiceClient) SaveCheckpoint(ctx context.Context, req *v1.Save
 // IssueToken calls devboxes.runner.v1.DispatchService.IssueToken.
 func (c *dispatchServiceClient) IssueToken(ctx context.Context, req *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error) {
 	response, err := c.issueToken.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// IssueCredential calls devboxes.runner.v1.DispatchService.IssueCredential.
+func (c *dispatchServiceClient) IssueCredential(ctx context.Context, req *v1.IssueCredentialRequest) (*v1.IssueCredentialResponse, error) {
+	response, err := c.issueCredential.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -379,6 +400,8 @@ type DispatchServiceHandler interface {
 	SaveCheckpoint(context.Context, *v1.SaveCheckpointRequest) (*v1.SaveCheckpointResponse, error)
 	// Returns a short-lived token for one repository, whose forge has no lasting one.
 	IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error)
+	// Returns the credential of one of the Assignment's tool servers. FAILED_PRECONDITION says why not.
+	IssueCredential(context.Context, *v1.IssueCredentialRequest) (*v1.IssueCredentialResponse, error)
 	// Returns what came of a ForgeCall. It is ignored unless that was sent to this Runner, and is still awaited.
 	RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error)
 	// Asks the forge whether a repository could take a pull request. FAILED_PRECONDITION says why not.
@@ -446,6 +469,12 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 		connect.WithSchema(dispatchServiceMethods.ByName("IssueToken")),
 		connect.WithHandlerOptions(opts...),
 	)
+	dispatchServiceIssueCredentialHandler := connect.NewUnaryHandlerSimple(
+		DispatchServiceIssueCredentialProcedure,
+		svc.IssueCredential,
+		connect.WithSchema(dispatchServiceMethods.ByName("IssueCredential")),
+		connect.WithHandlerOptions(opts...),
+	)
 	dispatchServiceRelayAnswerHandler := connect.NewUnaryHandlerSimple(
 		DispatchServiceRelayAnswerProcedure,
 		svc.RelayAnswer,
@@ -510,6 +539,8 @@ func NewDispatchServiceHandler(svc DispatchServiceHandler, opts ...connect.Handl
 			dispatchServiceSaveCheckpointHandler.ServeHTTP(w, r)
 		case DispatchServiceIssueTokenProcedure:
 			dispatchServiceIssueTokenHandler.ServeHTTP(w, r)
+		case DispatchServiceIssueCredentialProcedure:
+			dispatchServiceIssueCredentialHandler.ServeHTTP(w, r)
 		case DispatchServiceRelayAnswerProcedure:
 			dispatchServiceRelayAnswerHandler.ServeHTTP(w, r)
 		case DispatchServiceCheckForgeProcedure:
@@ -561,6 +592,10 @@ func (UnimplementedDispatchServiceHandler) SaveCheckpoint(context.Context, *v1.S
 
 func (UnimplementedDispatchServiceHandler) IssueToken(context.Context, *v1.IssueTokenRequest) (*v1.IssueTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.IssueToken is not implemented"))
+}
+
+func (UnimplementedDispatchServiceHandler) IssueCredential(context.Context, *v1.IssueCredentialRequest) (*v1.IssueCredentialResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.runner.v1.DispatchService.IssueCredential is not implemented"))
 }
 
 func (UnimplementedDispatchServiceHandler) RelayAnswer(context.Context, *v1.RelayAnswerRequest) (*v1.RelayAnswerResponse, error) {
