@@ -90,17 +90,21 @@ func plain(name string) string {
 // columnsOf refuses a name that it does not know: skipping "projet" would start tasks in the wrong Project.
 func columnsOf(names []string) ([]column, error) {
 	columns := make([]column, len(names))
+	var unknown []string
 	for i, name := range names {
 		c, known := columnsByName[plain(name)]
 		switch {
 		case strings.HasPrefix(trim(name), "#"):
 			c = ignored
 		case !known:
-			return nil, fmt.Errorf("%.40q is not task, title, project, blueprint, base or dedupe key; rename it, or put # before the name to leave it out", trim(name))
+			unknown = append(unknown, fmt.Sprintf("%.40q", trim(name)))
 		case c != unnamed && slices.Contains(columns, c):
 			return nil, fmt.Errorf("%.40q is given twice; remove one", trim(name))
 		}
 		columns[i] = c
+	}
+	if unknown != nil {
+		return nil, fmt.Errorf("no column is named %.1000s; use task, title, project, blueprint, base or dedupe key, or put # before a name to leave it out", strings.Join(unknown, " or "))
 	}
 	return columns, nil
 }
@@ -124,9 +128,9 @@ func (f *File) add(line int, columns []column, values []string) {
 	f.Rows = append(f.Rows, Row{line, cells[task], cells[title], cells[project], cells[blueprint], cells[base], cells[dedupeKey]})
 }
 
-// trim drops what cannot be seen from both ends.
+// trim drops from both ends what cannot be seen, including the mark that ends a DOS file.
 func trim(text string) string {
 	return strings.TrimFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r) || r == '\ufeff' || r == '\u200b'
+		return unicode.IsSpace(r) || r == '\x1a' || r == '\ufeff' || r == '\u200b'
 	})
 }

@@ -33,6 +33,7 @@ func TestEverySpellingGivesTheSameTasks(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []taskfile.Row{{Line: 2, Task: "a, b"}, {Line: 3, Task: "c; d"}}, taskfile.Parse("Task\na, b\n\"c; d\"\n").Rows, "one column")
+	assert.Equal(t, "\x1b[1ma", taskfile.Parse("task\n\x1b[1ma").Rows[0].Task, "a colour code stays whole, for the title to drop")
 }
 
 func TestEachMistakeNamesItsLine(t *testing.T) {
@@ -41,7 +42,7 @@ func TestEachMistakeNamesItsLine(t *testing.T) {
 		"":                                   "^1 there are no tasks",
 		"task,title\n,\n":                    "^1 there are no tasks",
 		"\nSprint 12\ntask,title\nWork,\n":   "^2 the first row must name",
-		"task,projet\nWork,api\n":            `^1 "projet" is not task`,
+		"task,projet,ID\nWork,api\n":         `^1 no column is named "projet" or "ID"`,
 		"task,Task\nWork,More\n":             `^1 "Task" is given twice`,
 		"task,title\nWork,\nTask,Title\n":    "^3 this row names the columns again",
 		"task,title\n\"Work,\nMore,\n":       "^2 a double quote",
