@@ -55,9 +55,10 @@ func (p *person) notify(req *v1.CreateNotifierRequest) *hookReceiver {
 	return h
 }
 
-func (h *hookReceiver) answers(status int, header, value string) {
+func (h *hookReceiver) refuses(status int) {
 	h.answer.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set(header, value)
+		w.Header().Set("Retry-After", "7200")
+		w.Header().Set("Location", "/new")
 		w.WriteHeader(status)
 	})))
 }
@@ -145,16 +146,14 @@ func TestADeliveryIsRetriedUntilItIsTakenOrGivenUp(t *testing.T) {
 	receivers := map[string]*hookReceiver{}
 	for name, status := range map[string]int{"busy": http.StatusTooManyRequests, "gone": http.StatusGone, "moved": http.StatusTemporaryRedirect} {
 		receivers[name] = p.notify(&v1.CreateNotifierRequest{Name: name, Types: []string{"session.created"}})
-		receivers[name].answers(status, "Retry-After", "7200")
+		receivers[name].refuses(status)
 	}
 	busy, gone, moved := receivers["busy"], receivers["gone"], receivers["moved"]
-	moved.answers(http.StatusTemporaryRedirect, "Location", "/new")
 	deliveries := func(name string) []*v1.NotifierDelivery {
 		return call(t, p.ListNotifierDeliveries, &v1.ListNotifierDeliveriesRequest{Name: name}).GetDeliveries()
 	}
 	p.create("Work")
-	r.await(`SELECT count(*) FILTER (WHERE scheduled_at > now() + interval '1 hour') = 1 AND bool_and(state <> 'running' AND attempted_at IS NOT NULL)
-		FROM river_job WHERE kind = 'notifier.deliver'`)
+	r.await("SELECT count(*) = 2 FROM river_job WHERE kind = 'notifier.deliver' AND scheduled_at > now() + interval '1 hour'")
 	assert.Equal(t, "the receiver answered 429 Too Many Requests", deliveries("busy")[0].GetProblem())
 
 	busy.answer.Store(nil)

@@ -20,7 +20,7 @@ const (
 
 var (
 	// DowOrDom is as in crontab: given both kinds of day, either will do.
-	parser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom).
+	parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom).
 		WithMaxSearchYears(searchYears)
 	longName = regexp.MustCompile(`\b(sun|mon|tue|wed|thu|fri|sat|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]+`)
 	zoneWord = regexp.MustCompile(`[a-z]+`)

@@ -17,7 +17,7 @@ func (a *app) create() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create [TASK]",
 		Short: "Start a Session on a task, and print its key",
-		Long:  "Start a Session on a task, and print its key.\nThe task is the argument, the --file, or else stdin.\n\n" +
+		Long: "Start a Session on a task, and print its key.\nThe task is the argument, the --file, or else stdin.\n\n" +
 			"With --from, start one for each row of a file, or none if any row is wrong. Its columns are\n" +
 			"task, title, project, blueprint, base and dedupe key, and the flags give their defaults.",
 		Example: `  devboxes create "Add a /health endpoint"
