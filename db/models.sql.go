@@ -407,6 +407,52 @@ func (ns NullRunState) Value() (driver.Value, error) {
 	return string(ns.RunState), nil
 }
 
+type SignInMethod string
+
+const (
+	SignInMethodMail       SignInMethod = "mail"
+	SignInMethodOperator   SignInMethod = "operator"
+	SignInMethodGithub     SignInMethod = "github"
+	SignInMethodOidc       SignInMethod = "oidc"
+	SignInMethodSso        SignInMethod = "sso"
+	SignInMethodInvitation SignInMethod = "invitation"
+)
+
+func (e *SignInMethod) Scan(src interface{}) error {
+	switch s := src.(type) {
+	case []byte:
+		*e = SignInMethod(s)
+	case string:
+		*e = SignInMethod(s)
+	default:
+		return fmt.Errorf("unsupported scan type for SignInMethod: %T", src)
+	}
+	return nil
+}
+
+type NullSignInMethod struct {
+	SignInMethod SignInMethod
+	Valid        bool // Valid is true if SignInMethod is not NULL
+}
+
+// Scan implements the Scanner interface.
+func (ns *NullSignInMethod) Scan(value interface{}) error {
+	if value == nil {
+		ns.SignInMethod, ns.Valid = "", false
+		return nil
+	}
+	ns.Valid = true
+	return ns.SignInMethod.Scan(value)
+}
+
+// Value implements the driver Valuer interface.
+func (ns NullSignInMethod) Value() (driver.Value, error) {
+	if !ns.Valid {
+		return nil, nil
+	}
+	return string(ns.SignInMethod), nil
+}
+
 type AuditEntry struct {
 	ID             int64
 	OrganizationID uuid.UUID
@@ -458,6 +504,17 @@ type Decision struct {
 	Approved       bool
 	Waived         bool
 	Text           string
+}
+
+// Of no Organization: they come before a sign-in.
+type DeviceRequest struct {
+	Digest     []byte
+	UserCode   string
+	Name       string
+	Address    pqtype.Inet
+	AnsweredBy uuid.NullUUID
+	Approved   bool
+	ExpiresAt  time.Time
 }
 
 type Federation struct {
@@ -538,6 +595,17 @@ type Notifier struct {
 	Types          []string
 	Disabled       bool
 	CreatedAt      time.Time
+}
+
+type OpenInvitation struct {
+	OrganizationID uuid.UUID
+	Organization   string
+	Email          string
+	Role           MemberRole
+	Digest         []byte
+	SealedSecret   []byte
+	ExpiresAt      time.Time
+	Inviter        string
 }
 
 type Post struct {
@@ -751,10 +819,42 @@ type SharedApp struct {
 	SealedWebhookSecret []byte
 }
 
+// Of no Organization: they are a person's.
+type SignIn struct {
+	ID         uuid.UUID
+	PersonID   uuid.UUID
+	OnlyIn     uuid.NullUUID
+	Method     SignInMethod
+	Device     bool
+	Name       string
+	Address    pqtype.Inet
+	CreatedAt  time.Time
+	ExpiresAt  time.Time
+	LastUsedAt *time.Time
+}
+
+// Of no Organization: they come before a sign-in.
+type SignInLink struct {
+	Digest    []byte
+	Email     string
+	PersonID  uuid.NullUUID
+	OnlyIn    uuid.NullUUID
+	ExpiresAt time.Time
+}
+
 type SigningKey struct {
 	ID           int32
 	SealedSecret []byte
 	CreatedAt    time.Time
+}
+
+type SsoProvider struct {
+	OrganizationID uuid.UUID
+	Issuer         string
+	Endpoints      []byte
+	ClientID       string
+	SealedSecret   []byte
+	Required       bool
 }
 
 type StepUsage struct {

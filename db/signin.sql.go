@@ -10,19 +10,35 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/sqlc-dev/pqtype"
 )
+
+const answerDeviceRequest = `-- name: AnswerDeviceRequest :execrows
+UPDATE device_requests SET answered_by = $2, approved = $3 WHERE user_code = $1 AND answered_by IS NULL AND expires_at > now()
+`
+
+func (q *Queries) AnswerDeviceRequest(ctx context.Context, userCode string, answeredBy uuid.NullUUID, approved bool) (int64, error) {
+	result, err := q.db.Exec(ctx, answerDeviceRequest, userCode, answeredBy, approved)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
 
 const authenticateSignIn = `-- name: AuthenticateSignIn :many
 WITH used AS (
     UPDATE sign_ins SET last_used_at = now()
     WHERE id = (SELECT u.id FROM sign_ins u WHERE u.id = $2 AND coalesce(u.last_used_at < now() - interval '1 minute', true) FOR NO KEY UPDATE SKIP LOCKED)
 )
-SELECT s.person_id, s.expires_at, p.name, p.local, coalesce(nullif(m.email, ''), p.email)::text AS email, m.role, o.id AS organization_id, o.name AS organization
+SELECT s.person_id, s.expires_at, p.name, (p.local AND s.only_in IS NULL)::boolean AS local, coalesce(nullif(m.email, ''), p.email)::text AS email,
+       m.role, o.id AS organization_id, o.name AS organization, coalesce(sso.required, false)::boolean AS needs_pass, pass.expires_at AS pass_expires_at
 FROM sign_ins s
 JOIN people p ON p.id = s.person_id
-LEFT JOIN members m ON m.person_id = p.id
+LEFT JOIN members m ON m.person_id = p.id AND (s.only_in IS NULL OR m.organization_id = s.only_in)
     AND ($1::text = '' OR m.organization_id = (SELECT n.id FROM organizations n WHERE n.name = lower($1)))
 LEFT JOIN organizations o ON o.id = m.organization_id
+LEFT JOIN sso_providers sso ON sso.organization_id = o.id
+LEFT JOIN sso_passes pass ON pass.sign_in_id = s.id AND pass.organization_id = o.id AND pass.expires_at > now()
 WHERE s.id = $2 AND s.expires_at > now() AND EXISTS (SELECT FROM signing_keys k WHERE k.id = $3)
 LIMIT 2
 `
@@ -36,6 +52,8 @@ type AuthenticateSignInRow struct {
 	Role           *MemberRole
 	OrganizationID uuid.NullUUID
 	Organization   *string
+	NeedsPass      bool
+	PassExpiresAt  *time.Time
 }
 
 // A row for each Organization that the name may mean, or one with none.
@@ -57,6 +75,8 @@ func (q *Queries) AuthenticateSignIn(ctx context.Context, organization string, i
 			&i.Role,
 			&i.OrganizationID,
 			&i.Organization,
+			&i.NeedsPass,
+			&i.PassExpiresAt,
 		); err != nil {
 			return nil, err
 		}
@@ -66,4 +86,334 @@ func (q *Queries) AuthenticateSignIn(ctx context.Context, organization string, i
 		return nil, err
 	}
 	return items, nil
+}
+
+const countMailing = `-- name: CountMailing :execrows
+INSERT INTO mailings (email, kind, expires_at)
+SELECT $1::text, $2::text, $3::timestamptz
+WHERE (SELECT count(*) FROM mailings m WHERE m.email = $1 AND m.kind = $2 AND m.expires_at > now()) < $4::bigint
+`
+
+type CountMailingParams struct {
+	Email     string
+	Kind      string
+	ExpiresAt time.Time
+	Most      int64
+}
+
+func (q *Queries) CountMailing(ctx context.Context, arg CountMailingParams) (int64, error) {
+	result, err := q.db.Exec(ctx, countMailing,
+		arg.Email,
+		arg.Kind,
+		arg.ExpiresAt,
+		arg.Most,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const createDeviceRequest = `-- name: CreateDeviceRequest :exec
+INSERT INTO device_requests (digest, user_code, name, address, expires_at) VALUES ($1, $2, $3, $4, $5)
+`
+
+type CreateDeviceRequestParams struct {
+	Digest    []byte
+	UserCode  string
+	Name      string
+	Address   pqtype.Inet
+	ExpiresAt time.Time
+}
+
+func (q *Queries) CreateDeviceRequest(ctx context.Context, arg CreateDeviceRequestParams) error {
+	_, err := q.db.Exec(ctx, createDeviceRequest,
+		arg.Digest,
+		arg.UserCode,
+		arg.Name,
+		arg.Address,
+		arg.ExpiresAt,
+	)
+	return err
+}
+
+const createSignIn = `-- name: CreateSignIn :one
+WITH ended AS (
+    DELETE FROM sign_ins WHERE id IN (
+        SELECT o.id FROM sign_ins o WHERE o.person_id = $1 AND o.only_in IS NOT DISTINCT FROM $2::uuid
+        ORDER BY o.created_at DESC OFFSET $8::integer)
+)
+INSERT INTO sign_ins (person_id, only_in, method, device, name, address, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id
+`
+
+type CreateSignInParams struct {
+	PersonID  uuid.UUID
+	OnlyIn    uuid.NullUUID
+	Method    SignInMethod
+	Device    bool
+	Name      string
+	Address   pqtype.Inet
+	ExpiresAt time.Time
+	Keep      int32
+}
+
+// It ends the oldest that are past the limit. An Organization's word cannot end any but its own.
+func (q *Queries) CreateSignIn(ctx context.Context, arg CreateSignInParams) (uuid.UUID, error) {
+	row := q.db.QueryRow(ctx, createSignIn,
+		arg.PersonID,
+		arg.OnlyIn,
+		arg.Method,
+		arg.Device,
+		arg.Name,
+		arg.Address,
+		arg.ExpiresAt,
+		arg.Keep,
+	)
+	var id uuid.UUID
+	err := row.Scan(&id)
+	return id, err
+}
+
+const createSignInLink = `-- name: CreateSignInLink :exec
+INSERT INTO sign_in_links (digest, email, person_id, only_in, expires_at) VALUES ($1, $2, $3, $4, $5)
+`
+
+type CreateSignInLinkParams struct {
+	Digest    []byte
+	Email     string
+	PersonID  uuid.NullUUID
+	OnlyIn    uuid.NullUUID
+	ExpiresAt time.Time
+}
+
+func (q *Queries) CreateSignInLink(ctx context.Context, arg CreateSignInLinkParams) error {
+	_, err := q.db.Exec(ctx, createSignInLink,
+		arg.Digest,
+		arg.Email,
+		arg.PersonID,
+		arg.OnlyIn,
+		arg.ExpiresAt,
+	)
+	return err
+}
+
+const deleteDeviceRequest = `-- name: DeleteDeviceRequest :exec
+DELETE FROM device_requests WHERE digest = $1
+`
+
+func (q *Queries) DeleteDeviceRequest(ctx context.Context, digest []byte) error {
+	_, err := q.db.Exec(ctx, deleteDeviceRequest, digest)
+	return err
+}
+
+const deleteSignIn = `-- name: DeleteSignIn :execrows
+DELETE FROM sign_ins WHERE id = $1 AND person_id = $2 AND ($3::uuid IS NULL OR only_in = $3)
+`
+
+func (q *Queries) DeleteSignIn(ctx context.Context, iD uuid.UUID, personID uuid.UUID, onlyIn uuid.NullUUID) (int64, error) {
+	result, err := q.db.Exec(ctx, deleteSignIn, iD, personID, onlyIn)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const getDeviceRequest = `-- name: GetDeviceRequest :one
+SELECT digest, user_code, name, address, answered_by, approved, expires_at FROM device_requests WHERE user_code = $1 AND answered_by IS NULL AND expires_at > now()
+`
+
+func (q *Queries) GetDeviceRequest(ctx context.Context, userCode string) (DeviceRequest, error) {
+	row := q.db.QueryRow(ctx, getDeviceRequest, userCode)
+	var i DeviceRequest
+	err := row.Scan(
+		&i.Digest,
+		&i.UserCode,
+		&i.Name,
+		&i.Address,
+		&i.AnsweredBy,
+		&i.Approved,
+		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const getIdentity = `-- name: GetIdentity :one
+SELECT p.id, p.email FROM identities i JOIN people p ON p.id = i.person_id WHERE i.issuer = $1 AND i.subject = $2
+`
+
+type GetIdentityRow struct {
+	ID    uuid.UUID
+	Email string
+}
+
+func (q *Queries) GetIdentity(ctx context.Context, issuer string, subject string) (GetIdentityRow, error) {
+	row := q.db.QueryRow(ctx, getIdentity, issuer, subject)
+	var i GetIdentityRow
+	err := row.Scan(&i.ID, &i.Email)
+	return i, err
+}
+
+const getSignIn = `-- name: GetSignIn :one
+SELECT s.id, s.person_id, s.only_in, s.method, s.device, s.expires_at, p.name, p.email,
+       coalesce(nullif(m.email, ''), p.email)::text AS known_as, coalesce(o.name, '')::text AS only_in_name
+FROM sign_ins s
+JOIN people p ON p.id = s.person_id
+LEFT JOIN members m ON m.person_id = p.id AND m.organization_id = s.only_in
+LEFT JOIN organizations o ON o.id = s.only_in
+WHERE s.id = $1 AND s.expires_at > now()
+`
+
+type GetSignInRow struct {
+	ID         uuid.UUID
+	PersonID   uuid.UUID
+	OnlyIn     uuid.NullUUID
+	Method     SignInMethod
+	Device     bool
+	ExpiresAt  time.Time
+	Name       string
+	Email      string
+	KnownAs    string
+	OnlyInName string
+}
+
+func (q *Queries) GetSignIn(ctx context.Context, id uuid.UUID) (GetSignInRow, error) {
+	row := q.db.QueryRow(ctx, getSignIn, id)
+	var i GetSignInRow
+	err := row.Scan(
+		&i.ID,
+		&i.PersonID,
+		&i.OnlyIn,
+		&i.Method,
+		&i.Device,
+		&i.ExpiresAt,
+		&i.Name,
+		&i.Email,
+		&i.KnownAs,
+		&i.OnlyInName,
+	)
+	return i, err
+}
+
+const getSignInLink = `-- name: GetSignInLink :one
+SELECT coalesce(nullif(l.email, ''), p.name)::text FROM sign_in_links l LEFT JOIN people p ON p.id = l.person_id
+WHERE l.digest = $1 AND l.expires_at > now()
+`
+
+func (q *Queries) GetSignInLink(ctx context.Context, digest []byte) (string, error) {
+	row := q.db.QueryRow(ctx, getSignInLink, digest)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+const listSignIns = `-- name: ListSignIns :many
+SELECT s.id, s.person_id, s.only_in, s.method, s.device, s.name, s.address, s.created_at, s.expires_at, s.last_used_at, coalesce(o.name, '')::text AS only_in_name
+FROM sign_ins s LEFT JOIN organizations o ON o.id = s.only_in
+WHERE s.person_id = $1 AND s.expires_at > now() AND ($2::uuid IS NULL OR s.only_in = $2)
+ORDER BY s.created_at DESC
+`
+
+type ListSignInsRow struct {
+	SignIn     SignIn
+	OnlyInName string
+}
+
+func (q *Queries) ListSignIns(ctx context.Context, personID uuid.UUID, onlyIn uuid.NullUUID) ([]ListSignInsRow, error) {
+	rows, err := q.db.Query(ctx, listSignIns, personID, onlyIn)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListSignInsRow
+	for rows.Next() {
+		var i ListSignInsRow
+		if err := rows.Scan(
+			&i.SignIn.ID,
+			&i.SignIn.PersonID,
+			&i.SignIn.OnlyIn,
+			&i.SignIn.Method,
+			&i.SignIn.Device,
+			&i.SignIn.Name,
+			&i.SignIn.Address,
+			&i.SignIn.CreatedAt,
+			&i.SignIn.ExpiresAt,
+			&i.SignIn.LastUsedAt,
+			&i.OnlyInName,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockDeviceRequest = `-- name: LockDeviceRequest :one
+SELECT digest, user_code, name, address, answered_by, approved, expires_at FROM device_requests WHERE digest = $1 FOR UPDATE
+`
+
+func (q *Queries) LockDeviceRequest(ctx context.Context, digest []byte) (DeviceRequest, error) {
+	row := q.db.QueryRow(ctx, lockDeviceRequest, digest)
+	var i DeviceRequest
+	err := row.Scan(
+		&i.Digest,
+		&i.UserCode,
+		&i.Name,
+		&i.Address,
+		&i.AnsweredBy,
+		&i.Approved,
+		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const lockMailbox = `-- name: LockMailbox :exec
+SELECT pg_advisory_xact_lock(hashtextextended('mailbox ' || $1::text, 0))
+`
+
+func (q *Queries) LockMailbox(ctx context.Context, email string) error {
+	_, err := q.db.Exec(ctx, lockMailbox, email)
+	return err
+}
+
+const setIdentity = `-- name: SetIdentity :exec
+INSERT INTO identities (issuer, subject, person_id) VALUES ($1, $2, $3) ON CONFLICT (issuer, subject) DO UPDATE SET person_id = excluded.person_id
+`
+
+func (q *Queries) SetIdentity(ctx context.Context, issuer string, subject string, personID uuid.UUID) error {
+	_, err := q.db.Exec(ctx, setIdentity, issuer, subject, personID)
+	return err
+}
+
+const spendSignInLink = `-- name: SpendSignInLink :one
+DELETE FROM sign_in_links WHERE digest = $1 AND expires_at > now() RETURNING digest, email, person_id, only_in, expires_at
+`
+
+func (q *Queries) SpendSignInLink(ctx context.Context, digest []byte) (SignInLink, error) {
+	row := q.db.QueryRow(ctx, spendSignInLink, digest)
+	var i SignInLink
+	err := row.Scan(
+		&i.Digest,
+		&i.Email,
+		&i.PersonID,
+		&i.OnlyIn,
+		&i.ExpiresAt,
+	)
+	return i, err
+}
+
+const sweepSignIns = `-- name: SweepSignIns :exec
+WITH links AS (DELETE FROM sign_in_links WHERE expires_at < now()),
+     mails AS (DELETE FROM mailings WHERE expires_at < now()),
+     devices AS (DELETE FROM device_requests WHERE expires_at < now()),
+     invited AS (DELETE FROM invitations WHERE expires_at < now())
+DELETE FROM sign_ins WHERE expires_at < now()
+`
+
+func (q *Queries) SweepSignIns(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, sweepSignIns)
+	return err
 }

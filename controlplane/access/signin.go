@@ -2,16 +2,36 @@ package access
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"strings"
+
+	"connectrpc.com/connect"
+	"github.com/google/uuid"
 
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
+// SSOHeader is on the refusal of a sign-in that has not passed an Organization's own provider. It
+// holds the path at which to do so.
+const SSOHeader = "Devboxes-Sso"
+
+// SSOPath is where an Organization's members sign in through its own provider.
+func SSOPath(organization string) string { return "/sso/" + strings.ToLower(organization) }
+
 // SignedIn reports whether a token is a sign-in that still holds.
 func (g *Guard) SignedIn(ctx context.Context, token string) bool {
+	return g.SignInOf(ctx, token).Valid
+}
+
+// SignInOf returns the sign-in that a token is, if it still holds.
+func (g *Guard) SignInOf(ctx context.Context, token string) uuid.NullUUID {
 	caller, err := g.authenticate(ctx, http.Header{"Authorization": {"Bearer " + token}}, true)
-	return err == nil && caller.SignIn.Valid
+	if err != nil {
+		return uuid.NullUUID{}
+	}
+	return caller.SignIn
 }
 
 // signIn places a person in the Organization that they named, or in their only one.
@@ -36,7 +56,19 @@ func (g *Guard) signIn(ctx context.Context, c credential, organization string, p
 		return Caller{}, refuse.NotFound("you belong to no Organization named %s; `devboxes organization list` shows yours", organization)
 	case !row.OrganizationID.Valid:
 		return Caller{}, refuse.NotReady("you belong to no Organization yet; ask one of its admins to invite you")
+	case row.NeedsPass && row.PassExpiresAt == nil:
+		return Caller{}, errNeedsPass(*row.Organization)
+	case row.NeedsPass && row.PassExpiresAt.Before(row.ExpiresAt):
+		caller.Expires = row.PassExpiresAt
 	}
 	caller.Organization, caller.OrganizationName, caller.Role = row.OrganizationID.UUID, *row.Organization, Role(*row.Role)
 	return caller, nil
+}
+
+func errNeedsPass(organization string) error {
+	path := SSOPath(organization)
+	err := connect.NewError(connect.CodePermissionDenied, fmt.Errorf(
+		"%[1]s requires signing in through its own provider; run `devboxes login --sso %[1]s`, or open %[2]s in a browser", organization, path))
+	err.Meta().Set(SSOHeader, path)
+	return err
 }

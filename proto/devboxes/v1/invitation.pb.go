@@ -7,9 +7,12 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +23,662 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Invitation is an offer of a role. It is void while its inviter could not make it.
+type Invitation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Organization's name.
+	Organization string `protobuf:"bytes,1,opt,name=organization,proto3" json:"organization,omitempty"`
+	// Who is invited.
+	Email string `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
+	// What they will be.
+	Role Role `protobuf:"varint,3,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	// The inviter's address, or else their name.
+	Inviter string `protobuf:"bytes,4,opt,name=inviter,proto3" json:"inviter,omitempty"`
+	// When it lapses.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Invitation) Reset() {
+	*x = Invitation{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Invitation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Invitation) ProtoMessage() {}
+
+func (x *Invitation) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
+func (*Invitation) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Invitation) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *Invitation) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *Invitation) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Invitation) GetInviter() string {
+	if x != nil {
+		return x.Inviter
+	}
+	return ""
+}
+
+func (x *Invitation) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+// Membership is a person's place in an Organization.
+type Membership struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The Organization's name.
+	Organization string `protobuf:"bytes,1,opt,name=organization,proto3" json:"organization,omitempty"`
+	// The person's role there.
+	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	// Where to sign in, if the Organization requires its own provider and this sign-in has not passed it.
+	SsoUrl        string `protobuf:"bytes,3,opt,name=sso_url,json=ssoUrl,proto3" json:"sso_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Membership) Reset() {
+	*x = Membership{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Membership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Membership) ProtoMessage() {}
+
+func (x *Membership) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
+func (*Membership) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Membership) GetOrganization() string {
+	if x != nil {
+		return x.Organization
+	}
+	return ""
+}
+
+func (x *Membership) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Membership) GetSsoUrl() string {
+	if x != nil {
+		return x.SsoUrl
+	}
+	return ""
+}
+
+type CreateInvitationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whom to invite.
+	Email string `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
+	// No higher than your own. Default: member.
+	Role          Role `protobuf:"varint,2,opt,name=role,proto3,enum=devboxes.v1.Role" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateInvitationRequest) Reset() {
+	*x = CreateInvitationRequest{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateInvitationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateInvitationRequest) ProtoMessage() {}
+
+func (x *CreateInvitationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateInvitationRequest.ProtoReflect.Descriptor instead.
+func (*CreateInvitationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CreateInvitationRequest) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *CreateInvitationRequest) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+type CreateInvitationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The new invitation.
+	Invitation *Invitation `protobuf:"bytes,1,opt,name=invitation,proto3" json:"invitation,omitempty"`
+	// Shown only here. It proves no address, and signs nobody in as a person who exists.
+	Link string `protobuf:"bytes,2,opt,name=link,proto3" json:"link,omitempty"`
+	// Whether a mail is on its way. One address gets at most 5 invitations a day.
+	Mailed        bool `protobuf:"varint,3,opt,name=mailed,proto3" json:"mailed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateInvitationResponse) Reset() {
+	*x = CreateInvitationResponse{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateInvitationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateInvitationResponse) ProtoMessage() {}
+
+func (x *CreateInvitationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateInvitationResponse.ProtoReflect.Descriptor instead.
+func (*CreateInvitationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CreateInvitationResponse) GetInvitation() *Invitation {
+	if x != nil {
+		return x.Invitation
+	}
+	return nil
+}
+
+func (x *CreateInvitationResponse) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
+}
+
+func (x *CreateInvitationResponse) GetMailed() bool {
+	if x != nil {
+		return x.Mailed
+	}
+	return false
+}
+
+type ListInvitationsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListInvitationsRequest) Reset() {
+	*x = ListInvitationsRequest{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListInvitationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListInvitationsRequest) ProtoMessage() {}
+
+func (x *ListInvitationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListInvitationsRequest.ProtoReflect.Descriptor instead.
+func (*ListInvitationsRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{4}
+}
+
+type ListInvitationsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By address. An Organization has at most 1,000.
+	Invitations   []*Invitation `protobuf:"bytes,1,rep,name=invitations,proto3" json:"invitations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListInvitationsResponse) Reset() {
+	*x = ListInvitationsResponse{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListInvitationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListInvitationsResponse) ProtoMessage() {}
+
+func (x *ListInvitationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListInvitationsResponse.ProtoReflect.Descriptor instead.
+func (*ListInvitationsResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListInvitationsResponse) GetInvitations() []*Invitation {
+	if x != nil {
+		return x.Invitations
+	}
+	return nil
+}
+
+type DeleteInvitationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The address that was invited.
+	Email         string `protobuf:"bytes,1,opt,name=email,proto3" json:"email,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteInvitationRequest) Reset() {
+	*x = DeleteInvitationRequest{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteInvitationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteInvitationRequest) ProtoMessage() {}
+
+func (x *DeleteInvitationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteInvitationRequest.ProtoReflect.Descriptor instead.
+func (*DeleteInvitationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DeleteInvitationRequest) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+type DeleteInvitationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteInvitationResponse) Reset() {
+	*x = DeleteInvitationResponse{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteInvitationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteInvitationResponse) ProtoMessage() {}
+
+func (x *DeleteInvitationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteInvitationResponse.ProtoReflect.Descriptor instead.
+func (*DeleteInvitationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{7}
+}
+
+type AcceptInvitationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which invitation.
+	//
+	// Types that are valid to be assigned to Invitation:
+	//
+	//	*AcceptInvitationRequest_Organization
+	//	*AcceptInvitationRequest_Link
+	Invitation    isAcceptInvitationRequest_Invitation `protobuf_oneof:"invitation"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcceptInvitationRequest) Reset() {
+	*x = AcceptInvitationRequest{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcceptInvitationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcceptInvitationRequest) ProtoMessage() {}
+
+func (x *AcceptInvitationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcceptInvitationRequest.ProtoReflect.Descriptor instead.
+func (*AcceptInvitationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AcceptInvitationRequest) GetInvitation() isAcceptInvitationRequest_Invitation {
+	if x != nil {
+		return x.Invitation
+	}
+	return nil
+}
+
+func (x *AcceptInvitationRequest) GetOrganization() string {
+	if x != nil {
+		if x, ok := x.Invitation.(*AcceptInvitationRequest_Organization); ok {
+			return x.Organization
+		}
+	}
+	return ""
+}
+
+func (x *AcceptInvitationRequest) GetLink() string {
+	if x != nil {
+		if x, ok := x.Invitation.(*AcceptInvitationRequest_Link); ok {
+			return x.Link
+		}
+	}
+	return ""
+}
+
+type isAcceptInvitationRequest_Invitation interface {
+	isAcceptInvitationRequest_Invitation()
+}
+
+type AcceptInvitationRequest_Organization struct {
+	// The name of an Organization that has invited your proved address.
+	Organization string `protobuf:"bytes,1,opt,name=organization,proto3,oneof"`
+}
+
+type AcceptInvitationRequest_Link struct {
+	// An invitation's link.
+	Link string `protobuf:"bytes,2,opt,name=link,proto3,oneof"`
+}
+
+func (*AcceptInvitationRequest_Organization) isAcceptInvitationRequest_Invitation() {}
+
+func (*AcceptInvitationRequest_Link) isAcceptInvitationRequest_Invitation() {}
+
+type AcceptInvitationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Your place in the Organization.
+	Membership    *Membership `protobuf:"bytes,1,opt,name=membership,proto3" json:"membership,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcceptInvitationResponse) Reset() {
+	*x = AcceptInvitationResponse{}
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcceptInvitationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcceptInvitationResponse) ProtoMessage() {}
+
+func (x *AcceptInvitationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_invitation_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcceptInvitationResponse.ProtoReflect.Descriptor instead.
+func (*AcceptInvitationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_invitation_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AcceptInvitationResponse) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
+}
+
 var File_devboxes_v1_invitation_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_invitation_proto_rawDesc = "" +
 	"\n" +
-	"\x1cdevboxes/v1/invitation.proto\x12\vdevboxes.v12\x13\n" +
-	"\x11InvitationServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x1cdevboxes/v1/invitation.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
+	"\n" +
+	"Invitation\x12\"\n" +
+	"\forganization\x18\x01 \x01(\tR\forganization\x12\x14\n" +
+	"\x05email\x18\x02 \x01(\tR\x05email\x12%\n" +
+	"\x04role\x18\x03 \x01(\x0e2\x11.devboxes.v1.RoleR\x04role\x12\x18\n" +
+	"\ainviter\x18\x04 \x01(\tR\ainviter\x12;\n" +
+	"\vexpire_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"p\n" +
+	"\n" +
+	"Membership\x12\"\n" +
+	"\forganization\x18\x01 \x01(\tR\forganization\x12%\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.devboxes.v1.RoleR\x04role\x12\x17\n" +
+	"\asso_url\x18\x03 \x01(\tR\x06ssoUrl\"m\n" +
+	"\x17CreateInvitationRequest\x12!\n" +
+	"\x05email\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xf4\x03R\x05email\x12/\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x11.devboxes.v1.RoleB\b\xbaH\x05\x82\x01\x02\x10\x01R\x04role\"\x84\x01\n" +
+	"\x18CreateInvitationResponse\x127\n" +
+	"\n" +
+	"invitation\x18\x01 \x01(\v2\x17.devboxes.v1.InvitationR\n" +
+	"invitation\x12\x17\n" +
+	"\x04link\x18\x02 \x01(\tB\x03\x80\x01\x01R\x04link\x12\x16\n" +
+	"\x06mailed\x18\x03 \x01(\bR\x06mailed\"\x18\n" +
+	"\x16ListInvitationsRequest\"T\n" +
+	"\x17ListInvitationsResponse\x129\n" +
+	"\vinvitations\x18\x01 \x03(\v2\x17.devboxes.v1.InvitationR\vinvitations\"<\n" +
+	"\x17DeleteInvitationRequest\x12!\n" +
+	"\x05email\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xf4\x03R\x05email\"\x1a\n" +
+	"\x18DeleteInvitationResponse\"\x80\x01\n" +
+	"\x17AcceptInvitationRequest\x12-\n" +
+	"\forganization\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dH\x00R\forganization\x12!\n" +
+	"\x04link\x18\x02 \x01(\tB\v\xbaH\x05r\x03\x18\xd0\x0f\x80\x01\x01H\x00R\x04linkB\x13\n" +
+	"\n" +
+	"invitation\x12\x05\xbaH\x02\b\x01\"S\n" +
+	"\x18AcceptInvitationResponse\x127\n" +
+	"\n" +
+	"membership\x18\x01 \x01(\v2\x17.devboxes.v1.MembershipR\n" +
+	"membership2\x85\x04\n" +
+	"\x11InvitationService\x12|\n" +
+	"\x10CreateInvitation\x12$.devboxes.v1.CreateInvitationRequest\x1a%.devboxes.v1.CreateInvitationResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x11invitation.create\x10\x038\x01\x12x\n" +
+	"\x0fListInvitations\x12#.devboxes.v1.ListInvitationsRequest\x1a$.devboxes.v1.ListInvitationsResponse\"\x1a\xc2\xf3\x18\x13\n" +
+	"\x0finvitation.list\x10\x03\x90\x02\x01\x12|\n" +
+	"\x10DeleteInvitation\x12$.devboxes.v1.DeleteInvitationRequest\x1a%.devboxes.v1.DeleteInvitationResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x11invitation.delete\x10\x03@\x01\x12z\n" +
+	"\x10AcceptInvitation\x12$.devboxes.v1.AcceptInvitationRequest\x1a%.devboxes.v1.AcceptInvitationResponse\"\x19\xc2\xf3\x18\x15\n" +
+	"\x11invitation.accept \x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_invitation_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_invitation_proto_rawDescOnce sync.Once
+	file_devboxes_v1_invitation_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_invitation_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_invitation_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_invitation_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_invitation_proto_rawDesc), len(file_devboxes_v1_invitation_proto_rawDesc)))
+	})
+	return file_devboxes_v1_invitation_proto_rawDescData
+}
+
+var file_devboxes_v1_invitation_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_devboxes_v1_invitation_proto_goTypes = []any{
+	(*Invitation)(nil),               // 0: devboxes.v1.Invitation
+	(*Membership)(nil),               // 1: devboxes.v1.Membership
+	(*CreateInvitationRequest)(nil),  // 2: devboxes.v1.CreateInvitationRequest
+	(*CreateInvitationResponse)(nil), // 3: devboxes.v1.CreateInvitationResponse
+	(*ListInvitationsRequest)(nil),   // 4: devboxes.v1.ListInvitationsRequest
+	(*ListInvitationsResponse)(nil),  // 5: devboxes.v1.ListInvitationsResponse
+	(*DeleteInvitationRequest)(nil),  // 6: devboxes.v1.DeleteInvitationRequest
+	(*DeleteInvitationResponse)(nil), // 7: devboxes.v1.DeleteInvitationResponse
+	(*AcceptInvitationRequest)(nil),  // 8: devboxes.v1.AcceptInvitationRequest
+	(*AcceptInvitationResponse)(nil), // 9: devboxes.v1.AcceptInvitationResponse
+	(Role)(0),                        // 10: devboxes.v1.Role
+	(*timestamppb.Timestamp)(nil),    // 11: google.protobuf.Timestamp
+}
 var file_devboxes_v1_invitation_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	10, // 0: devboxes.v1.Invitation.role:type_name -> devboxes.v1.Role
+	11, // 1: devboxes.v1.Invitation.expire_time:type_name -> google.protobuf.Timestamp
+	10, // 2: devboxes.v1.Membership.role:type_name -> devboxes.v1.Role
+	10, // 3: devboxes.v1.CreateInvitationRequest.role:type_name -> devboxes.v1.Role
+	0,  // 4: devboxes.v1.CreateInvitationResponse.invitation:type_name -> devboxes.v1.Invitation
+	0,  // 5: devboxes.v1.ListInvitationsResponse.invitations:type_name -> devboxes.v1.Invitation
+	1,  // 6: devboxes.v1.AcceptInvitationResponse.membership:type_name -> devboxes.v1.Membership
+	2,  // 7: devboxes.v1.InvitationService.CreateInvitation:input_type -> devboxes.v1.CreateInvitationRequest
+	4,  // 8: devboxes.v1.InvitationService.ListInvitations:input_type -> devboxes.v1.ListInvitationsRequest
+	6,  // 9: devboxes.v1.InvitationService.DeleteInvitation:input_type -> devboxes.v1.DeleteInvitationRequest
+	8,  // 10: devboxes.v1.InvitationService.AcceptInvitation:input_type -> devboxes.v1.AcceptInvitationRequest
+	3,  // 11: devboxes.v1.InvitationService.CreateInvitation:output_type -> devboxes.v1.CreateInvitationResponse
+	5,  // 12: devboxes.v1.InvitationService.ListInvitations:output_type -> devboxes.v1.ListInvitationsResponse
+	7,  // 13: devboxes.v1.InvitationService.DeleteInvitation:output_type -> devboxes.v1.DeleteInvitationResponse
+	9,  // 14: devboxes.v1.InvitationService.AcceptInvitation:output_type -> devboxes.v1.AcceptInvitationResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_invitation_proto_init() }
@@ -41,18 +686,24 @@ func file_devboxes_v1_invitation_proto_init() {
 	if File_devboxes_v1_invitation_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_invitation_proto_msgTypes[8].OneofWrappers = []any{
+		(*AcceptInvitationRequest_Organization)(nil),
+		(*AcceptInvitationRequest_Link)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_invitation_proto_rawDesc), len(file_devboxes_v1_invitation_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_invitation_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_invitation_proto_depIdxs,
+		MessageInfos:      file_devboxes_v1_invitation_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_invitation_proto = out.File
 	file_devboxes_v1_invitation_proto_goTypes = nil

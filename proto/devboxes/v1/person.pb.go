@@ -7,9 +7,11 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +22,425 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Person is someone who signs in.
+type Person struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What others see them as.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Their address, if they have one.
+	Email         string `protobuf:"bytes,2,opt,name=email,proto3" json:"email,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Person) Reset() {
+	*x = Person{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Person) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Person) ProtoMessage() {}
+
+func (x *Person) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Person.ProtoReflect.Descriptor instead.
+func (*Person) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Person) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Person) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+type GetPersonRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPersonRequest) Reset() {
+	*x = GetPersonRequest{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPersonRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPersonRequest) ProtoMessage() {}
+
+func (x *GetPersonRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPersonRequest.ProtoReflect.Descriptor instead.
+func (*GetPersonRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{1}
+}
+
+type GetPersonResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// You.
+	Person *Person `protobuf:"bytes,1,opt,name=person,proto3" json:"person,omitempty"`
+	// The Organizations that this sign-in reaches, by name.
+	Memberships []*Membership `protobuf:"bytes,2,rep,name=memberships,proto3" json:"memberships,omitempty"`
+	// The newest 100 invitations to your proved address.
+	Invitations []*Invitation `protobuf:"bytes,3,rep,name=invitations,proto3" json:"invitations,omitempty"`
+	// The Organization that this sign-in is confined to, if it alone vouches for you.
+	OnlyIn        string `protobuf:"bytes,4,opt,name=only_in,json=onlyIn,proto3" json:"only_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPersonResponse) Reset() {
+	*x = GetPersonResponse{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPersonResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPersonResponse) ProtoMessage() {}
+
+func (x *GetPersonResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPersonResponse.ProtoReflect.Descriptor instead.
+func (*GetPersonResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *GetPersonResponse) GetPerson() *Person {
+	if x != nil {
+		return x.Person
+	}
+	return nil
+}
+
+func (x *GetPersonResponse) GetMemberships() []*Membership {
+	if x != nil {
+		return x.Memberships
+	}
+	return nil
+}
+
+func (x *GetPersonResponse) GetInvitations() []*Invitation {
+	if x != nil {
+		return x.Invitations
+	}
+	return nil
+}
+
+func (x *GetPersonResponse) GetOnlyIn() string {
+	if x != nil {
+		return x.OnlyIn
+	}
+	return ""
+}
+
+type UpdatePersonRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Your new name, on one line.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdatePersonRequest) Reset() {
+	*x = UpdatePersonRequest{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdatePersonRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdatePersonRequest) ProtoMessage() {}
+
+func (x *UpdatePersonRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdatePersonRequest.ProtoReflect.Descriptor instead.
+func (*UpdatePersonRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *UpdatePersonRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type UpdatePersonResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// You, as you now are.
+	Person        *Person `protobuf:"bytes,1,opt,name=person,proto3" json:"person,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdatePersonResponse) Reset() {
+	*x = UpdatePersonResponse{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdatePersonResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdatePersonResponse) ProtoMessage() {}
+
+func (x *UpdatePersonResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdatePersonResponse.ProtoReflect.Descriptor instead.
+func (*UpdatePersonResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *UpdatePersonResponse) GetPerson() *Person {
+	if x != nil {
+		return x.Person
+	}
+	return nil
+}
+
+type CreateOrganizationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is stored in lower case, and is unique on the control plane.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateOrganizationRequest) Reset() {
+	*x = CreateOrganizationRequest{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateOrganizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateOrganizationRequest) ProtoMessage() {}
+
+func (x *CreateOrganizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateOrganizationRequest.ProtoReflect.Descriptor instead.
+func (*CreateOrganizationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CreateOrganizationRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type CreateOrganizationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Your place in the new Organization.
+	Membership    *Membership `protobuf:"bytes,1,opt,name=membership,proto3" json:"membership,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateOrganizationResponse) Reset() {
+	*x = CreateOrganizationResponse{}
+	mi := &file_devboxes_v1_person_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateOrganizationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateOrganizationResponse) ProtoMessage() {}
+
+func (x *CreateOrganizationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_person_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateOrganizationResponse.ProtoReflect.Descriptor instead.
+func (*CreateOrganizationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_person_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CreateOrganizationResponse) GetMembership() *Membership {
+	if x != nil {
+		return x.Membership
+	}
+	return nil
+}
+
 var File_devboxes_v1_person_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_person_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/person.proto\x12\vdevboxes.v12\x0f\n" +
-	"\rPersonServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x18devboxes/v1/person.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cdevboxes/v1/invitation.proto\x1a\x1bdevboxes/v1/operation.proto\"2\n" +
+	"\x06Person\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05email\x18\x02 \x01(\tR\x05email\"\x12\n" +
+	"\x10GetPersonRequest\"\xcf\x01\n" +
+	"\x11GetPersonResponse\x12+\n" +
+	"\x06person\x18\x01 \x01(\v2\x13.devboxes.v1.PersonR\x06person\x129\n" +
+	"\vmemberships\x18\x02 \x03(\v2\x17.devboxes.v1.MembershipR\vmemberships\x129\n" +
+	"\vinvitations\x18\x03 \x03(\v2\x17.devboxes.v1.InvitationR\vinvitations\x12\x17\n" +
+	"\aonly_in\x18\x04 \x01(\tR\x06onlyIn\"5\n" +
+	"\x13UpdatePersonRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"C\n" +
+	"\x14UpdatePersonResponse\x12+\n" +
+	"\x06person\x18\x01 \x01(\v2\x13.devboxes.v1.PersonR\x06person\"\xd3\x01\n" +
+	"\x19CreateOrganizationRequest\x12\xb5\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
+	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\"U\n" +
+	"\x1aCreateOrganizationResponse\x127\n" +
+	"\n" +
+	"membership\x18\x01 \x01(\v2\x17.devboxes.v1.MembershipR\n" +
+	"membership2\xe3\x02\n" +
+	"\rPersonService\x12a\n" +
+	"\tGetPerson\x12\x1d.devboxes.v1.GetPersonRequest\x1a\x1e.devboxes.v1.GetPersonResponse\"\x15\xc2\xf3\x18\x0e\n" +
+	"\n" +
+	"person.get \x01\x90\x02\x01\x12j\n" +
+	"\fUpdatePerson\x12 .devboxes.v1.UpdatePersonRequest\x1a!.devboxes.v1.UpdatePersonResponse\"\x15\xc2\xf3\x18\x11\n" +
+	"\rperson.update \x01\x12\x82\x01\n" +
+	"\x12CreateOrganization\x12&.devboxes.v1.CreateOrganizationRequest\x1a'.devboxes.v1.CreateOrganizationResponse\"\x1b\xc2\xf3\x18\x17\n" +
+	"\x13organization.create \x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_person_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_person_proto_rawDescOnce sync.Once
+	file_devboxes_v1_person_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_person_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_person_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_person_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_person_proto_rawDesc), len(file_devboxes_v1_person_proto_rawDesc)))
+	})
+	return file_devboxes_v1_person_proto_rawDescData
+}
+
+var file_devboxes_v1_person_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_devboxes_v1_person_proto_goTypes = []any{
+	(*Person)(nil),                     // 0: devboxes.v1.Person
+	(*GetPersonRequest)(nil),           // 1: devboxes.v1.GetPersonRequest
+	(*GetPersonResponse)(nil),          // 2: devboxes.v1.GetPersonResponse
+	(*UpdatePersonRequest)(nil),        // 3: devboxes.v1.UpdatePersonRequest
+	(*UpdatePersonResponse)(nil),       // 4: devboxes.v1.UpdatePersonResponse
+	(*CreateOrganizationRequest)(nil),  // 5: devboxes.v1.CreateOrganizationRequest
+	(*CreateOrganizationResponse)(nil), // 6: devboxes.v1.CreateOrganizationResponse
+	(*Membership)(nil),                 // 7: devboxes.v1.Membership
+	(*Invitation)(nil),                 // 8: devboxes.v1.Invitation
+}
 var file_devboxes_v1_person_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0, // 0: devboxes.v1.GetPersonResponse.person:type_name -> devboxes.v1.Person
+	7, // 1: devboxes.v1.GetPersonResponse.memberships:type_name -> devboxes.v1.Membership
+	8, // 2: devboxes.v1.GetPersonResponse.invitations:type_name -> devboxes.v1.Invitation
+	0, // 3: devboxes.v1.UpdatePersonResponse.person:type_name -> devboxes.v1.Person
+	7, // 4: devboxes.v1.CreateOrganizationResponse.membership:type_name -> devboxes.v1.Membership
+	1, // 5: devboxes.v1.PersonService.GetPerson:input_type -> devboxes.v1.GetPersonRequest
+	3, // 6: devboxes.v1.PersonService.UpdatePerson:input_type -> devboxes.v1.UpdatePersonRequest
+	5, // 7: devboxes.v1.PersonService.CreateOrganization:input_type -> devboxes.v1.CreateOrganizationRequest
+	2, // 8: devboxes.v1.PersonService.GetPerson:output_type -> devboxes.v1.GetPersonResponse
+	4, // 9: devboxes.v1.PersonService.UpdatePerson:output_type -> devboxes.v1.UpdatePersonResponse
+	6, // 10: devboxes.v1.PersonService.CreateOrganization:output_type -> devboxes.v1.CreateOrganizationResponse
+	8, // [8:11] is the sub-list for method output_type
+	5, // [5:8] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_person_proto_init() }
@@ -41,18 +448,21 @@ func file_devboxes_v1_person_proto_init() {
 	if File_devboxes_v1_person_proto != nil {
 		return
 	}
+	file_devboxes_v1_invitation_proto_init()
+	file_devboxes_v1_operation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_person_proto_rawDesc), len(file_devboxes_v1_person_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_person_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_person_proto_depIdxs,
+		MessageInfos:      file_devboxes_v1_person_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_person_proto = out.File
 	file_devboxes_v1_person_proto_goTypes = nil

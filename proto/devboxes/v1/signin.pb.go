@@ -7,9 +7,12 @@
 package devboxesv1
 
 import (
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
+	sync "sync"
 	unsafe "unsafe"
 )
 
@@ -20,20 +23,755 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// SignIn is a person's credential in one browser or on one device.
+type SignIn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What signin.revoke takes.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What the browser or the device called itself.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// It came from `devboxes login`, and is not a browser's.
+	Device bool `protobuf:"varint,3,opt,name=device,proto3" json:"device,omitempty"`
+	// How the person was recognized: mail, operator, github, oidc, sso or invitation.
+	Method string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
+	// The IP address that it was made from.
+	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	// The Organization that it is confined to, if any.
+	OnlyIn string `protobuf:"bytes,6,opt,name=only_in,json=onlyIn,proto3" json:"only_in,omitempty"`
+	// It is the one that asked.
+	Current bool `protobuf:"varint,7,opt,name=current,proto3" json:"current,omitempty"`
+	// When it was made.
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// When it was last used, to the minute.
+	LastUseTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_use_time,json=lastUseTime,proto3" json:"last_use_time,omitempty"`
+	// When it ends.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignIn) Reset() {
+	*x = SignIn{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignIn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignIn) ProtoMessage() {}
+
+func (x *SignIn) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignIn.ProtoReflect.Descriptor instead.
+func (*SignIn) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *SignIn) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SignIn) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SignIn) GetDevice() bool {
+	if x != nil {
+		return x.Device
+	}
+	return false
+}
+
+func (x *SignIn) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *SignIn) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *SignIn) GetOnlyIn() string {
+	if x != nil {
+		return x.OnlyIn
+	}
+	return ""
+}
+
+func (x *SignIn) GetCurrent() bool {
+	if x != nil {
+		return x.Current
+	}
+	return false
+}
+
+func (x *SignIn) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *SignIn) GetLastUseTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastUseTime
+	}
+	return nil
+}
+
+func (x *SignIn) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
+	}
+	return nil
+}
+
+type ListSignInsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSignInsRequest) Reset() {
+	*x = ListSignInsRequest{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSignInsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSignInsRequest) ProtoMessage() {}
+
+func (x *ListSignInsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSignInsRequest.ProtoReflect.Descriptor instead.
+func (*ListSignInsRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{1}
+}
+
+type ListSignInsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first. A sign-in that is confined to an Organization sees only others that are.
+	SignIns       []*SignIn `protobuf:"bytes,1,rep,name=sign_ins,json=signIns,proto3" json:"sign_ins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSignInsResponse) Reset() {
+	*x = ListSignInsResponse{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSignInsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSignInsResponse) ProtoMessage() {}
+
+func (x *ListSignInsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSignInsResponse.ProtoReflect.Descriptor instead.
+func (*ListSignInsResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListSignInsResponse) GetSignIns() []*SignIn {
+	if x != nil {
+		return x.SignIns
+	}
+	return nil
+}
+
+type RevokeSignInRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Default: the sign-in that asks.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeSignInRequest) Reset() {
+	*x = RevokeSignInRequest{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeSignInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeSignInRequest) ProtoMessage() {}
+
+func (x *RevokeSignInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeSignInRequest.ProtoReflect.Descriptor instead.
+func (*RevokeSignInRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RevokeSignInRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type RevokeSignInResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeSignInResponse) Reset() {
+	*x = RevokeSignInResponse{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeSignInResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeSignInResponse) ProtoMessage() {}
+
+func (x *RevokeSignInResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeSignInResponse.ProtoReflect.Descriptor instead.
+func (*RevokeSignInResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{4}
+}
+
+// Sso is an Organization's own OIDC provider. What it says counts in that Organization alone.
+type Sso struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The provider's issuer URL.
+	Issuer string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The client that the control plane is to the provider.
+	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// Members reach the Organization only with a sign-in that has passed the provider in the last 7 days.
+	// Delegation tokens are not affected.
+	Required bool `protobuf:"varint,3,opt,name=required,proto3" json:"required,omitempty"`
+	// Where members sign in.
+	SignInUrl string `protobuf:"bytes,4,opt,name=sign_in_url,json=signInUrl,proto3" json:"sign_in_url,omitempty"`
+	// The redirect URI to register with the provider.
+	RedirectUrl   string `protobuf:"bytes,5,opt,name=redirect_url,json=redirectUrl,proto3" json:"redirect_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sso) Reset() {
+	*x = Sso{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sso) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sso) ProtoMessage() {}
+
+func (x *Sso) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sso.ProtoReflect.Descriptor instead.
+func (*Sso) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Sso) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *Sso) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *Sso) GetRequired() bool {
+	if x != nil {
+		return x.Required
+	}
+	return false
+}
+
+func (x *Sso) GetSignInUrl() string {
+	if x != nil {
+		return x.SignInUrl
+	}
+	return ""
+}
+
+func (x *Sso) GetRedirectUrl() string {
+	if x != nil {
+		return x.RedirectUrl
+	}
+	return ""
+}
+
+type SetSsoRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The provider's issuer URL. Its endpoints are discovered whenever this is given.
+	Issuer string `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	// The client that you registered with the provider.
+	ClientId string `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
+	// That client's secret. It is needed with a new issuer or client.
+	ClientSecret string `protobuf:"bytes,3,opt,name=client_secret,json=clientSecret,proto3" json:"client_secret,omitempty"`
+	// It can be turned on only once you have signed in through this provider yourself.
+	Required      *bool `protobuf:"varint,4,opt,name=required,proto3,oneof" json:"required,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSsoRequest) Reset() {
+	*x = SetSsoRequest{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSsoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSsoRequest) ProtoMessage() {}
+
+func (x *SetSsoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSsoRequest.ProtoReflect.Descriptor instead.
+func (*SetSsoRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SetSsoRequest) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *SetSsoRequest) GetClientId() string {
+	if x != nil {
+		return x.ClientId
+	}
+	return ""
+}
+
+func (x *SetSsoRequest) GetClientSecret() string {
+	if x != nil {
+		return x.ClientSecret
+	}
+	return ""
+}
+
+func (x *SetSsoRequest) GetRequired() bool {
+	if x != nil && x.Required != nil {
+		return *x.Required
+	}
+	return false
+}
+
+type SetSsoResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The provider, as it now is.
+	Sso           *Sso `protobuf:"bytes,1,opt,name=sso,proto3" json:"sso,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSsoResponse) Reset() {
+	*x = SetSsoResponse{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSsoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSsoResponse) ProtoMessage() {}
+
+func (x *SetSsoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSsoResponse.ProtoReflect.Descriptor instead.
+func (*SetSsoResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *SetSsoResponse) GetSso() *Sso {
+	if x != nil {
+		return x.Sso
+	}
+	return nil
+}
+
+type GetSsoRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSsoRequest) Reset() {
+	*x = GetSsoRequest{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSsoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSsoRequest) ProtoMessage() {}
+
+func (x *GetSsoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSsoRequest.ProtoReflect.Descriptor instead.
+func (*GetSsoRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{8}
+}
+
+type GetSsoResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if the Organization has no provider.
+	Sso           *Sso `protobuf:"bytes,1,opt,name=sso,proto3" json:"sso,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSsoResponse) Reset() {
+	*x = GetSsoResponse{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSsoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSsoResponse) ProtoMessage() {}
+
+func (x *GetSsoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSsoResponse.ProtoReflect.Descriptor instead.
+func (*GetSsoResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetSsoResponse) GetSso() *Sso {
+	if x != nil {
+		return x.Sso
+	}
+	return nil
+}
+
+type DeleteSsoRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSsoRequest) Reset() {
+	*x = DeleteSsoRequest{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSsoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSsoRequest) ProtoMessage() {}
+
+func (x *DeleteSsoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSsoRequest.ProtoReflect.Descriptor instead.
+func (*DeleteSsoRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{10}
+}
+
+type DeleteSsoResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteSsoResponse) Reset() {
+	*x = DeleteSsoResponse{}
+	mi := &file_devboxes_v1_signin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteSsoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteSsoResponse) ProtoMessage() {}
+
+func (x *DeleteSsoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_signin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteSsoResponse.ProtoReflect.Descriptor instead.
+func (*DeleteSsoResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_signin_proto_rawDescGZIP(), []int{11}
+}
+
 var File_devboxes_v1_signin_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_signin_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/signin.proto\x12\vdevboxes.v12\x0f\n" +
-	"\rSignInServiceB;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x18devboxes/v1/signin.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x02\n" +
+	"\x06SignIn\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\bR\x06device\x12\x16\n" +
+	"\x06method\x18\x04 \x01(\tR\x06method\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x17\n" +
+	"\aonly_in\x18\x06 \x01(\tR\x06onlyIn\x12\x18\n" +
+	"\acurrent\x18\a \x01(\bR\acurrent\x12;\n" +
+	"\vcreate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\x12>\n" +
+	"\rlast_use_time\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\vlastUseTime\x12;\n" +
+	"\vexpire_time\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"\x14\n" +
+	"\x12ListSignInsRequest\"E\n" +
+	"\x13ListSignInsResponse\x12.\n" +
+	"\bsign_ins\x18\x01 \x03(\v2\x13.devboxes.v1.SignInR\asignIns\"2\n" +
+	"\x13RevokeSignInRequest\x12\x1b\n" +
+	"\x02id\x18\x01 \x01(\tB\v\xbaH\b\xd8\x01\x01r\x03\xb0\x01\x01R\x02id\"\x16\n" +
+	"\x14RevokeSignInResponse\"\x99\x01\n" +
+	"\x03Sso\x12\x16\n" +
+	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x1b\n" +
+	"\tclient_id\x18\x02 \x01(\tR\bclientId\x12\x1a\n" +
+	"\brequired\x18\x03 \x01(\bR\brequired\x12\x1e\n" +
+	"\vsign_in_url\x18\x04 \x01(\tR\tsignInUrl\x12!\n" +
+	"\fredirect_url\x18\x05 \x01(\tR\vredirectUrl\"\xb8\x01\n" +
+	"\rSetSsoRequest\x12 \n" +
+	"\x06issuer\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x06issuer\x12%\n" +
+	"\tclient_id\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xf4\x03R\bclientId\x120\n" +
+	"\rclient_secret\x18\x03 \x01(\tB\v\xbaH\x05r\x03\x18\xd0\x0f\x80\x01\x01R\fclientSecret\x12\x1f\n" +
+	"\brequired\x18\x04 \x01(\bH\x00R\brequired\x88\x01\x01B\v\n" +
+	"\t_required\"4\n" +
+	"\x0eSetSsoResponse\x12\"\n" +
+	"\x03sso\x18\x01 \x01(\v2\x10.devboxes.v1.SsoR\x03sso\"\x0f\n" +
+	"\rGetSsoRequest\"4\n" +
+	"\x0eGetSsoResponse\x12\"\n" +
+	"\x03sso\x18\x01 \x01(\v2\x10.devboxes.v1.SsoR\x03sso\"\x12\n" +
+	"\x10DeleteSsoRequest\"\x13\n" +
+	"\x11DeleteSsoResponse2\xfa\x03\n" +
+	"\rSignInService\x12h\n" +
+	"\vListSignIns\x12\x1f.devboxes.v1.ListSignInsRequest\x1a .devboxes.v1.ListSignInsResponse\"\x16\xc2\xf3\x18\x0f\n" +
+	"\vsignin.list \x01\x90\x02\x01\x12l\n" +
+	"\fRevokeSignIn\x12 .devboxes.v1.RevokeSignInRequest\x1a!.devboxes.v1.RevokeSignInResponse\"\x17\xc2\xf3\x18\x13\n" +
+	"\rsignin.revoke \x01@\x01\x12T\n" +
+	"\x06SetSso\x12\x1a.devboxes.v1.SetSsoRequest\x1a\x1b.devboxes.v1.SetSsoResponse\"\x11\xc2\xf3\x18\r\n" +
+	"\asso.set\x10\x048\x01\x12W\n" +
+	"\x06GetSso\x12\x1a.devboxes.v1.GetSsoRequest\x1a\x1b.devboxes.v1.GetSsoResponse\"\x14\xc2\xf3\x18\r\n" +
+	"\asso.get\x10\x048\x01\x90\x02\x01\x12b\n" +
+	"\tDeleteSso\x12\x1d.devboxes.v1.DeleteSsoRequest\x1a\x1e.devboxes.v1.DeleteSsoResponse\"\x16\xc2\xf3\x18\x12\n" +
+	"\n" +
+	"sso.delete\x10\x048\x01@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
-var file_devboxes_v1_signin_proto_goTypes = []any{}
+var (
+	file_devboxes_v1_signin_proto_rawDescOnce sync.Once
+	file_devboxes_v1_signin_proto_rawDescData []byte
+)
+
+func file_devboxes_v1_signin_proto_rawDescGZIP() []byte {
+	file_devboxes_v1_signin_proto_rawDescOnce.Do(func() {
+		file_devboxes_v1_signin_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_devboxes_v1_signin_proto_rawDesc), len(file_devboxes_v1_signin_proto_rawDesc)))
+	})
+	return file_devboxes_v1_signin_proto_rawDescData
+}
+
+var file_devboxes_v1_signin_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_devboxes_v1_signin_proto_goTypes = []any{
+	(*SignIn)(nil),                // 0: devboxes.v1.SignIn
+	(*ListSignInsRequest)(nil),    // 1: devboxes.v1.ListSignInsRequest
+	(*ListSignInsResponse)(nil),   // 2: devboxes.v1.ListSignInsResponse
+	(*RevokeSignInRequest)(nil),   // 3: devboxes.v1.RevokeSignInRequest
+	(*RevokeSignInResponse)(nil),  // 4: devboxes.v1.RevokeSignInResponse
+	(*Sso)(nil),                   // 5: devboxes.v1.Sso
+	(*SetSsoRequest)(nil),         // 6: devboxes.v1.SetSsoRequest
+	(*SetSsoResponse)(nil),        // 7: devboxes.v1.SetSsoResponse
+	(*GetSsoRequest)(nil),         // 8: devboxes.v1.GetSsoRequest
+	(*GetSsoResponse)(nil),        // 9: devboxes.v1.GetSsoResponse
+	(*DeleteSsoRequest)(nil),      // 10: devboxes.v1.DeleteSsoRequest
+	(*DeleteSsoResponse)(nil),     // 11: devboxes.v1.DeleteSsoResponse
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+}
 var file_devboxes_v1_signin_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	12, // 0: devboxes.v1.SignIn.create_time:type_name -> google.protobuf.Timestamp
+	12, // 1: devboxes.v1.SignIn.last_use_time:type_name -> google.protobuf.Timestamp
+	12, // 2: devboxes.v1.SignIn.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 3: devboxes.v1.ListSignInsResponse.sign_ins:type_name -> devboxes.v1.SignIn
+	5,  // 4: devboxes.v1.SetSsoResponse.sso:type_name -> devboxes.v1.Sso
+	5,  // 5: devboxes.v1.GetSsoResponse.sso:type_name -> devboxes.v1.Sso
+	1,  // 6: devboxes.v1.SignInService.ListSignIns:input_type -> devboxes.v1.ListSignInsRequest
+	3,  // 7: devboxes.v1.SignInService.RevokeSignIn:input_type -> devboxes.v1.RevokeSignInRequest
+	6,  // 8: devboxes.v1.SignInService.SetSso:input_type -> devboxes.v1.SetSsoRequest
+	8,  // 9: devboxes.v1.SignInService.GetSso:input_type -> devboxes.v1.GetSsoRequest
+	10, // 10: devboxes.v1.SignInService.DeleteSso:input_type -> devboxes.v1.DeleteSsoRequest
+	2,  // 11: devboxes.v1.SignInService.ListSignIns:output_type -> devboxes.v1.ListSignInsResponse
+	4,  // 12: devboxes.v1.SignInService.RevokeSignIn:output_type -> devboxes.v1.RevokeSignInResponse
+	7,  // 13: devboxes.v1.SignInService.SetSso:output_type -> devboxes.v1.SetSsoResponse
+	9,  // 14: devboxes.v1.SignInService.GetSso:output_type -> devboxes.v1.GetSsoResponse
+	11, // 15: devboxes.v1.SignInService.DeleteSso:output_type -> devboxes.v1.DeleteSsoResponse
+	11, // [11:16] is the sub-list for method output_type
+	6,  // [6:11] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_signin_proto_init() }
@@ -41,18 +779,21 @@ func file_devboxes_v1_signin_proto_init() {
 	if File_devboxes_v1_signin_proto != nil {
 		return
 	}
+	file_devboxes_v1_operation_proto_init()
+	file_devboxes_v1_signin_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_signin_proto_rawDesc), len(file_devboxes_v1_signin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   0,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_devboxes_v1_signin_proto_goTypes,
 		DependencyIndexes: file_devboxes_v1_signin_proto_depIdxs,
+		MessageInfos:      file_devboxes_v1_signin_proto_msgTypes,
 	}.Build()
 	File_devboxes_v1_signin_proto = out.File
 	file_devboxes_v1_signin_proto_goTypes = nil

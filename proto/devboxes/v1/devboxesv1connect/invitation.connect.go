@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,39 @@ const (
 	InvitationServiceName = "devboxes.v1.InvitationService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// InvitationServiceCreateInvitationProcedure is the fully-qualified name of the InvitationService's
+	// CreateInvitation RPC.
+	InvitationServiceCreateInvitationProcedure = "/devboxes.v1.InvitationService/CreateInvitation"
+	// InvitationServiceListInvitationsProcedure is the fully-qualified name of the InvitationService's
+	// ListInvitations RPC.
+	InvitationServiceListInvitationsProcedure = "/devboxes.v1.InvitationService/ListInvitations"
+	// InvitationServiceDeleteInvitationProcedure is the fully-qualified name of the InvitationService's
+	// DeleteInvitation RPC.
+	InvitationServiceDeleteInvitationProcedure = "/devboxes.v1.InvitationService/DeleteInvitation"
+	// InvitationServiceAcceptInvitationProcedure is the fully-qualified name of the InvitationService's
+	// AcceptInvitation RPC.
+	InvitationServiceAcceptInvitationProcedure = "/devboxes.v1.InvitationService/AcceptInvitation"
+)
+
 // InvitationServiceClient is a client for the devboxes.v1.InvitationService service.
 type InvitationServiceClient interface {
+	// Invites an address for 7 days, in place of any earlier invitation to it. The link is mailed if
+	// the control plane can send mail, and is returned either way. Whoever holds it can join once.
+	CreateInvitation(context.Context, *v1.CreateInvitationRequest) (*v1.CreateInvitationResponse, error)
+	// Returns the invitations that can still be accepted, without their links.
+	ListInvitations(context.Context, *v1.ListInvitationsRequest) (*v1.ListInvitationsResponse, error)
+	// Withdraws an invitation.
+	DeleteInvitation(context.Context, *v1.DeleteInvitationRequest) (*v1.DeleteInvitationResponse, error)
+	// Joins an Organization, by an invitation's link or by an invitation to your proved address.
+	AcceptInvitation(context.Context, *v1.AcceptInvitationRequest) (*v1.AcceptInvitationResponse, error)
 }
 
 // NewInvitationServiceClient constructs a client for the devboxes.v1.InvitationService service. By
@@ -34,15 +68,92 @@ type InvitationServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewInvitationServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) InvitationServiceClient {
-	return &invitationServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	invitationServiceMethods := v1.File_devboxes_v1_invitation_proto.Services().ByName("InvitationService").Methods()
+	return &invitationServiceClient{
+		createInvitation: connect.NewClient[v1.CreateInvitationRequest, v1.CreateInvitationResponse](
+			httpClient,
+			baseURL+InvitationServiceCreateInvitationProcedure,
+			connect.WithSchema(invitationServiceMethods.ByName("CreateInvitation")),
+			connect.WithClientOptions(opts...),
+		),
+		listInvitations: connect.NewClient[v1.ListInvitationsRequest, v1.ListInvitationsResponse](
+			httpClient,
+			baseURL+InvitationServiceListInvitationsProcedure,
+			connect.WithSchema(invitationServiceMethods.ByName("ListInvitations")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteInvitation: connect.NewClient[v1.DeleteInvitationRequest, v1.DeleteInvitationResponse](
+			httpClient,
+			baseURL+InvitationServiceDeleteInvitationProcedure,
+			connect.WithSchema(invitationServiceMethods.ByName("DeleteInvitation")),
+			connect.WithClientOptions(opts...),
+		),
+		acceptInvitation: connect.NewClient[v1.AcceptInvitationRequest, v1.AcceptInvitationResponse](
+			httpClient,
+			baseURL+InvitationServiceAcceptInvitationProcedure,
+			connect.WithSchema(invitationServiceMethods.ByName("AcceptInvitation")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // invitationServiceClient implements InvitationServiceClient.
 type invitationServiceClient struct {
+	createInvitation *connect.Client[v1.CreateInvitationRequest, v1.CreateInvitationResponse]
+	listInvitations  *connect.Client[v1.ListInvitationsRequest, v1.ListInvitationsResponse]
+	deleteInvitation *connect.Client[v1.DeleteInvitationRequest, v1.DeleteInvitationResponse]
+	acceptInvitation *connect.Client[v1.AcceptInvitationRequest, v1.AcceptInvitationResponse]
+}
+
+// CreateInvitation calls devboxes.v1.InvitationService.CreateInvitation.
+func (c *invitationServiceClient) CreateInvitation(ctx context.Context, req *v1.CreateInvitationRequest) (*v1.CreateInvitationResponse, error) {
+	response, err := c.createInvitation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListInvitations calls devboxes.v1.InvitationService.ListInvitations.
+func (c *invitationServiceClient) ListInvitations(ctx context.Context, req *v1.ListInvitationsRequest) (*v1.ListInvitationsResponse, error) {
+	response, err := c.listInvitations.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteInvitation calls devboxes.v1.InvitationService.DeleteInvitation.
+func (c *invitationServiceClient) DeleteInvitation(ctx context.Context, req *v1.DeleteInvitationRequest) (*v1.DeleteInvitationResponse, error) {
+	response, err := c.deleteInvitation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// AcceptInvitation calls devboxes.v1.InvitationService.AcceptInvitation.
+func (c *invitationServiceClient) AcceptInvitation(ctx context.Context, req *v1.AcceptInvitationRequest) (*v1.AcceptInvitationResponse, error) {
+	response, err := c.acceptInvitation.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // InvitationServiceHandler is an implementation of the devboxes.v1.InvitationService service.
 type InvitationServiceHandler interface {
+	// Invites an address for 7 days, in place of any earlier invitation to it. The link is mailed if
+	// the control plane can send mail, and is returned either way. Whoever holds it can join once.
+	CreateInvitation(context.Context, *v1.CreateInvitationRequest) (*v1.CreateInvitationResponse, error)
+	// Returns the invitations that can still be accepted, without their links.
+	ListInvitations(context.Context, *v1.ListInvitationsRequest) (*v1.ListInvitationsResponse, error)
+	// Withdraws an invitation.
+	DeleteInvitation(context.Context, *v1.DeleteInvitationRequest) (*v1.DeleteInvitationResponse, error)
+	// Joins an Organization, by an invitation's link or by an invitation to your proved address.
+	AcceptInvitation(context.Context, *v1.AcceptInvitationRequest) (*v1.AcceptInvitationResponse, error)
 }
 
 // NewInvitationServiceHandler builds an HTTP handler from the service implementation. It returns
@@ -51,8 +162,42 @@ type InvitationServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewInvitationServiceHandler(svc InvitationServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	invitationServiceMethods := v1.File_devboxes_v1_invitation_proto.Services().ByName("InvitationService").Methods()
+	invitationServiceCreateInvitationHandler := connect.NewUnaryHandlerSimple(
+		InvitationServiceCreateInvitationProcedure,
+		svc.CreateInvitation,
+		connect.WithSchema(invitationServiceMethods.ByName("CreateInvitation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	invitationServiceListInvitationsHandler := connect.NewUnaryHandlerSimple(
+		InvitationServiceListInvitationsProcedure,
+		svc.ListInvitations,
+		connect.WithSchema(invitationServiceMethods.ByName("ListInvitations")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	invitationServiceDeleteInvitationHandler := connect.NewUnaryHandlerSimple(
+		InvitationServiceDeleteInvitationProcedure,
+		svc.DeleteInvitation,
+		connect.WithSchema(invitationServiceMethods.ByName("DeleteInvitation")),
+		connect.WithHandlerOptions(opts...),
+	)
+	invitationServiceAcceptInvitationHandler := connect.NewUnaryHandlerSimple(
+		InvitationServiceAcceptInvitationProcedure,
+		svc.AcceptInvitation,
+		connect.WithSchema(invitationServiceMethods.ByName("AcceptInvitation")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.InvitationService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case InvitationServiceCreateInvitationProcedure:
+			invitationServiceCreateInvitationHandler.ServeHTTP(w, r)
+		case InvitationServiceListInvitationsProcedure:
+			invitationServiceListInvitationsHandler.ServeHTTP(w, r)
+		case InvitationServiceDeleteInvitationProcedure:
+			invitationServiceDeleteInvitationHandler.ServeHTTP(w, r)
+		case InvitationServiceAcceptInvitationProcedure:
+			invitationServiceAcceptInvitationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +206,19 @@ func NewInvitationServiceHandler(svc InvitationServiceHandler, opts ...connect.H
 
 // UnimplementedInvitationServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedInvitationServiceHandler struct{}
+
+func (UnimplementedInvitationServiceHandler) CreateInvitation(context.Context, *v1.CreateInvitationRequest) (*v1.CreateInvitationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InvitationService.CreateInvitation is not implemented"))
+}
+
+func (UnimplementedInvitationServiceHandler) ListInvitations(context.Context, *v1.ListInvitationsRequest) (*v1.ListInvitationsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InvitationService.ListInvitations is not implemented"))
+}
+
+func (UnimplementedInvitationServiceHandler) DeleteInvitation(context.Context, *v1.DeleteInvitationRequest) (*v1.DeleteInvitationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InvitationService.DeleteInvitation is not implemented"))
+}
+
+func (UnimplementedInvitationServiceHandler) AcceptInvitation(context.Context, *v1.AcceptInvitationRequest) (*v1.AcceptInvitationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.InvitationService.AcceptInvitation is not implemented"))
+}

@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,33 @@ const (
 	PersonServiceName = "devboxes.v1.PersonService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// PersonServiceGetPersonProcedure is the fully-qualified name of the PersonService's GetPerson RPC.
+	PersonServiceGetPersonProcedure = "/devboxes.v1.PersonService/GetPerson"
+	// PersonServiceUpdatePersonProcedure is the fully-qualified name of the PersonService's
+	// UpdatePerson RPC.
+	PersonServiceUpdatePersonProcedure = "/devboxes.v1.PersonService/UpdatePerson"
+	// PersonServiceCreateOrganizationProcedure is the fully-qualified name of the PersonService's
+	// CreateOrganization RPC.
+	PersonServiceCreateOrganizationProcedure = "/devboxes.v1.PersonService/CreateOrganization"
+)
+
 // PersonServiceClient is a client for the devboxes.v1.PersonService service.
 type PersonServiceClient interface {
+	// Returns who you are, your Organizations with your role in each, and the invitations that wait for you.
+	GetPerson(context.Context, *v1.GetPersonRequest) (*v1.GetPersonResponse, error)
+	// Changes your name.
+	UpdatePerson(context.Context, *v1.UpdatePersonRequest) (*v1.UpdatePersonResponse, error)
+	// Founds an Organization, with you as its owner. Unless the operator has opened sign-up, you must
+	// already own one. A person can found 10.
+	CreateOrganization(context.Context, *v1.CreateOrganizationRequest) (*v1.CreateOrganizationResponse, error)
 }
 
 // NewPersonServiceClient constructs a client for the devboxes.v1.PersonService service. By default,
@@ -34,15 +62,74 @@ type PersonServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewPersonServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) PersonServiceClient {
-	return &personServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	personServiceMethods := v1.File_devboxes_v1_person_proto.Services().ByName("PersonService").Methods()
+	return &personServiceClient{
+		getPerson: connect.NewClient[v1.GetPersonRequest, v1.GetPersonResponse](
+			httpClient,
+			baseURL+PersonServiceGetPersonProcedure,
+			connect.WithSchema(personServiceMethods.ByName("GetPerson")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		updatePerson: connect.NewClient[v1.UpdatePersonRequest, v1.UpdatePersonResponse](
+			httpClient,
+			baseURL+PersonServiceUpdatePersonProcedure,
+			connect.WithSchema(personServiceMethods.ByName("UpdatePerson")),
+			connect.WithClientOptions(opts...),
+		),
+		createOrganization: connect.NewClient[v1.CreateOrganizationRequest, v1.CreateOrganizationResponse](
+			httpClient,
+			baseURL+PersonServiceCreateOrganizationProcedure,
+			connect.WithSchema(personServiceMethods.ByName("CreateOrganization")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // personServiceClient implements PersonServiceClient.
 type personServiceClient struct {
+	getPerson          *connect.Client[v1.GetPersonRequest, v1.GetPersonResponse]
+	updatePerson       *connect.Client[v1.UpdatePersonRequest, v1.UpdatePersonResponse]
+	createOrganization *connect.Client[v1.CreateOrganizationRequest, v1.CreateOrganizationResponse]
+}
+
+// GetPerson calls devboxes.v1.PersonService.GetPerson.
+func (c *personServiceClient) GetPerson(ctx context.Context, req *v1.GetPersonRequest) (*v1.GetPersonResponse, error) {
+	response, err := c.getPerson.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// UpdatePerson calls devboxes.v1.PersonService.UpdatePerson.
+func (c *personServiceClient) UpdatePerson(ctx context.Context, req *v1.UpdatePersonRequest) (*v1.UpdatePersonResponse, error) {
+	response, err := c.updatePerson.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// CreateOrganization calls devboxes.v1.PersonService.CreateOrganization.
+func (c *personServiceClient) CreateOrganization(ctx context.Context, req *v1.CreateOrganizationRequest) (*v1.CreateOrganizationResponse, error) {
+	response, err := c.createOrganization.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // PersonServiceHandler is an implementation of the devboxes.v1.PersonService service.
 type PersonServiceHandler interface {
+	// Returns who you are, your Organizations with your role in each, and the invitations that wait for you.
+	GetPerson(context.Context, *v1.GetPersonRequest) (*v1.GetPersonResponse, error)
+	// Changes your name.
+	UpdatePerson(context.Context, *v1.UpdatePersonRequest) (*v1.UpdatePersonResponse, error)
+	// Founds an Organization, with you as its owner. Unless the operator has opened sign-up, you must
+	// already own one. A person can found 10.
+	CreateOrganization(context.Context, *v1.CreateOrganizationRequest) (*v1.CreateOrganizationResponse, error)
 }
 
 // NewPersonServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -51,8 +138,34 @@ type PersonServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewPersonServiceHandler(svc PersonServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	personServiceMethods := v1.File_devboxes_v1_person_proto.Services().ByName("PersonService").Methods()
+	personServiceGetPersonHandler := connect.NewUnaryHandlerSimple(
+		PersonServiceGetPersonProcedure,
+		svc.GetPerson,
+		connect.WithSchema(personServiceMethods.ByName("GetPerson")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	personServiceUpdatePersonHandler := connect.NewUnaryHandlerSimple(
+		PersonServiceUpdatePersonProcedure,
+		svc.UpdatePerson,
+		connect.WithSchema(personServiceMethods.ByName("UpdatePerson")),
+		connect.WithHandlerOptions(opts...),
+	)
+	personServiceCreateOrganizationHandler := connect.NewUnaryHandlerSimple(
+		PersonServiceCreateOrganizationProcedure,
+		svc.CreateOrganization,
+		connect.WithSchema(personServiceMethods.ByName("CreateOrganization")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.PersonService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case PersonServiceGetPersonProcedure:
+			personServiceGetPersonHandler.ServeHTTP(w, r)
+		case PersonServiceUpdatePersonProcedure:
+			personServiceUpdatePersonHandler.ServeHTTP(w, r)
+		case PersonServiceCreateOrganizationProcedure:
+			personServiceCreateOrganizationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +174,15 @@ func NewPersonServiceHandler(svc PersonServiceHandler, opts ...connect.HandlerOp
 
 // UnimplementedPersonServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedPersonServiceHandler struct{}
+
+func (UnimplementedPersonServiceHandler) GetPerson(context.Context, *v1.GetPersonRequest) (*v1.GetPersonResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.PersonService.GetPerson is not implemented"))
+}
+
+func (UnimplementedPersonServiceHandler) UpdatePerson(context.Context, *v1.UpdatePersonRequest) (*v1.UpdatePersonResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.PersonService.UpdatePerson is not implemented"))
+}
+
+func (UnimplementedPersonServiceHandler) CreateOrganization(context.Context, *v1.CreateOrganizationRequest) (*v1.CreateOrganizationResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.PersonService.CreateOrganization is not implemented"))
+}

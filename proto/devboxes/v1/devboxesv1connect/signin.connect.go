@@ -6,8 +6,11 @@ package devboxesv1connect
 
 import (
 	connect "connectrpc.com/connect"
-	_ "github.com/devboxes/devboxes/proto/devboxes/v1"
+	context "context"
+	errors "errors"
+	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	http "net/http"
+	strings "strings"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -22,8 +25,41 @@ const (
 	SignInServiceName = "devboxes.v1.SignInService"
 )
 
+// These constants are the fully-qualified names of the RPCs defined in this package. They're
+// exposed at runtime as Spec.Procedure and as the final two segments of the HTTP route.
+//
+// Note that these are different from the fully-qualified method names used by
+// google.golang.org/protobuf/reflect/protoreflect. To convert from these constants to
+// reflection-formatted method names, remove the leading slash and convert the remaining slash to a
+// period.
+const (
+	// SignInServiceListSignInsProcedure is the fully-qualified name of the SignInService's ListSignIns
+	// RPC.
+	SignInServiceListSignInsProcedure = "/devboxes.v1.SignInService/ListSignIns"
+	// SignInServiceRevokeSignInProcedure is the fully-qualified name of the SignInService's
+	// RevokeSignIn RPC.
+	SignInServiceRevokeSignInProcedure = "/devboxes.v1.SignInService/RevokeSignIn"
+	// SignInServiceSetSsoProcedure is the fully-qualified name of the SignInService's SetSso RPC.
+	SignInServiceSetSsoProcedure = "/devboxes.v1.SignInService/SetSso"
+	// SignInServiceGetSsoProcedure is the fully-qualified name of the SignInService's GetSso RPC.
+	SignInServiceGetSsoProcedure = "/devboxes.v1.SignInService/GetSso"
+	// SignInServiceDeleteSsoProcedure is the fully-qualified name of the SignInService's DeleteSso RPC.
+	SignInServiceDeleteSsoProcedure = "/devboxes.v1.SignInService/DeleteSso"
+)
+
 // SignInServiceClient is a client for the devboxes.v1.SignInService service.
 type SignInServiceClient interface {
+	// Returns the browsers and devices in which you are signed in.
+	ListSignIns(context.Context, *v1.ListSignInsRequest) (*v1.ListSignInsResponse, error)
+	// Ends one of your sign-ins at once.
+	RevokeSignIn(context.Context, *v1.RevokeSignInRequest) (*v1.RevokeSignInResponse, error)
+	// Sets the Organization's own OIDC provider, or changes the fields that are given. Another issuer
+	// or client ends the sign-ins of the old one, and forgets which of its accounts is which member.
+	SetSso(context.Context, *v1.SetSsoRequest) (*v1.SetSsoResponse, error)
+	// Returns the Organization's own provider, without its secret.
+	GetSso(context.Context, *v1.GetSsoRequest) (*v1.GetSsoResponse, error)
+	// Removes the Organization's own provider, and ends the sign-ins that it alone vouched for.
+	DeleteSso(context.Context, *v1.DeleteSsoRequest) (*v1.DeleteSsoResponse, error)
 }
 
 // NewSignInServiceClient constructs a client for the devboxes.v1.SignInService service. By default,
@@ -34,15 +70,111 @@ type SignInServiceClient interface {
 // The URL supplied here should be the base URL for the Connect or gRPC server (for example,
 // http://api.acme.com or https://acme.com/grpc).
 func NewSignInServiceClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.ClientOption) SignInServiceClient {
-	return &signInServiceClient{}
+	baseURL = strings.TrimRight(baseURL, "/")
+	signInServiceMethods := v1.File_devboxes_v1_signin_proto.Services().ByName("SignInService").Methods()
+	return &signInServiceClient{
+		listSignIns: connect.NewClient[v1.ListSignInsRequest, v1.ListSignInsResponse](
+			httpClient,
+			baseURL+SignInServiceListSignInsProcedure,
+			connect.WithSchema(signInServiceMethods.ByName("ListSignIns")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		revokeSignIn: connect.NewClient[v1.RevokeSignInRequest, v1.RevokeSignInResponse](
+			httpClient,
+			baseURL+SignInServiceRevokeSignInProcedure,
+			connect.WithSchema(signInServiceMethods.ByName("RevokeSignIn")),
+			connect.WithClientOptions(opts...),
+		),
+		setSso: connect.NewClient[v1.SetSsoRequest, v1.SetSsoResponse](
+			httpClient,
+			baseURL+SignInServiceSetSsoProcedure,
+			connect.WithSchema(signInServiceMethods.ByName("SetSso")),
+			connect.WithClientOptions(opts...),
+		),
+		getSso: connect.NewClient[v1.GetSsoRequest, v1.GetSsoResponse](
+			httpClient,
+			baseURL+SignInServiceGetSsoProcedure,
+			connect.WithSchema(signInServiceMethods.ByName("GetSso")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
+		deleteSso: connect.NewClient[v1.DeleteSsoRequest, v1.DeleteSsoResponse](
+			httpClient,
+			baseURL+SignInServiceDeleteSsoProcedure,
+			connect.WithSchema(signInServiceMethods.ByName("DeleteSso")),
+			connect.WithClientOptions(opts...),
+		),
+	}
 }
 
 // signInServiceClient implements SignInServiceClient.
 type signInServiceClient struct {
+	listSignIns  *connect.Client[v1.ListSignInsRequest, v1.ListSignInsResponse]
+	revokeSignIn *connect.Client[v1.RevokeSignInRequest, v1.RevokeSignInResponse]
+	setSso       *connect.Client[v1.SetSsoRequest, v1.SetSsoResponse]
+	getSso       *connect.Client[v1.GetSsoRequest, v1.GetSsoResponse]
+	deleteSso    *connect.Client[v1.DeleteSsoRequest, v1.DeleteSsoResponse]
+}
+
+// ListSignIns calls devboxes.v1.SignInService.ListSignIns.
+func (c *signInServiceClient) ListSignIns(ctx context.Context, req *v1.ListSignInsRequest) (*v1.ListSignInsResponse, error) {
+	response, err := c.listSignIns.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// RevokeSignIn calls devboxes.v1.SignInService.RevokeSignIn.
+func (c *signInServiceClient) RevokeSignIn(ctx context.Context, req *v1.RevokeSignInRequest) (*v1.RevokeSignInResponse, error) {
+	response, err := c.revokeSignIn.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// SetSso calls devboxes.v1.SignInService.SetSso.
+func (c *signInServiceClient) SetSso(ctx context.Context, req *v1.SetSsoRequest) (*v1.SetSsoResponse, error) {
+	response, err := c.setSso.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetSso calls devboxes.v1.SignInService.GetSso.
+func (c *signInServiceClient) GetSso(ctx context.Context, req *v1.GetSsoRequest) (*v1.GetSsoResponse, error) {
+	response, err := c.getSso.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// DeleteSso calls devboxes.v1.SignInService.DeleteSso.
+func (c *signInServiceClient) DeleteSso(ctx context.Context, req *v1.DeleteSsoRequest) (*v1.DeleteSsoResponse, error) {
+	response, err := c.deleteSso.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // SignInServiceHandler is an implementation of the devboxes.v1.SignInService service.
 type SignInServiceHandler interface {
+	// Returns the browsers and devices in which you are signed in.
+	ListSignIns(context.Context, *v1.ListSignInsRequest) (*v1.ListSignInsResponse, error)
+	// Ends one of your sign-ins at once.
+	RevokeSignIn(context.Context, *v1.RevokeSignInRequest) (*v1.RevokeSignInResponse, error)
+	// Sets the Organization's own OIDC provider, or changes the fields that are given. Another issuer
+	// or client ends the sign-ins of the old one, and forgets which of its accounts is which member.
+	SetSso(context.Context, *v1.SetSsoRequest) (*v1.SetSsoResponse, error)
+	// Returns the Organization's own provider, without its secret.
+	GetSso(context.Context, *v1.GetSsoRequest) (*v1.GetSsoResponse, error)
+	// Removes the Organization's own provider, and ends the sign-ins that it alone vouched for.
+	DeleteSso(context.Context, *v1.DeleteSsoRequest) (*v1.DeleteSsoResponse, error)
 }
 
 // NewSignInServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -51,8 +183,51 @@ type SignInServiceHandler interface {
 // By default, handlers support the Connect, gRPC, and gRPC-Web protocols with the binary Protobuf
 // and JSON codecs. They also support gzip compression.
 func NewSignInServiceHandler(svc SignInServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
+	signInServiceMethods := v1.File_devboxes_v1_signin_proto.Services().ByName("SignInService").Methods()
+	signInServiceListSignInsHandler := connect.NewUnaryHandlerSimple(
+		SignInServiceListSignInsProcedure,
+		svc.ListSignIns,
+		connect.WithSchema(signInServiceMethods.ByName("ListSignIns")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	signInServiceRevokeSignInHandler := connect.NewUnaryHandlerSimple(
+		SignInServiceRevokeSignInProcedure,
+		svc.RevokeSignIn,
+		connect.WithSchema(signInServiceMethods.ByName("RevokeSignIn")),
+		connect.WithHandlerOptions(opts...),
+	)
+	signInServiceSetSsoHandler := connect.NewUnaryHandlerSimple(
+		SignInServiceSetSsoProcedure,
+		svc.SetSso,
+		connect.WithSchema(signInServiceMethods.ByName("SetSso")),
+		connect.WithHandlerOptions(opts...),
+	)
+	signInServiceGetSsoHandler := connect.NewUnaryHandlerSimple(
+		SignInServiceGetSsoProcedure,
+		svc.GetSso,
+		connect.WithSchema(signInServiceMethods.ByName("GetSso")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
+	signInServiceDeleteSsoHandler := connect.NewUnaryHandlerSimple(
+		SignInServiceDeleteSsoProcedure,
+		svc.DeleteSso,
+		connect.WithSchema(signInServiceMethods.ByName("DeleteSso")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.SignInService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
+		case SignInServiceListSignInsProcedure:
+			signInServiceListSignInsHandler.ServeHTTP(w, r)
+		case SignInServiceRevokeSignInProcedure:
+			signInServiceRevokeSignInHandler.ServeHTTP(w, r)
+		case SignInServiceSetSsoProcedure:
+			signInServiceSetSsoHandler.ServeHTTP(w, r)
+		case SignInServiceGetSsoProcedure:
+			signInServiceGetSsoHandler.ServeHTTP(w, r)
+		case SignInServiceDeleteSsoProcedure:
+			signInServiceDeleteSsoHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -61,3 +236,23 @@ func NewSignInServiceHandler(svc SignInServiceHandler, opts ...connect.HandlerOp
 
 // UnimplementedSignInServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedSignInServiceHandler struct{}
+
+func (UnimplementedSignInServiceHandler) ListSignIns(context.Context, *v1.ListSignInsRequest) (*v1.ListSignInsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SignInService.ListSignIns is not implemented"))
+}
+
+func (UnimplementedSignInServiceHandler) RevokeSignIn(context.Context, *v1.RevokeSignInRequest) (*v1.RevokeSignInResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SignInService.RevokeSignIn is not implemented"))
+}
+
+func (UnimplementedSignInServiceHandler) SetSso(context.Context, *v1.SetSsoRequest) (*v1.SetSsoResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SignInService.SetSso is not implemented"))
+}
+
+func (UnimplementedSignInServiceHandler) GetSso(context.Context, *v1.GetSsoRequest) (*v1.GetSsoResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SignInService.GetSso is not implemented"))
+}
+
+func (UnimplementedSignInServiceHandler) DeleteSso(context.Context, *v1.DeleteSsoRequest) (*v1.DeleteSsoResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.SignInService.DeleteSso is not implemented"))
+}
