@@ -20,11 +20,13 @@ const (
 	linkPath = "/sign-in/link/"
 
 	mailedLinkLifetime = 15 * time.Minute
-	// OperatorLinkLifetime leaves time to pass a link on.
-	OperatorLinkLifetime = time.Hour
+	// operatorLinkLifetime leaves time to pass a link on.
+	operatorLinkLifetime = time.Hour
 )
 
-func errLinkGone() error { return refuse.NotFound("This link has expired or was used. Ask for a new one.") }
+func errLinkGone() error {
+	return refuse.NotFound("This link has expired or was used. Ask for a new one.")
+}
 
 // LinkFor is whom the operator signs in. With Email alone it is the person with that address, who
 // is added if need be.
@@ -49,7 +51,7 @@ func (s *Service) OperatorLink(ctx context.Context, who LinkFor) (path string, e
 		if err := findHolder(ctx, tx, who, &link); err != nil {
 			return err
 		}
-		path, err = newLink(ctx, tx.Queries, link, OperatorLinkLifetime)
+		path, err = newLink(ctx, tx.Queries, link, operatorLinkLifetime)
 		return err
 	})
 	return path, err
@@ -101,8 +103,10 @@ type linkMail struct {
 	Email string `json:"email"`
 }
 
-func (linkMail) Kind() string                 { return "mail.link" }
-func (linkMail) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: mailQueue, MaxAttempts: 4} }
+func (linkMail) Kind() string { return "mail.link" }
+func (linkMail) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: mailQueue, MaxAttempts: 4}
+}
 
 // askForLink does the same work, and gives the same answer, whoever the address belongs to.
 func (s *Service) askForLink(w http.ResponseWriter, r *http.Request) error {

@@ -177,7 +177,7 @@ func (s *Service) RevokeSignIn(ctx context.Context, req *v1.RevokeSignInRequest)
 	}
 	ended, err := s.Store.DeleteSignIn(ctx, id, me.PersonID, me.OnlyIn)
 	if err == nil && ended == 0 {
-		err = refuse.NotFound("you have no sign-in with that id; `devboxes login list` shows yours")
+		err = refuse.NotFound("you have no sign-in with that id; `devboxes login --list` shows yours")
 	}
 	return &v1.RevokeSignInResponse{}, err
 }

@@ -14,8 +14,8 @@ CREATE TABLE sign_ins (
     -- Set where one Organization alone vouches for who holds it. It then serves in no other.
     only_in      uuid REFERENCES organizations ON DELETE CASCADE,
     -- A device has the method of the browser that let it in.
-    method       sign_in_method NOT NULL,
-    device       boolean NOT NULL,
+    method       sign_in_method NOT NULL DEFAULT 'operator',
+    device       boolean NOT NULL DEFAULT false,
     name         text NOT NULL,
     address      inet,
     created_at   timestamptz NOT NULL DEFAULT now(),

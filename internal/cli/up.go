@@ -105,6 +105,9 @@ func (a *app) banner(config up.Config, status up.Status) {
 		a.log.Printf("  %s\n", screen.Warning.Of("! "+screen.Line(warning)))
 	}
 
+	if status.SignInLink != "" {
+		a.log.Printf("\nIn a browser, once and within an hour:\n  %s\n", screen.Accent.Of(status.SignInLink))
+	}
 	a.log.Printf("\nIn another terminal:\n")
 	create := `devboxes create "Add a /health endpoint"`
 	if len(status.Projects) == 0 {

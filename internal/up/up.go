@@ -18,6 +18,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/devboxes/devboxes/controlplane"
+	"github.com/devboxes/devboxes/controlplane/people"
 	"github.com/devboxes/devboxes/internal/cli/api"
 	"github.com/devboxes/devboxes/internal/cli/home"
 	"github.com/devboxes/devboxes/internal/egress"
@@ -59,6 +60,8 @@ type Config struct {
 // Status is what Start found.
 type Status struct {
 	URL string `json:"url"`
+	// SignInLink signs the owner in to a browser, once.
+	SignInLink string `json:"signInLink,omitempty"`
 	// Sandbox is empty when there is no Runner.
 	Sandbox string `json:"sandbox,omitempty"`
 	// KeyFile is empty when the encryption key is in the system keyring.
@@ -186,9 +189,16 @@ func (in *Instance) startControlPlane(ctx context.Context, listener net.Listener
 	}
 	token, err := server.CreateOrganization(ctx, controlplane.Founding{Name: organization, Owner: owner, Local: true, Token: ownerToken})
 	if errors.Is(err, controlplane.ErrExists) {
-		return server.NamedOwnerToken(ctx, organization, ownerToken)
+		token, err = server.NamedOwnerToken(ctx, organization, ownerToken)
 	}
-	return token, err
+	if err != nil {
+		return "", err
+	}
+	// The CLI needs no link, so an owner who has handed over the Organization can still start.
+	if in.SignInLink, err = server.SignInLink(ctx, people.LinkFor{OwnerOf: organization}); err != nil {
+		in.Warnings = append(in.Warnings, "there is no link for a browser; see `devboxes server sign-in-link --help`: "+err.Error())
+	}
+	return token, nil
 }
 
 // startRunner replaces the Runner of the last start. So no token of it is stored, and the Runs of

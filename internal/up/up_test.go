@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,6 +37,17 @@ func TestDataLastsUntilReset(t *testing.T) {
 	require.NoError(t, err)
 	ready.Body.Close()
 	assert.Equal(t, http.StatusOK, ready.StatusCode)
+
+	request, err = http.NewRequestWithContext(t.Context(), http.MethodPost, first.SignInLink, nil)
+	require.NoError(t, err)
+	entered, err := http.DefaultTransport.RoundTrip(request)
+	require.NoError(t, err)
+	entered.Body.Close()
+	browser := *m
+	for _, cookie := range entered.Cookies() {
+		browser.env = append(slices.Clone(plain), "DEVBOXES_TOKEN="+cookie.Value) // the sign-in is the last
+	}
+	assert.Regexp(t, `local +owner`, browser.ok("organization", "list"))
 
 	m.ok("project", "create", "api", "--repo", "file://"+t.TempDir())
 	assert.Contains(t, m.fails("up", "--reset", "--listen", "0"), "already running at "+first.URL)
