@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/devboxes/devboxes/controlplane"
+	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -75,11 +76,9 @@ func (d delegator) names() []string {
 	return each(d.tools(), func(t *sdk.Tool) string { return t.Name })
 }
 
-func agentStep(step, summary string, results ...*v1.Result) []*v1.Event {
-	return []*v1.Event{
-		{Step: step, Kind: &v1.Event_StepStarted{StepStarted: &v1.StepStarted{Kind: "agent"}}},
-		{Step: step, Kind: &v1.Event_StepFinished{StepFinished: &v1.StepFinished{Outcome: "done", Succeeded: true, Summary: summary, Results: results}}},
-	}
+func (h held) conclude(state v1.RunState, answer string, results ...*v1.RunResult) {
+	h.by.t.Helper()
+	call(h.by.t, h.by.Finish, &runnerv1.FinishRequest{Lease: h.GetLease(), State: state, Answer: answer, Results: results})
 }
 
 func TestAnAgentDelegatesOverMCPBehindAProxy(t *testing.T) {
@@ -116,18 +115,17 @@ func TestAnAgentDelegatesOverMCPBehindAProxy(t *testing.T) {
 	assert.Equal(t, []string{"which", "ship"}, each(p.decisions("API-1"), (*v1.Decision).GetPause))
 
 	run := n.claim()
-	run.append(0, agentStep("build", "The cache was stale.", &v1.Result{Name: "files", List: []string{"cache.go"}})...)
 	run.save(1, "diff --git a/cache.go b/cache.go\n+caf\xe9\n")
-	assert.NotContains(t, d.use("session_get", `{"key": "API-1", "wait": "0.01s"}`), "The cache was stale.", "a wait that is not over is brief")
-	run.finish(succeeded)
-	assert.Regexp(t, `(?s)RUN_STATE_SUCCEEDED.*The cache was stale\..*files:.*cache\.go`, d.use("session_get", `{"key": "API-1", "wait": "45s"}`))
+	assert.Contains(t, d.use("session_get", `{"key": "API-1", "wait": "0.01s"}`), "It is not done yet.")
+	run.conclude(succeeded, "The cache was stale.", &v1.RunResult{Step: "build", Name: "files", List: []string{"cache.go"}})
+	assert.Regexp(t, `(?s)RUN_STATE_SUCCEEDED.*The cache was stale\..*"files".*cache\.go`, d.use("session_get", `{"key": "API-1", "wait": "45s"}`))
 	assert.Contains(t, d.use("session_diff", `{"key": "API-1"}`), "diff --git a/cache.go b/cache.go\n+caf\ufffd\n")
 	assert.Contains(t, d.use("session_logs", `{"key": "API-1"}`), "Run 1 succeeded")
 
 	assert.EqualValues(t, 2, gjson.Get(d.use("session_send", `{"key": "API-1", "text": "Test it too"}`), "run").Int())
 	d.use("session_cancel", `{"key": "API-1"}`)
 	assert.Equal(t, "RUN_STATE_CANCELLED", gjson.Get(d.use("session_list", `{"page_size": 5}`), "sessions.0.state").Str)
-	assert.NotContains(t, d.use("session_get", `{"key": "API-1"}`), "The cache was stale.", "that was another Run's")
+	assert.NotContains(t, d.use("session_get", `{"key": "API-1"}`), "cache.go", "an earlier Run's results are not told again")
 }
 
 func TestMCPToolsComeFromTheDescriptorsAndFollowPermissions(t *testing.T) {
@@ -160,10 +158,9 @@ func TestMCPToolsComeFromTheDescriptorsAndFollowPermissions(t *testing.T) {
 	assert.Equal(t, readOnly, member.names())
 	assert.Equal(t, "session.create needs the role member", member.answer(true, "session_create", `{"task": "More"}`))
 
-	p.cancel("API-1")
 	narrow := delegatorAt(t, r.url, call(t, p.CreateToken, &v1.CreateTokenRequest{Name: "agent", Operations: []string{"session.get"}}).GetSecret())
 	assert.Equal(t, []string{"session_get"}, narrow.names())
-	assert.Contains(t, narrow.use("session_get", `{"key": "API-1"}`), "this token does not allow session.logs")
+	narrow.use("session_get", `{"key": "API-1"}`)
 	assert.Contains(t, narrow.answer(true, "session_logs", `{"key": "API-1"}`), "this token does not allow session.logs")
 
 	stranger := r.owner("other").delegator()
@@ -200,23 +197,21 @@ func TestLongMCPAnswersAreCutAndCanBeReadOn(t *testing.T) {
 	flood := strings.Repeat("y", 900_000) + "\n"
 	run.append(0, output(flood, flood, flood)...)
 	run.append(3, output(lines...)...)
-	run.append(403, agentStep("build", "Listed them.", &v1.Result{Name: "lines", List: lines})...)
 	run.save(1, "diff --git a/go.sum b/go.sum\n"+strings.Repeat("+sum\n", 20_000)+"diff --git a/main.go b/main.go\n+mended\n")
-	run.finish(failed)
+	run.conclude(failed, "Listed them.", &v1.RunResult{Step: "build", Name: "lines", List: lines})
 
 	// readOn joins the answers, each asked for as the one before said.
 	readOn := func(tool, argument string) (all string) {
 		for from := "0"; ; {
 			text := d.use(tool, fmt.Sprintf(`{"key": "API-1", %q: %s}`, argument, from))
-			all += text
-			more := regexp.MustCompile(`call again with ` + argument + ` (\d+)\.\]$`).FindStringSubmatch(text)
+			more := regexp.MustCompile(`\n\[.*call again with ` + argument + ` (\d+)\.\]$`).FindStringSubmatch(text)
 			if more == nil {
-				return all
+				return all + text
 			}
-			from = more[1]
+			all, from = all+strings.TrimSuffix(text, more[0]), more[1]
 		}
 	}
-	assert.Equal(t, 400, strings.Count(readOn("session_get", "offset"), "- line "))
+	assert.Equal(t, lines, each(gjson.Get(readOn("session_get", "offset"), "session.runs.0.results.0.list").Array(), gjson.Result.String))
 	assert.Equal(t, 20_000, strings.Count(readOn("session_diff", "offset"), "+sum\n"))
 	log := readOn("session_logs", "after")
 	assert.Equal(t, 400, strings.Count(log, "│ line "))

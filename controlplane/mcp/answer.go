@@ -15,13 +15,12 @@ import (
 )
 
 const (
-	// maxWait and maxReading together end before the minute that clients and proxies give a call.
-	maxWait    = 45 * time.Second
-	maxReading = 10 * time.Second
+	// maxWait ends well before the minute that clients and proxies give a call.
+	maxWait = 45 * time.Second
 	// shownRuns is enough for the Run in progress, one that waits behind it, and the one before.
 	shownRuns = 3
-	// shownTaskBytes is enough to recognize a task by.
-	shownTaskBytes = 500
+	// reminderBytes is enough to recognize a task or an earlier answer by.
+	reminderBytes = 500
 )
 
 // passOn answers with the operation's response.
@@ -54,26 +53,25 @@ func show(response proto.Message) (string, error) {
 
 // trim drops what would fill an agent's context again on each wait.
 func trim(session *v1.Session) {
-	session.Task = clip(session.GetTask(), shownTaskBytes)
+	session.Task = clip(session.GetTask(), reminderBytes)
 	session.Runs = session.GetRuns()[max(0, len(session.GetRuns())-shownRuns):]
-	for _, run := range session.GetRuns() {
+	for i, run := range session.GetRuns() {
+		if i < len(session.GetRuns())-1 {
+			run.Answer, run.Results = clip(run.GetAnswer(), reminderBytes), nil
+		}
 		run.StepUsage, run.Pause = nil, nil
 		run.Hosts = slices.DeleteFunc(run.GetHosts(), func(visit *v1.HostVisit) bool { return visit.GetRefusal() == "" })
 	}
 }
 
-func busy(state v1.RunState) bool {
-	return state == v1.RunState_RUN_STATE_QUEUED || state == v1.RunState_RUN_STATE_RUNNING
-}
-
 func next(session *v1.Session) string {
 	switch {
-	case busy(session.GetState()):
+	case session.GetState() == v1.RunState_RUN_STATE_QUEUED, session.GetState() == v1.RunState_RUN_STATE_RUNNING:
 		return `It is not done yet. To wait for it, call session_get with wait "45s".`
 	case session.GetPause().GetKind() == v1.PauseKind_PAUSE_KIND_QUESTION:
 		return "It waits for an answer to the question in pause. Give one with session_send."
 	case session.GetPause() != nil:
-		return "It waits for a person to decide on what is in pause. Ask your user, then call session_approve or session_reject."
+		return "It waits for a person to decide on what is in pause; session_logs shows what led to it. Ask your user, then call session_approve or session_reject."
 	case session.GetState() == v1.RunState_RUN_STATE_FAILED:
 		return "It failed. session_logs shows why, and session_send has it go on."
 	}
@@ -84,16 +82,7 @@ func getSession(ctx context.Context, c call) (string, error) {
 	if request := c.request.(*v1.GetSessionRequest); request.GetWait().AsDuration() > maxWait {
 		request.Wait = durationpb.New(maxWait)
 	}
-	response, err := ask[*v1.GetSessionResponse](ctx, c)
-	if err != nil {
-		return "", err
-	}
-	text, err := show(response)
-	if err != nil || busy(response.GetSession().GetState()) {
-		return text, err
-	}
-	steps, err := stepsOf(ctx, c, response.GetSession())
-	return text + steps, err
+	return passOn(ctx, c)
 }
 
 // listProjects keeps what it takes to choose one.
@@ -103,7 +92,7 @@ func listProjects(ctx context.Context, c call) (string, error) {
 		return "", err
 	}
 	for i, project := range response.GetProjects() {
-		response.Projects[i] = &v1.Project{Name: project.GetName(), Repositories: project.GetRepositories(), Blueprint: project.GetBlueprint()}
+		response.Projects[i] = &v1.Project{Name: project.GetName(), Taskbox: project.GetTaskbox(), Repositories: project.GetRepositories(), Blueprint: project.GetBlueprint()}
 	}
 	return show(response)
 }

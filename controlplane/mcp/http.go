@@ -17,7 +17,7 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// maxCalls is the operations that one HTTP request may cause. A tool makes three at most, but old
+// maxCalls is the operations that one HTTP request may cause. A tool call makes two, but old
 // versions of the protocol let a request be a batch.
 const maxCalls = 32
 

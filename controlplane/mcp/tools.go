@@ -5,7 +5,7 @@ import "google.golang.org/protobuf/reflect/protoreflect"
 // tools are the operations that delegating a task takes. Settings are left to people: an agent
 // chooses better among few tools, and none of these holds a secret.
 var tools = []tool{
-	{operation: "project.list", run: listProjects, note: "A Project with no repositories is a taskbox, whose tasks return results."},
+	{operation: "project.list", run: listProjects, note: "A taskbox has no repositories: its tasks use connected tools and return results."},
 	{operation: "blueprint.list", run: passOn, note: "A Blueprint is the steps for one kind of work. Most tasks need none but their Project's."},
 	{
 		operation: "session.create", run: passOn, hidden: []protoreflect.Name{"attachments"},
@@ -15,7 +15,7 @@ var tools = []tool{
 	{
 		operation: "session.get", run: getSession,
 		note: `To wait, give wait "45s" (a longer one is shortened), and call again while it is queued or running. ` +
-			"A Session at rest comes with the agent's final words and results, its pull requests, and any question or approval that it waits for.",
+			"The last Run's answer and results are the agent's final words. The Session has its pull requests, and in pause any question or approval that it waits for.",
 	},
 	{operation: "session.list", run: passOn, note: "Filter it, or give a small page_size."},
 	{operation: "session.diff", run: getDiff, note: "It is a patch in git's format."},

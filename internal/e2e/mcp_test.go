@@ -90,7 +90,7 @@ func TestClaudeCodeAndCodexDelegateOverMCP(t *testing.T) {
 			requests := scripted.Requests()
 			require.Len(t, requests, 7, "%s", out)
 			assert.NotContains(t, string(requests[0].Body), "__session_merge")
-			for turn, words := range []string{"session_get with wait", "publish: published", `"run":2`, "The steps of Run 2", "+first\n+second\n", "API-99"} {
+			for turn, words := range []string{"session_get with wait", "RUN_STATE_SUCCEEDED", `"run":2`, `"number":2,"state":"RUN_STATE_SUCCEEDED"`, "+first\n+second\n", "API-99"} {
 				results := requests[turn+1].LastResults()
 				require.Len(t, results, 1)
 				assert.Contains(t, results[0].Text, words)
