@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/devboxes/devboxes/internal/cli/api"
+	"github.com/devboxes/devboxes/internal/giturl"
 	"github.com/devboxes/devboxes/internal/operation"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -57,7 +58,7 @@ An INPUT is one of these, and later ones go on top:
 		if err := a.fill(request, args[1:]); err != nil {
 			return err
 		}
-		return a.remote(func(ctx context.Context, client *api.Client, _ []string) error {
+		run := func(ctx context.Context, client *api.Client, _ []string) error {
 			caller := anyOperation(client)
 			if key != "" {
 				caller.Header = http.Header{v1.IdempotencyHeader: {key}}
@@ -66,7 +67,13 @@ An INPUT is one of these, and later ones go on top:
 				return caller.CallPages(ctx, op, request, a.printResponse(op))
 			}
 			return caller.Call(ctx, op, request, a.printResponse(op))
-		})(cmd, args)
+		}
+		if base, err := giturl.ParseBase(a.Getenv("DEVBOXES_URL")); err == nil && op.GetOpen() { // it needs no sign-in
+			client := api.New(base.String(), "")
+			defer client.Close()
+			return client.Explain(run(cmd.Context(), client, nil))
+		}
+		return a.remote(run)(cmd, args)
 	}
 	return cmd
 }

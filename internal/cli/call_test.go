@@ -45,6 +45,8 @@ func TestAPIRunsOperations(t *testing.T) {
 	assert.Contains(t, r.fails(1, "api", "session.logs", "key=API-9"), "API-9")
 	assert.Contains(t, r.fails(1, "api", "session.get"), "key: value is required")
 
+	assert.Contains(t, r.with("DEVBOXES_TOKEN", "").fails(1, "api", "token.exchange"), "identity_token: value is required", "an open operation needs no sign-in")
+
 	once := []string{"api", "session.create", "task=Once", "--idempotency-key", "ticket-1"}
 	assert.Equal(t, r.ok(once...), r.ok(once...))
 }
