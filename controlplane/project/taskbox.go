@@ -29,7 +29,7 @@ func tidyTaskbox(p, before *v1.Project) error {
 // CheckFit refuses a Blueprint that could not run in a Project.
 func CheckFit(p *v1.Project, graph *blueprint.Blueprint) error {
 	if why := graph.NeedsRepository(); p.GetTaskbox() && why != "" {
-		return refuse.NotReady("the Blueprint %s needs a repository, as %s, and %s is a taskbox; choose another, such as %s", graph.Name, why, p.GetName(), blueprint.TaskboxDefault)
+		return refuse.NotReady("the Blueprint %s needs a repository, as %s, and %s is a taskbox; choose another with --blueprint", graph.Name, why, p.GetName())
 	}
 	return nil
 }

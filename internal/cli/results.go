@@ -16,7 +16,7 @@ func showResults(to *screen.Screen, session *v1.Session, run *v1.Run) {
 	// A reason may end with the answer, cut short.
 	if at := strings.Index(reason, answer[:min(len(answer), 1000)]); at >= 0 && !strings.Contains(reason, answer) {
 		reason = reason[:at] + answer
-	} else if at < 0 && !proposed {
+	} else if at < 0 && !proposed && run.GetState() == v1.RunState_RUN_STATE_SUCCEEDED {
 		reason = strings.TrimSpace(reason + "\n\n" + answer)
 	}
 	to.Indented(reason)

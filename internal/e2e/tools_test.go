@@ -4,11 +4,14 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/devboxes/devboxes/internal/model"
 	"github.com/devboxes/devboxes/internal/model/modeltest"
 	"github.com/devboxes/devboxes/internal/testenv/mcptest"
 )
@@ -17,7 +20,8 @@ const trackerKey = "tracker-0123456789abcdef"
 
 // resolving calls the one tool whose name a model cannot be given as it is.
 func resolving(c modeltest.Conversation, id string) modeltest.Turn {
-	return calls(modeltest.Call(c.Tools[len(c.Tools)-5].Name, `{"id": "`+id+`"}`))
+	i := slices.IndexFunc(c.Tools, func(tool model.Tool) bool { return strings.HasPrefix(tool.Description, "Resolves") })
+	return calls(modeltest.Call(c.Tools[i].Name, `{"id": "`+id+`"}`))
 }
 
 func TestATaskboxCallsToolsAsApprovedAndNeverTwice(t *testing.T) {
@@ -100,6 +104,20 @@ func TestAnAgentInASandboxUsesAToolWithoutItsCredential(t *testing.T) {
 	w.cli("project", "delete", "api", "--with-sessions")
 	key = w.start("steps:\n  say: {command: {run: 'echo \"[$DEVBOXES_MESSAGE] in $PWD\"'}}\n", "Hello")
 	assert.Contains(t, w.succeeds(key), "[Hello] in /workspace")
+
+	// Another model cannot carry a transcript on, and so starts the step afresh.
+	scripted = w.model(func(c modeltest.Conversation) modeltest.Turn {
+		return modeltest.Sequence(resolving(c, "BUG-1"), resolving(c, "BUG-2"), calls(modeltest.Call("ask", `{"question": "More?"}`)), finish("Done."))(c)
+	})
+	key = w.start("actions: {tracker.*: allow, ask: allow}\nsteps:\n  work: {agent: {}}\n", "Resolve")
+	w.pauses(key)
+	w.cli("project", "update", "ops", "--model", "anthropic/another")
+	w.cli("send", key, "No", "--wait")
+	assert.Equal(t, []string{"BUG-1", "BUG-2"}, tracker.Resolved())
+	requests := scripted.Requests()
+	for _, words := range []string{"has made 2 calls of connected tools", "Not run again", "Resolved BUG-2"} {
+		assert.Contains(t, string(requests[len(requests)-1].Body), words)
+	}
 
 	w.cli("runner", "delete", "one")
 	w.runner("bounded", "--only-host", "tools.example.com")

@@ -50,11 +50,8 @@ func (c *caller) replay(id string) (_ agent.ActionResult, made bool) {
 
 // intend stores a call with the work and the transcript that lead up to it. With no entry, it must not be made.
 func (c *caller) intend(ctx context.Context, id, call string) (entry *runnerv1.ToolCall, objection, err error) {
-	if objection, err = c.collect(ctx); objection != nil || err != nil {
-		return nil, fmt.Errorf("your work is saved before each such call, and could not be: %w", objection), err
-	}
-	if ctx.Err() != nil {
-		return nil, nil, context.Cause(ctx)
+	if objection, err = c.collect(ctx); objection != nil || err != nil || ctx.Err() != nil {
+		return nil, objection, causeOr(ctx, err)
 	}
 	c.keepPlace()
 	entry = &runnerv1.ToolCall{Id: id, Item: c.item.Name, Gist: c.log.clean(call, maxGist)}

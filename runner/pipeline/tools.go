@@ -134,7 +134,7 @@ func (c *caller) call(ctx context.Context, id string, o offer, arguments string)
 	}
 	entry, objection, err := c.intend(ctx, id, o.Action()+" "+arguments)
 	if entry == nil {
-		return notRun("%v", objection), err
+		return notRun("your work is saved before each such call, and could not be: %v", objection), err
 	}
 
 	limited, cancel := context.WithTimeout(ctx, toolLimit)
