@@ -269,4 +269,14 @@ func TestTheSharedAppServesOnlyBoundInstallations(t *testing.T) {
 	g.UninstallApp()
 	assert.Empty(t, p.bound())
 	assert.Equal(t, []string{"owner", "GitHub"}, column[string](r, "SELECT actor FROM audit_entries WHERE operation = 'installation.unbind' ORDER BY id"))
+
+	// The operator moves to another GitHub, whose tokens must not go to the first.
+	moved := startGitHubOrganization(t)
+	moved.share(r, true)
+	bind("olive", "acme")
+	p.create("More")
+	run = run.by.claim()
+	checking.Lease = run.GetLease()
+	shut()
+	assert.Empty(t, moved.InstallationTokens())
 }

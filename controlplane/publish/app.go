@@ -37,7 +37,7 @@ func (f *Forges) useApp(ctx context.Context, tx db.Tx, params db.SetForgeAppPara
 // app returns the App of a forge that has one. The client is the way to that forge.
 func (f *Forges) app(ctx context.Context, q *db.Queries, row db.Forge, client *http.Client) (githubapp.App, error) {
 	if row.SharedApp {
-		return f.sharedApp(ctx, q, row.OrganizationID)
+		return f.sharedApp(ctx, q, row)
 	}
 	text, err := f.unseal(row, row.SealedToken, appPlace(row))
 	if err != nil {
@@ -47,9 +47,9 @@ func (f *Forges) app(ctx context.Context, q *db.Queries, row db.Forge, client *h
 	return githubapp.App{Site: row.URL, ID: row.AppID, Slug: row.AppSlug, Key: key, HTTP: client}, err
 }
 
-// sharedApp returns the shared App, limited to an Organization's installations. Neither its address
-// nor the way there is the tenant's to choose, as its sign-in is good for every installation.
-func (f *Forges) sharedApp(ctx context.Context, q *db.Queries, organization uuid.UUID) (githubapp.App, error) {
+// sharedApp returns the shared App, limited to the installations bound to a forge. Neither its
+// address nor the way there is the tenant's to choose, as its sign-in is good for every installation.
+func (f *Forges) sharedApp(ctx context.Context, q *db.Queries, of db.Forge) (githubapp.App, error) {
 	row, err := q.GetSharedApp(ctx)
 	if err != nil {
 		return githubapp.App{}, err
@@ -62,9 +62,9 @@ func (f *Forges) sharedApp(ctx context.Context, q *db.Queries, organization uuid
 	if app.Key, err = keyfile.RSA(string(text)); err != nil {
 		return app, err
 	}
-	installations, err := q.ListInstallations(ctx, organization)
+	installations, err := q.ListInstallations(ctx, of.OrganizationID)
 	for _, installation := range installations {
-		if installation.AppID == row.ID { // the App may just have been replaced
+		if installation.AppID == row.ID && installation.ForgeURL == of.URL { // the App may have been replaced, even by one on another GitHub
 			app.Bound = append(app.Bound, installation.ID)
 		}
 	}

@@ -101,14 +101,14 @@ func (a *app) federationList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			table := screen.NewTable("NAME", "REPOSITORY", "ISSUER", "ONLY", "ACTS AS", "PROJECTS", "LAST USE", "OPERATIONS")
+			table := screen.NewTable("NAME", "REPOSITORY", "ISSUER", "CONDITIONS", "ACTS AS", "PROJECTS", "LAST USE", "OPERATIONS")
 			for _, f := range response.GetFederations() {
 				last := "never"
 				if f.GetLastUseTime() != nil {
 					last = human.Ago(f.GetLastUseTime().AsTime())
 				}
 				table.Add(f.GetName(), fmt.Sprintf("%s (%d)", f.GetRepository(), f.GetRepositoryId()), strings.TrimPrefix(f.GetIssuer(), "https://"),
-					orDefault(human.Join(f.GetRef(), f.GetEnvironment(), f.GetWorkflow(), strings.Join(f.GetEvents(), ","))),
+					cmp.Or(human.Join(f.GetRef(), f.GetEnvironment(), f.GetWorkflow(), strings.Join(f.GetEvents(), ",")), "none"),
 					f.GetServiceAccount(), cmp.Or(strings.Join(f.GetProjects(), ","), "all"), last, strings.Join(f.GetOperations(), ","))
 			}
 			return a.reportList(response, table, len(response.GetFederations()), "No federations yet. Add one with `devboxes federation create`.")

@@ -47,11 +47,11 @@ func setUpExample(t *testing.T, file string, parsed any) example {
 	require.NoError(t, err)
 	require.NoError(t, yaml.Unmarshal(text, parsed))
 
-	setup := "gh() { echo 1234; }"
+	setup := []string{"gh() { echo 1234; }"}
 	for _, line := range regexp.MustCompile(`(?m)^#   (.*)`).FindAllStringSubmatch(string(text), -1) {
-		setup += "\n" + line[1]
+		setup = append(setup, line[1])
 	}
-	e.script(setup+" --issuer "+e.issuer.URL, e.env)
+	e.script(strings.Join(setup, "\n")+" --issuer "+e.issuer.URL, e.env)
 	return e
 }
 
