@@ -12,14 +12,12 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/devboxes/devboxes/controlplane"
-	"github.com/devboxes/devboxes/controlplane/access"
-	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/controlplane/people"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/web"
@@ -36,19 +34,10 @@ type shown struct {
 	text, location string
 }
 
-// tabOf signs a browser in as the person whose token p has.
-func (r *rig) tabOf(p *person, gitHubUser string) tab {
+// tabOf signs a browser in as an Organization's first owner.
+func (r *rig) tabOf(organization, gitHubUser string) tab {
 	r.t.Helper()
-	who := call(r.t, p.GetOrganization, &v1.GetOrganizationRequest{})
-	id := column[uuid.UUID](r, `INSERT INTO sign_ins (person_id, name, expires_at)
-		SELECT p.id, 'browser', now() + interval '1 day' FROM people p JOIN members m ON m.person_id = p.id JOIN organizations o ON o.id = m.organization_id
-		WHERE o.name = $1 AND p.name = $2 RETURNING id`, who.GetOrganization().GetName(), who.GetPerson())[0]
-	store := &db.Store{Queries: db.New(r.sql), Pool: r.sql}
-	signer, err := access.NewSigner(r.t.Context(), store, r.config.Key)
-	require.NoError(r.t, err)
-	token, err := signer.Sign(r.t.Context(), store.Queries, access.SignInAudience, id)
-	require.NoError(r.t, err)
-	return tab{r.t, token, gitHubUser}
+	return tab{r.t, r.windowOf(people.LinkFor{OwnerOf: organization}).token(), gitHubUser}
 }
 
 func (b tab) send(method, address string, form url.Values) shown {
@@ -146,11 +135,11 @@ func TestAnAdminCreatesAnAppByManifest(t *testing.T) {
 	refused(t, connect.CodeInvalidArgument, "not a GitHub user or organization", p.CreateApp, &v1.CreateAppRequest{Owner: "acme/../x"})
 
 	link := call(t, p.CreateApp, &v1.CreateAppRequest{Url: g.front + "/api/v3/", Owner: "@Acme"}).GetLink()
-	b := r.tabOf(p, "olive")
+	b := r.tabOf("acme", "olive")
 	finish := b.register(link)
 	for _, address := range []string{link, finish} {
 		assert.Contains(t, tab{t: t}.open(address).location, web.SignInPath)
-		assert.Contains(t, r.tabOf(colleague, "olive").open(address).text, "someone else")
+		assert.Contains(t, r.tabOf("acme.admin", "olive").open(address).text, "someone else")
 	}
 	assert.Contains(t, b.open(strings.Replace(finish, "code=", "code=x", 1)).text, "does not know that code")
 	g.failWith(outage)
@@ -179,18 +168,18 @@ func TestOnlyAnAccountsOwnerBindsItsInstallation(t *testing.T) {
 	refused(t, connect.CodeFailedPrecondition, "shares no GitHub App", p.BindInstallation, &v1.BindInstallationRequest{Name: "acme"})
 	g.share(r, false)
 	prove := func(p *person, user, account string) string {
-		b := r.tabOf(p, user)
+		b := r.tabOf(call(t, p.GetOrganization, &v1.GetOrganizationRequest{}).GetOrganization().GetName(), user)
 		return b.open(b.click(p.binding(account), "Prove")).text
 	}
 
 	assert.Contains(t, prove(rival, "stranger", "acme"), "sees no installation")
 	assert.Contains(t, prove(rival, "carl", "acme"), "carl is not an owner of acme")
 	assert.Contains(t, prove(rival, "mel", "acme"), "mel is not an owner of acme")
-	link, thief := rival.binding("acme"), r.tabOf(rival, "carl")
+	link, thief := rival.binding("acme"), r.tabOf("rival", "carl")
 	assert.Contains(t, thief.open(link+"&installation_id=77&setup_action=install").text, "Prove that you own acme")
 
 	// The owner is lured to the rival's page on GitHub, and later has a code of their own stolen.
-	b := r.tabOf(p, "olive")
+	b := r.tabOf("acme", "olive")
 	assert.Contains(t, b.open(b.back(b.open(thief.find(thief.open(link), `href="([^"]+)">Prove`)))).text, "no Organization named rival")
 	stolen, _ := url.Parse(b.click(p.binding("acme"), "Prove"))
 	assert.Contains(t, thief.open(strings.Replace(link, "/setup", "/finish", 1)+"&code="+stolen.Query().Get("code")).text, "bad_verification_code")
@@ -225,10 +214,10 @@ func TestTheSharedAppServesOnlyBoundInstallations(t *testing.T) {
 	g.share(r, false)
 	p := r.found(controlplane.Founding{Name: "acme", Local: true})
 	bind := func(user, account string) {
-		b := r.tabOf(p, user)
+		b := r.tabOf("acme", user)
 		require.Contains(t, b.open(b.click(p.binding(account), "Prove")).text, "GitHub is connected")
 	}
-	carl := r.tabOf(p, "carl")
+	carl := r.tabOf("acme", "carl")
 	require.Contains(t, carl.open(carl.click(p.binding("carl"), "Install")).text, "Prove that you own carl")
 	bind("carl", "carl")
 
