@@ -4,8 +4,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
+	"code.gitea.io/sdk/gitea"
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -197,4 +199,48 @@ func TestDeletingAnOrganizationEndsAccessAtOnceAndItsRowsLater(t *testing.T) {
 	successor.worked(successor.runner("one"), "short-lived")
 	assert.True(t, call(t, successor.DeleteOrganization, &v1.DeleteOrganizationRequest{Name: "acme"}).GetPurged())
 	assert.False(t, r.holds("short-lived"))
+}
+
+func TestAnOpenPullRequestOutlivesItsSessionsWorkAndThenItsSession(t *testing.T) {
+	t.Parallel()
+	s := onGitea(t, &v1.Project{})
+	s.run.finish(succeeded)
+	reviewer := s.trusted("reviewer")
+	s.rest()
+	s.backdate(2)
+	call(t, s.owner.SetRetention, keeping(1))
+	s.await("SELECT expired_at IS NOT NULL FROM sessions")
+
+	reviewer.Review(s.api, 1, gitea.ReviewStateRequestChanges, "Nearly there.", onLine(1, "Rename the package"))
+	s.look()
+	assert.Equal(t, 1, s.runs())
+	assert.Len(t, s.said("No Run could be started"), 1)
+	assert.Len(t, s.owner.notices("--base "+s.run.GetBranch()), 1)
+
+	pull := s.owner.session(storyKey).GetPullRequests()[0]
+	s.exec("UPDATE watches SET due_at = now(), busy_until = now(); SELECT pg_notify('devboxes', 'looks')")
+	assert.Equal(t, []string{pull.GetUrl()}, call(t, s.owner.EraseSession, &v1.EraseSessionRequest{Key: storyKey}).GetPullRequests())
+	s.rest()
+	assert.Empty(t, column[string](s.rig, "SELECT kind FROM river_job"))
+}
+
+func TestACallThatWaitedForAnErasureFindsNothing(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	p := r.acme()
+	key := p.create("Work")
+	erasing, err := r.sql.Begin(t.Context())
+	require.NoError(t, err)
+	_, err = erasing.Exec(t.Context(), "DELETE FROM sessions")
+	require.NoError(t, err)
+	const words = "just been erased"
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		refused(t, connect.CodeNotFound, words, p.SendMessage, &v1.SendMessageRequest{Key: key, Text: "More"})
+	})
+	calls.Go(func() { refused(t, connect.CodeNotFound, words, p.ApproveSession, &v1.ApproveSessionRequest{Key: key}) })
+	calls.Go(func() { refused(t, connect.CodeNotFound, words, p.EraseSession, &v1.EraseSessionRequest{Key: key}) })
+	r.await("SELECT count(*) = 3 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
+	require.NoError(t, erasing.Commit(t.Context()))
+	calls.Wait()
 }

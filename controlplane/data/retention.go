@@ -12,8 +12,12 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// retentionInterval is about how late a Session's work may go.
-const retentionInterval = 10 * time.Minute
+const (
+	// retentionInterval is about how late a Session's work may go.
+	retentionInterval = 10 * time.Minute
+	// lockedRetry is the wait for a Session that was being written.
+	lockedRetry = time.Second
+)
 
 // GetRetention implements retention.get.
 func (s *Service) GetRetention(ctx context.Context, _ *v1.GetRetentionRequest) (*v1.GetRetentionResponse, error) {
@@ -47,39 +51,40 @@ func (s *Service) SetRetention(ctx context.Context, req *v1.SetRetentionRequest)
 
 func (s *Service) enforceRetention(ctx context.Context) {
 	for {
-		expired, err := s.expireSome(ctx)
+		wait, err := s.expireSome(ctx)
 		if err != nil && ctx.Err() == nil {
 			s.Log.Warn("could not delete the work of idle Sessions", "error", err)
 		}
-		if expired {
-			continue
-		}
 		select {
 		case <-s.retentionSet:
-		case <-time.After(retentionInterval):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// expireSome reports whether it expired any Session. Each has a transaction of its own, so that
-// its work is either whole or gone.
-func (s *Service) expireSome(ctx context.Context) (expired bool, failure error) {
+// expireSome returns how long to wait before looking again. Each Session has a transaction of its
+// own, so that its work is either whole or gone.
+func (s *Service) expireSome(ctx context.Context) (wait time.Duration, failure error) {
+	wait = retentionInterval
 	due, failure := s.Store.ListExpiringSessions(ctx)
 	for _, session := range due {
-		err := s.Store.InTx(ctx, func(tx db.Tx) error { return expire(ctx, tx, session) })
-		if ctx.Err() != nil {
-			return false, ctx.Err()
-		}
-		if expired = expired || err == nil; !db.Missing(err) {
+		switch err := s.Store.InTx(ctx, func(tx db.Tx) error { return expire(ctx, tx, session) }); {
+		case ctx.Err() != nil:
+			return wait, ctx.Err()
+		case err == nil:
+			wait = 0
+		case db.Missing(err):
+			wait = min(wait, lockedRetry)
+		default:
 			failure = errors.Join(failure, err)
 		}
 	}
-	return expired, failure
+	return wait, failure
 }
 
-// expire finds no row if another replica has the Session, or if it is no longer due.
+// expire finds no row if someone else has locked the Session, or if it is no longer due.
 func expire(ctx context.Context, tx db.Tx, session db.ListExpiringSessionsRow) error {
 	// A follow-up takes the same lock, and the next statement sees any Run that one has queued.
 	if _, err := tx.TryLockSession(ctx, session.OrganizationID, session.ID); err != nil {

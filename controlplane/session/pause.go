@@ -52,7 +52,7 @@ func (s *Service) decide(ctx context.Context, key string, decision *v1.Decision)
 	}
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
 		if session, run, err = lock(ctx, tx, session); err != nil {
-			return err
+			return unlessErased(err, key)
 		}
 		switch pause := pauseOf(run); {
 		case pause == nil:

@@ -50,13 +50,13 @@ func (s *Service) SendMessage(ctx context.Context, req *v1.SendMessageRequest) (
 		return nil, err
 	}
 	if err := s.Publisher.Refresh(ctx, session.OrganizationID, session.ID); err != nil {
-		return nil, err
+		return nil, unlessErased(err, session.Key)
 	}
 	res := &v1.SendMessageResponse{}
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
 		session, current, err := lock(ctx, tx, session)
 		if err != nil {
-			return err
+			return unlessErased(err, req.GetKey())
 		}
 		if pause := pauseOf(current); pause.GetKind() == v1.PauseKind_PAUSE_KIND_QUESTION {
 			res.Run, res.Answered = current.Number, pause
@@ -121,6 +121,14 @@ func (s *Service) followUp(ctx context.Context, tx db.Tx, locked db.Session, mes
 
 func ended(session db.Session) error {
 	return refuse.NotReady("%s has ended, as its pull requests are merged or closed; start a new task with `devboxes create`", session.Key)
+}
+
+// unlessErased explains the failure to lock a Session that had been found.
+func unlessErased(err error, key string) error {
+	if db.Missing(err) {
+		return refuse.NotFound("%s has just been erased", key)
+	}
+	return err
 }
 
 func expired(session db.Session) error {
