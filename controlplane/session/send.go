@@ -132,8 +132,12 @@ func unlessErased(err error, key string) error {
 }
 
 func expired(session db.Session) error {
-	return refuse.NotReady("the work of %s was deleted on %s, at the end of the retention period; what it pushed is on its branch, "+
-		"and `devboxes create --base %s` starts a new task from there", session.Key, session.ExpiredAt.UTC().Format(time.DateOnly), session.Branch)
+	advice := "start a new task with `devboxes create`"
+	if session.Branch != "" {
+		advice += ", adding `--base " + session.Branch + "` to go on from anything that it pushed"
+	}
+	return refuse.NotReady("the work of %s was deleted on %s, at the end of the retention period; %s",
+		session.Key, session.ExpiredAt.UTC().Format(time.DateOnly), advice)
 }
 
 // queue adds a Run, unless it could only fail for want of a model.
