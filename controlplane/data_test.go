@@ -166,7 +166,8 @@ func TestDeletingAnOrganizationEndsAccessAtOnceAndItsRowsLater(t *testing.T) {
 	id := column[string](r, "SELECT id::text FROM organizations WHERE name = 'acme'")[0]
 	r.exec(`WITH made AS (
 		INSERT INTO people (name, local, email, service) VALUES ('robot', false, '', true), ('mailed', false, 'a@example.com', false), ('browsing', false, '', false) RETURNING *),
-		browser AS (INSERT INTO sign_ins (person_id, name, expires_at) SELECT id, 'browser', now() + '1 day' FROM made WHERE name = 'browsing')
+		browser AS (INSERT INTO sign_ins (person_id, method, device, name, expires_at)
+			SELECT id, 'operator', false, 'browser', now() + '1 day' FROM made WHERE name = 'browsing')
 		INSERT INTO members (organization_id, person_id, role) SELECT $1, id, 'member' FROM made`, id)
 	founder := column[string](r, "SELECT person_id::text FROM members WHERE organization_id = $1 ORDER BY created_at LIMIT 1", id)[0]
 	listening := ours.run.by.listen(&runnerv1.ListenRequest{})
