@@ -83,7 +83,7 @@ func TestWithNoMailAnInvitationAdmitsAGuestOfOneOrganization(t *testing.T) {
 	r := start(t)
 	const address = "owner@other.example"
 	boss, namesake := r.owner("acme"), r.ownerWindow(controlplane.Founding{Name: "other"}).person()
-	r.owner("third").invite(address, owner)
+	third := r.owner("third").invite(address, owner)
 
 	invited := call(t, boss.CreateInvitation, &v1.CreateInvitationRequest{Email: address, Role: owner})
 	assert.False(t, invited.GetMailed())
@@ -93,7 +93,7 @@ func TestWithNoMailAnInvitationAdmitsAGuestOfOneOrganization(t *testing.T) {
 		assertConfined(t, guest, "acme", "other")
 		assertConfined(t, guest, "acme", "third")
 	}
-	guest := b.person()
+	guest := b.open(third).shows(http.StatusOK, "signed in to acme alone").person()
 	assertProto(t, &v1.Person{Name: "Visitor", Email: address}, call(t, guest.UpdatePerson, &v1.UpdatePersonRequest{Name: "Visitor"}).GetPerson())
 	assert.Equal(t, []string{"other"}, r.signedIn(address).organizations(), "whoever proves the address is not the guest")
 	require.Equal(t, "owner", namesake.self().GetPerson().GetName())

@@ -60,7 +60,7 @@ func TestAnOrganizationsProviderOpensNothingElse(t *testing.T) {
 	call(t, s.boss.RemoveMember, &v1.RemoveMemberRequest{Member: address})
 
 	// Now they join themselves, and so let the provider stand for them in acme.
-	s.boss.invite(address, admin)
+	s.boss.invite(address, owner)
 	assert.Equal(t, http.StatusForbidden, theirWindow.request(http.MethodPost, "/sso/acme", nil, "cross-site").status)
 	assert.Equal(t, them.token, s.pass(theirWindow, verified("2", address)).token())
 	assert.Equal(t, []string{"acme", "other"}, them.organizations())
@@ -74,12 +74,11 @@ func TestAnOrganizationsProviderOpensNothingElse(t *testing.T) {
 		assertConfined(t, p, "acme", "other")
 		refused(t, connect.CodePermissionDenied, "serves only in acme", p.UpdatePerson, &v1.UpdatePersonRequest{Name: "Changed"})
 		refused(t, absent, "no sign-in", p.RevokeSignIn, &v1.RevokeSignInRequest{Id: theirs.GetId()})
+		refused(t, connect.CodeFailedPrecondition, "would be locked out", p.DeleteSso, &v1.DeleteSsoRequest{})
 	}
 
 	s.pass(s.bossWindow, verified("boss", "any@example.com"))
-	bossStandIn := s.pass(s.window(), verified("boss", "any@example.com")).person()
-	refused(t, connect.CodeInvalidArgument, "only the first owner", bossStandIn.SetSso, &v1.SetSsoRequest{Issuer: s.idp.Issuer()})
-	refused(t, connect.CodeFailedPrecondition, "would be locked out", bossStandIn.DeleteSso, &v1.DeleteSsoRequest{})
+	s.pass(s.window(), verified("boss", "any@example.com")).shows(http.StatusForbidden, "signs in with its link first")
 
 	call(t, s.boss.SetSso, &v1.SetSsoRequest{ClientId: "another", ClientSecret: "another"})
 	for _, p := range confined {

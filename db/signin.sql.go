@@ -30,7 +30,7 @@ WITH used AS (
     UPDATE sign_ins SET last_used_at = now()
     WHERE id = (SELECT u.id FROM sign_ins u WHERE u.id = $2 AND coalesce(u.last_used_at < now() - interval '1 minute', true) FOR NO KEY UPDATE SKIP LOCKED)
 )
-SELECT s.person_id, s.expires_at, p.name, (p.local AND s.only_in IS NULL)::boolean AS local, coalesce(nullif(m.email, ''), p.email)::text AS email,
+SELECT s.person_id, s.expires_at, p.name, p.local, coalesce(nullif(m.email, ''), p.email)::text AS email,
        m.role, o.id AS organization_id, o.name AS organization, coalesce(sso.required, false)::boolean AS needs_pass, pass.expires_at AS pass_expires_at
 FROM sign_ins s
 JOIN people p ON p.id = s.person_id

@@ -112,6 +112,17 @@ func (q *Queries) HasSsoIdentity(ctx context.Context, organizationID uuid.UUID, 
 	return exists, err
 }
 
+const isLocalPerson = `-- name: IsLocalPerson :one
+SELECT local FROM people WHERE id = $1
+`
+
+func (q *Queries) IsLocalPerson(ctx context.Context, id uuid.UUID) (bool, error) {
+	row := q.db.QueryRow(ctx, isLocalPerson, id)
+	var local bool
+	err := row.Scan(&local)
+	return local, err
+}
+
 const setSsoProvider = `-- name: SetSsoProvider :exec
 INSERT INTO sso_providers (organization_id, issuer, endpoints, client_id, sealed_secret, required) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (organization_id) DO UPDATE SET endpoints = excluded.endpoints, sealed_secret = excluded.sealed_secret, required = excluded.required

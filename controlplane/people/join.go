@@ -116,6 +116,8 @@ func (s *Service) invited(r *http.Request) (db.OpenInvitation, web.Invited, erro
 	me, err := s.visitor(r)
 	if me != nil && !me.OnlyIn.Valid {
 		page.Who = label(me)
+	} else if me != nil {
+		page.Replaces = me.OnlyInName
 	}
 	return row, page, err
 }

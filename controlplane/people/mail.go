@@ -58,9 +58,6 @@ func queueMail(ctx context.Context, tx db.Tx, email string, job river.JobArgs, w
 
 // send is the end of a job. Only the operator can be told of a failure.
 func (s *Service) send(ctx context.Context, to, subject, text string) error {
-	if s.Config.Mail == nil {
-		return errors.New("this replica has no SMTP server")
-	}
 	err := s.Config.Mail.send(ctx, to, subject, text)
 	if err != nil {
 		s.Log.Warn("could not send mail", "server", s.Config.Mail.Host, "error", err)

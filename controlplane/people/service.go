@@ -57,8 +57,9 @@ func (s *Service) Mount() error {
 	s.page("POST "+devicePath, s.answerDevice)
 	s.mountHome()
 
-	// A slow mail server must not hold up other work.
-	s.Queues[mailQueue] = river.QueueConfig{MaxWorkers: mailWorkers}
+	if s.Config.Mail != nil {
+		s.Queues[mailQueue] = river.QueueConfig{MaxWorkers: mailWorkers} // so that a slow server holds up nothing else
+	}
 	river.AddWorker(s.Workers, river.WorkFunc(s.mailLink))
 	river.AddWorker(s.Workers, river.WorkFunc(s.mailInvitation))
 	s.Every(10*time.Minute, "delete expired sign-ins", s.Store.SweepSignIns)

@@ -107,11 +107,20 @@ func (s *Service) finishSSO(w http.ResponseWriter, r *http.Request) error {
 		}
 		if v.me != nil && v.me.PersonID == person {
 			issued.id = v.me.ID
-		} else if issued, err = s.issueToBrowser(r, tx, entry{person, db.SignInMethodSso, some(organization)}); err != nil {
+		} else if issued, err = s.standIn(r, tx, v, person); err != nil {
 			return issued, err
 		}
 		return issued, tx.GrantPass(ctx, organization, time.Now().Add(passLifetime), issued.id)
 	})
+}
+
+// standIn signs a member in on the provider's word alone. That must not reach the machine that `up`
+// runs on, as its owner's tokens do.
+func (s *Service) standIn(r *http.Request, tx db.Tx, v ssoVisit, person uuid.UUID) (credential, error) {
+	if local, err := tx.IsLocalPerson(r.Context(), person); err != nil || local {
+		return credential{}, cmp.Or(err, refuse.Denied("The owner of `devboxes up` signs in with its link first, and then opens %s.", s.URL+v.path()))
+	}
+	return s.issueToBrowser(r, tx, entry{person, db.SignInMethodSso, some(v.row.OrganizationID)})
 }
 
 // memberFor returns the member whom an account at the Organization's provider stands for. A new

@@ -12,6 +12,9 @@ DELETE FROM sso_providers WHERE organization_id = @organization_id;
 -- name: GetSsoIdentity :one
 SELECT person_id FROM sso_identities WHERE organization_id = $1 AND subject = $2;
 
+-- name: IsLocalPerson :one
+SELECT local FROM people WHERE id = $1;
+
 -- name: HasSsoIdentity :one
 SELECT EXISTS (SELECT FROM sso_identities WHERE organization_id = $1 AND person_id = $2);
 
