@@ -55,7 +55,7 @@ func TestSeveralKeysAreReadAsPeopleWriteThem(t *testing.T) {
 		assert.True(t, key == a.With(b) && key.First() == a, layout)
 	}
 	for text, words := range map[string]string{
-		" \n": "empty", a.Encode() + b.Encode(): "one to a line", a.Encode() + "\nold": "32 bytes", strings.Repeat(a.Encode()+"\n", 11): "at most 10",
+		"\ufeff": "empty", a.Encode() + b.Encode(): "one to a line", a.Encode() + "\nold": "32 bytes", strings.Repeat(a.Encode()+"\n", 11): "at most 10",
 	} {
 		_, err := seal.ParseKey(text)
 		assert.ErrorContains(t, err, words)

@@ -24,8 +24,10 @@ const (
 )
 
 const (
-	// IDStart and IDEnd bound the key's id in every format but the first.
-	IDStart, IDEnd = 1, 1 + idSize
+	// IDStart is where the key's id begins, in every format but the first.
+	IDStart = 1
+	// IDEnd is where it ends.
+	IDEnd = IDStart + idSize
 	// HeaderSize takes in the nonce, so no two sealed values have the same header.
 	HeaderSize = nonceStart + nonceSize
 
