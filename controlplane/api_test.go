@@ -163,6 +163,18 @@ func TestSessionsAreFiltered(t *testing.T) {
 	refused(t, connect.CodeInvalidArgument, "page_token", r.owner("other").ListSessions, &v1.ListSessionsRequest{PageToken: next})
 }
 
+func TestProjectsAreFilteredAndPaged(t *testing.T) {
+	t.Parallel()
+	p := start(t).acme()
+	for _, name := range []string{"web", "web-admin", "docs"} {
+		p.plainProject(name, remote)
+	}
+	first := call(t, p.ListProjects, &v1.ListProjectsRequest{Query: "WEB", PageSize: 1})
+	rest := call(t, p.ListProjects, &v1.ListProjectsRequest{Query: "WEB", PageSize: 1, PageToken: first.GetNextPageToken()})
+	assert.Equal(t, []string{"web", "web-admin"}, each(append(first.GetProjects(), rest.GetProjects()...), (*v1.Project).GetName))
+	assert.Empty(t, rest.GetNextPageToken())
+}
+
 func TestTheAuditLogIsReadByAdmins(t *testing.T) {
 	t.Parallel()
 	r := start(t)

@@ -90,7 +90,7 @@ func TestEveryOperationRefusesAllButItsCallers(t *testing.T) {
 		"a revoked token":              s.delegate(t, &v1.CreateTokenRequest{Name: "revoked", Operations: everything}),
 	}
 	call(t, s.furnished.owner.RevokeToken, &v1.RevokeTokenRequest{Name: "revoked"})
-	narrow := map[string]string{}
+	passerBy, narrow := r.signedIn("passer-by@example.com").token, map[string]string{}
 	for _, op := range operation.All() {
 		others := slices.DeleteFunc(operation.All(), func(o operation.Operation) bool { return !o.Delegable() || o.GetName() == op.GetName() })
 		narrow[op.GetName()] = s.delegate(t, &v1.CreateTokenRequest{Operations: each(others, operation.Operation.GetName)})
@@ -99,39 +99,50 @@ func TestEveryOperationRefusesAllButItsCallers(t *testing.T) {
 
 	for _, c := range slices.DeleteFunc(everyRPC(), rpc.GetOpen) {
 		t.Run(c.GetName(), func(t *testing.T) {
-			genuine, denied := s.people[owner], map[string]string{}
-			for role, token := range s.people {
-				if c.GetRole() == noRole || role < c.GetRole() {
-					denied[role.String()] = token
-				}
-			}
+			genuine, lacking := s.people[owner], s.outranked(c)
 			if c.GetRunner() {
 				genuine = s.run.by.token
-			} else {
-				denied["a Runner"] = s.run.by.token
 			}
 			if c.GetRole() == noRole || c.GetInPerson() {
-				denied["a token with every grant"] = wide
+				lacking["a token with every grant"] = wide
 			} else if c.GetName() != "organization.get" {
-				denied["a token with every other grant"] = narrow[c.GetName()]
+				lacking["a token with every other grant"] = narrow[c.GetName()]
 			}
 			if !c.GetInProjects() {
-				denied["a token for one Project"] = elsewhere
+				lacking["a token for one Project"] = elsewhere
 			}
-			for want, callers := range map[connect.Code][]map[string]string{
-				connect.CodeUnauthenticated: {unknown, forgeries(t, genuine)}, connect.CodePermissionDenied: {denied},
-			} {
-				for _, tokens := range callers {
-					for who, token := range tokens {
-						_, code := s.try(t, c, token)
-						assert.Equal(t, want, code, who)
-					}
-				}
+			s.expect(t, c, connect.CodeUnauthenticated, unknown)
+			s.expect(t, c, connect.CodeUnauthenticated, forgeries(t, genuine))
+			s.expect(t, c, denied, lacking)
+			if c.GetRole() != noRole {
+				s.expect(t, c, connect.CodeFailedPrecondition, map[string]string{"a person who is no member": passerBy})
 			}
 			s.tryOutsiders(t, c, elsewhere)
 		})
 	}
 	assert.Equal(t, before, r.rowsOf(mark), "none of them changed anything")
+}
+
+// outranked returns the tokens whose role, or kind, is not for the operation.
+func (s stage) outranked(c rpc) map[string]string {
+	tokens := map[string]string{}
+	for role, token := range s.people {
+		if c.GetRole() == noRole || role < c.GetRole() {
+			tokens[role.String()] = token
+		}
+	}
+	if !c.GetRunner() {
+		tokens["a Runner"] = s.run.by.token
+	}
+	return tokens
+}
+
+func (s stage) expect(t *testing.T, c rpc, want connect.Code, tokens map[string]string) {
+	t.Helper()
+	for who, token := range tokens {
+		_, code := s.try(t, c, token)
+		assert.Equal(t, want, code, who)
+	}
 }
 
 // tryOutsiders tries those who may run the operation, but not on these things.
@@ -188,6 +199,24 @@ func TestEveryOperationAdmitsItsCallers(t *testing.T) {
 				assert.Contains(t, []connect.Code{c.rightfulCode(), connect.CodeNotFound, connect.CodeAlreadyExists, connect.CodeFailedPrecondition}, code, who)
 			}
 		})
+	}
+}
+
+func TestOperationsWithNoRoleAdmitTheirCallers(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	s := newStage(t, r, mark)
+	for _, c := range everyRPC() {
+		if c.GetPersonal() {
+			seen, code := s.try(t, c, r.signedIn(c.GetName()+"@example.com").token)
+			assert.Equal(t, s.cases[c.GetName()].stranger, code, c.GetName())
+			assert.NotContains(t, seen, mark, c.GetName())
+		} else if c.GetOpen() {
+			_, code := s.try(t, c, "")
+			_, asOwner := s.try(t, c, s.people[owner])
+			assert.NotEqual(t, allowed, code, "%s has no proof in its request", c.GetName())
+			assert.Equal(t, code, asOwner, "a credential changes nothing for %s", c.GetName())
+		}
 	}
 }
 

@@ -135,11 +135,27 @@ func (q *Queries) ListProjectNames(ctx context.Context, organizationID uuid.UUID
 }
 
 const listProjects = `-- name: ListProjects :many
-SELECT id, organization_id, name, settings, last_session, created_at FROM projects WHERE organization_id = $1 ORDER BY name
+SELECT id, organization_id, name, settings, last_session, created_at FROM projects
+WHERE organization_id = $1 AND coalesce(id = ANY($2::uuid[]), true) AND strpos(name, lower($3)) > 0 AND name > $4
+ORDER BY name LIMIT $5
 `
 
-func (q *Queries) ListProjects(ctx context.Context, organizationID uuid.UUID) ([]Project, error) {
-	rows, err := q.db.Query(ctx, listProjects, organizationID)
+type ListProjectsParams struct {
+	OrganizationID uuid.UUID
+	Among          []uuid.UUID
+	Query          string
+	After          string
+	Most           int32
+}
+
+func (q *Queries) ListProjects(ctx context.Context, arg ListProjectsParams) ([]Project, error) {
+	rows, err := q.db.Query(ctx, listProjects,
+		arg.OrganizationID,
+		arg.Among,
+		arg.Query,
+		arg.After,
+		arg.Most,
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
+
+// maxProjects is as many as an Organization can have.
+const maxProjects = 2000
 
 // Service serves ProjectService.
 type Service struct {
@@ -45,16 +49,20 @@ func (s *Service) GetProject(ctx context.Context, req *v1.GetProjectRequest) (*v
 }
 
 // ListProjects implements project.list.
-func (s *Service) ListProjects(ctx context.Context, _ *v1.ListProjectsRequest) (*v1.ListProjectsResponse, error) {
-	rows, err := s.Store.ListProjects(ctx, access.From(ctx).Organization)
+func (s *Service) ListProjects(ctx context.Context, req *v1.ListProjectsRequest) (*v1.ListProjectsResponse, error) {
+	caller, size := access.From(ctx), cmp.Or(req.GetPageSize(), maxProjects)
+	// Names are no secret from the Caller, so the token is simply the last one.
+	rows, err := s.Store.ListProjects(ctx, db.ListProjectsParams{
+		OrganizationID: caller.Organization, Among: caller.Projects, Query: strings.TrimSpace(req.GetQuery()), After: req.GetPageToken(), Most: size + 1,
+	})
 	if err != nil {
 		return nil, err
 	}
 	res := &v1.ListProjectsResponse{}
+	if len(rows) > int(size) {
+		rows, res.NextPageToken = rows[:size], rows[size-1].Name
+	}
 	for _, row := range rows {
-		if !access.Sees(ctx, row.ID) {
-			continue
-		}
 		p, err := decode(row)
 		if err != nil {
 			return nil, err

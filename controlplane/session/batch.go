@@ -128,9 +128,7 @@ func (b batch) admit(ctx context.Context, task *v1.CreateSessionRequest) error {
 func (b batch) lockProjects(ctx context.Context) error {
 	byName := func(p, q project.Project) int { return strings.Compare(p.GetName(), q.GetName()) }
 	for _, p := range slices.SortedFunc(maps.Values(b.projects), byName) {
-		if row, err := b.tx.LockProject(ctx, access.From(ctx).Organization, p.GetName()); db.Missing(err) || err == nil && row.ID != p.ID {
-			return refuse.NotFound("the Project %q has just been deleted", p.GetName())
-		} else if err != nil {
+		if err := lockProject(ctx, b.tx, p); err != nil {
 			return err
 		}
 	}
@@ -138,38 +136,13 @@ func (b batch) lockProjects(ctx context.Context) error {
 }
 
 func (b batch) add(ctx context.Context, req *v1.CreateSessionRequest) (session db.Session, existed bool, err error) {
-	task, err := cleanMessage(req.GetTask())
-	if err != nil {
-		return session, false, err
-	}
 	p := b.projects[req.GetProject()]
 	key := projectKey{p.ID, clean(req.GetDedupeKey())}
-	switch {
-	case req.GetDedupeKey() == "":
-	case key.dedupe == "":
-		return session, false, refuse.Invalid("the dedupe key is blank; give one that names the task, such as its ticket")
-	case b.keys[key]:
+	if key.dedupe != "" && b.keys[key] {
 		return session, false, refuse.Invalid("an earlier task has the dedupe key %q too; remove one, or give each its own", key.dedupe)
-	default:
-		b.keys[key] = true
-		if session, err = b.tx.GetSessionByDedupeKey(ctx, access.From(ctx).Organization, p.ID, key.dedupe); !db.Missing(err) {
-			return session, true, err
-		}
 	}
-	bases, err := chooseBases(p, req.GetBases())
-	if err != nil {
-		return session, false, err
-	}
-	if session, err = b.open(ctx, b.tx, p, req, task, key.dedupe); err != nil {
-		return session, false, err
-	}
-	if err := adoptRepositories(ctx, b.tx, session, p, bases); err != nil {
-		return session, false, err
-	}
-	if err := b.queue(ctx, b.tx, session, 1, fromCaller(ctx, task)); err != nil {
-		return session, false, err
-	}
-	return session, false, b.attach(ctx, b.tx, session, 1, req.GetAttachments())
+	b.keys[key] = true
+	return b.create(ctx, b.tx, p, req)
 }
 
 func (b batch) refusal() error {

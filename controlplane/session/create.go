@@ -17,52 +17,62 @@ import (
 
 // CreateSession implements session.create.
 func (s *Service) CreateSession(ctx context.Context, req *v1.CreateSessionRequest) (*v1.CreateSessionResponse, error) {
-	task, err := cleanMessage(req.GetTask())
-	if err != nil {
-		return nil, err
-	}
-
 	var session db.Session
 	res := &v1.CreateSessionResponse{}
-	organization, dedupe := access.From(ctx).Organization, clean(req.GetDedupeKey())
-	if dedupe == "" && req.GetDedupeKey() != "" {
-		return nil, refuse.Invalid("the dedupe key is blank; give one that names the task, such as its ticket")
-	}
-	err = s.Store.InTx(ctx, func(tx db.Tx) error {
-		p, err := project.Choose(ctx, tx.Queries, organization, req.GetProject(), "choose one with --project")
-		if err != nil {
-			return err
+	err := s.Store.InTx(ctx, func(tx db.Tx) error {
+		p, err := project.Choose(ctx, tx.Queries, access.From(ctx).Organization, req.GetProject(), "choose one with --project")
+		if err == nil {
+			err = lockProject(ctx, tx, p)
 		}
-		// A Project's new Sessions take turns, so the second of two with one key finds the first.
-		if row, err := tx.LockProject(ctx, organization, p.GetName()); db.Missing(err) || err == nil && row.ID != p.ID {
-			return refuse.NotFound("the Project %q has just been deleted", p.GetName())
-		} else if err != nil {
-			return err
+		if err == nil {
+			session, res.Existed, err = s.create(ctx, tx, p, req)
 		}
-		if session, err = tx.GetSessionByDedupeKey(ctx, organization, p.ID, dedupe); !db.Missing(err) {
-			res.Existed = true
-			return err
-		}
-		bases, err := chooseBases(p, req.GetBases())
-		if err != nil {
-			return err
-		}
-		if session, err = s.open(ctx, tx, p, req, task, dedupe); err != nil {
-			return err
-		}
-		if err := adoptRepositories(ctx, tx, session, p, bases); err != nil {
-			return err
-		}
-		if err := s.queue(ctx, tx, session, 1, fromCaller(ctx, task)); err != nil {
-			return err
-		}
-		return s.attach(ctx, tx, session, 1, req.GetAttachments())
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	res.Session, err = s.view(ctx, session)
 	return res, err
+}
+
+// lockProject has a Project's new Sessions take turns, so the second of two with one dedupe key finds the first.
+func lockProject(ctx context.Context, tx db.Tx, p project.Project) error {
+	row, err := tx.LockProject(ctx, access.From(ctx).Organization, p.GetName())
+	if db.Missing(err) || err == nil && row.ID != p.ID {
+		return refuse.NotFound("the Project %q has just been deleted", p.GetName())
+	}
+	return err
+}
+
+// create adds a Session and its first Run to a locked Project, unless its dedupe key is taken.
+func (s *Service) create(ctx context.Context, tx db.Tx, p project.Project, req *v1.CreateSessionRequest) (session db.Session, existed bool, err error) {
+	task, err := cleanMessage(req.GetTask())
+	if err != nil {
+		return session, false, err
+	}
+	dedupe := clean(req.GetDedupeKey())
+	if dedupe != "" {
+		if session, err = tx.GetSessionByDedupeKey(ctx, access.From(ctx).Organization, p.ID, dedupe); !db.Missing(err) {
+			return session, true, err
+		}
+	} else if req.GetDedupeKey() != "" {
+		return session, false, refuse.Invalid("the dedupe key is blank; give one that names the task, such as its ticket")
+	}
+	bases, err := chooseBases(p, req.GetBases())
+	if err != nil {
+		return session, false, err
+	}
+	if session, err = s.open(ctx, tx, p, req, task, dedupe); err != nil {
+		return session, false, err
+	}
+	if err := adoptRepositories(ctx, tx, session, p, bases); err != nil {
+		return session, false, err
+	}
+	if err := s.queue(ctx, tx, session, 1, fromCaller(ctx, task)); err != nil {
+		return session, false, err
+	}
+	return session, false, s.attach(ctx, tx, session, 1, req.GetAttachments())
 }
 
 // open gives a task its key, its title, its branch and its version of a Blueprint.

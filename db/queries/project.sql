@@ -11,7 +11,9 @@ SELECT * FROM projects WHERE organization_id = $1 AND id = $2;
 SELECT * FROM projects WHERE organization_id = $1 AND name = lower(@name) FOR NO KEY UPDATE;
 
 -- name: ListProjects :many
-SELECT * FROM projects WHERE organization_id = $1 ORDER BY name;
+SELECT * FROM projects
+WHERE organization_id = $1 AND coalesce(id = ANY(@among::uuid[]), true) AND strpos(name, lower(@query)) > 0 AND name > @after
+ORDER BY name LIMIT @most;
 
 -- name: ListProjectNames :many
 SELECT name FROM projects WHERE organization_id = $1 AND coalesce(id = ANY(@among::uuid[]), true) ORDER BY name LIMIT 20;

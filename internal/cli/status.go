@@ -17,7 +17,6 @@ import (
 
 const (
 	defaultListed = 50
-	maxPageSize   = 500
 )
 
 func (a *app) status() *cobra.Command {
@@ -99,13 +98,18 @@ func elapsed(run *v1.Run) time.Duration {
 }
 
 func (a *app) list() *cobra.Command {
-	var project string
+	filter := &v1.ListSessionsRequest{}
 	limit := int32(defaultListed)
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List Sessions, newest first",
-		RunE: a.remote(func(ctx context.Context, client *api.Client, _ []string) error {
-			response, err := listSessions(ctx, client, project, int(limit))
+		Use:   "list [SEARCH]",
+		Short: "List Sessions, newest first, or those with some words in their title",
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			filter.Query = optional(args)
+			none := "No Sessions yet. Start one with `devboxes create \"TASK\"`."
+			if filter.GetQuery() != "" || filter.GetState() != 0 || filter.GetOpenPullRequest() {
+				none = "No Session matches."
+			}
+			response, err := listSessions(ctx, client, filter, int(limit))
 			if err != nil {
 				return err
 			}
@@ -114,7 +118,7 @@ func (a *app) list() *cobra.Command {
 				table.AddSpans(screen.Plain.Of(s.GetKey()), logview.State(s.GetState()), screen.Plain.Of(human.Ago(s.GetCreateTime().AsTime())),
 					screen.Plain.Of(human.Cost(s.GetUsage())), screen.Plain.Of(s.GetTitle()))
 			}
-			err = a.reportList(response, table, len(response.GetSessions()), "No Sessions yet. Start one with `devboxes create \"TASK\"`.")
+			err = a.reportList(response, table, len(response.GetSessions()), none)
 			for _, s := range response.GetSessions() {
 				if s.GetPause() != nil && !a.json {
 					a.log.Printf("\n%s\n", screen.Warning.Of(s.GetKey()+" waits for "+awaited(s.GetPause())+": "+gist(s.GetPause())))
@@ -127,17 +131,22 @@ func (a *app) list() *cobra.Command {
 			return err
 		}),
 	}
-	a.projectFlag(cmd, &project, "list this `PROJECT` alone")
+	a.projectFlag(cmd, &filter.Project, "list this `PROJECT` alone")
+	states := choices[v1.RunState]{}
+	for state := v1.RunState_RUN_STATE_QUEUED; state <= v1.RunState_RUN_STATE_CANCELLED; state++ {
+		states[human.Word(state)] = state
+	}
+	states.flag(cmd, &filter.State, "state", "only those in this state")
+	cmd.Flags().BoolVar(&filter.OpenPullRequest, "open", false, "only those with an open pull request")
 	cmd.Flags().Var(parsed(&limit, "N", parsePositive), "limit", fmt.Sprintf("the most to list (default %d)", defaultListed))
 	return cmd
 }
 
-func listSessions(ctx context.Context, client *api.Client, project string, limit int) (*v1.ListSessionsResponse, error) {
+func listSessions(ctx context.Context, client *api.Client, filter *v1.ListSessionsRequest, limit int) (*v1.ListSessionsResponse, error) {
 	all := &v1.ListSessionsResponse{}
 	for {
-		page, err := client.Sessions.ListSessions(ctx, &v1.ListSessionsRequest{
-			Project: project, PageSize: int32(min(limit-len(all.GetSessions()), maxPageSize)), PageToken: all.GetNextPageToken(),
-		})
+		filter.PageSize, filter.PageToken = int32(min(limit-len(all.GetSessions()), maxPage)), all.GetNextPageToken()
+		page, err := client.Sessions.ListSessions(ctx, filter)
 		if err != nil {
 			return nil, err
 		}

@@ -23,6 +23,8 @@ func TestATokenIsMadeUsedAndRevoked(t *testing.T) {
 	ci := r.with("DEVBOXES_TOKEN", strings.TrimSpace(secret))
 	key := strings.TrimSpace(ci.ok("create", "Work"))
 	assert.Contains(t, ci.fails(1, "cancel", key), "this token does not allow session.cancel")
+	assert.Contains(t, ci.ok("list", "wor", "--state", "Queued"), key)
+	assert.Empty(t, ci.ok("list", "--open"))
 	assert.Regexp(t, `Token +ci`, ci.ok("whoami"))
 
 	listed := &v1.ListTokensResponse{}
