@@ -141,7 +141,9 @@ func TestAStalledExportHoldsNothingAndDoesNotOutliveItsOrganization(t *testing.T
 	var stalled []*connect.ServerStreamForClient[v1.ExportOrganizationResponse]
 	for range 3 {
 		stream := call(t, p.ExportOrganization, &v1.ExportOrganizationRequest{})
-		require.True(t, stream.Receive() && stream.Receive(), stream.Err())
+		for range 2 {
+			require.True(t, stream.Receive(), stream.Err())
+		}
 		stalled = append(stalled, stream)
 	}
 	assert.Equal(t, connect.CodeResourceExhausted, connect.CodeOf(endOf(call(t, p.ExportOrganization, &v1.ExportOrganizationRequest{}))))

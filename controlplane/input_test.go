@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/devboxes/devboxes/internal/operation"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -52,11 +53,17 @@ func variants(message protoreflect.Message, edit func(string) string) map[string
 func TestNoStringOfAnyRequestCausesAnInternalError(t *testing.T) {
 	t.Parallel()
 	r := start(t)
+	unchanged := furnish(t, r, "unchanged")
 	for _, c := range everyRPC() {
-		ours := furnish(t, r, c.GetName())
+		op, ours := operation.Of(c.method), unchanged
+		if !op.ReadOnly() && !c.GetPersonal() && len(variants(op.NewRequest().ProtoReflect(), strings.Clone)) > 0 {
+			ours = furnish(t, r, c.GetName())
+		}
 		var client any = ours.owner
 		if c.GetRunner() {
 			client = ours.run.by
+		} else if c.GetPersonal() {
+			client = r.signedIn(c.GetName() + "@example.com")
 		}
 		request := operationCases(ours.run.GetLease())[c.GetName()].request
 		for _, odd := range []string{"\x00", "'; --\\%_\n"} {
@@ -70,11 +77,15 @@ func TestNoStringOfAnyRequestCausesAnInternalError(t *testing.T) {
 
 func TestEveryStringThatAPersonSendsHasALimit(t *testing.T) {
 	t.Parallel()
-	p := furnish(t, start(t), "acme").owner
+	r := start(t)
+	inOrganization, signedIn := furnish(t, r, "acme").owner, r.signedIn("someone@example.com")
 	long := strings.Repeat("a", 300_000)
 	for _, c := range everyRPC() {
+		p := inOrganization
 		if c.GetRunner() {
 			continue
+		} else if c.GetPersonal() {
+			p = signedIn
 		}
 		for path, changed := range variants(operationCases(nil)[c.GetName()].request.ProtoReflect(), func(string) string { return long }) {
 			_, code := c.invoke(t, p, changed)

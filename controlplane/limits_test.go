@@ -54,7 +54,21 @@ func TestWhatAnOrganizationKeepsIsBounded(t *testing.T) {
 			return err
 		}},
 	}
-	assert.Len(t, limits, column[int](r, "SELECT count(*) FROM pg_trigger WHERE tgname = 'bounded'")[0])
+	// Rows of these are hard to copy, so their limits are lowered. An installation takes a browser and GitHub.
+	lowered := map[string]string{
+		"members": "serviceaccount.create", "invitations": "invitation.create", "federations": "federation.create",
+		"tool_servers": "tool.add", "schedules": "schedule.create", "notifiers": "notifier.create",
+	}
+	assert.Equal(t, len(limits)+len(lowered)+1, column[int](r, "SELECT count(*) FROM pg_trigger WHERE tgname = 'bounded'")[0])
+	for _, c := range everyRPC() {
+		for table, operation := range lowered {
+			if operation == c.GetName() && c.rightfulCode() == allowed {
+				r.exec(fmt.Sprintf("CREATE TRIGGER lowered AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION limit_rows(1, 'things')", table))
+				_, code := c.invoke(t, p, operationCases(nil)[operation].request)
+				assert.Equal(t, tooMuch, code, table)
+			}
+		}
+	}
 	for _, l := range limits {
 		// Copies of one row, past the trigger, which would count them all for each.
 		r.exec(fmt.Sprintf(`BEGIN; SET LOCAL session_replication_role = replica;

@@ -10,15 +10,6 @@ import (
 
 const invitee = mark + "@example.com"
 
-// A furnished Organization's owner has a token, and no sign-in.
-func init() {
-	for name, c := range peopleCases() {
-		if c.role == noRole {
-			stoppedLater[name] = connect.CodePermissionDenied
-		}
-	}
-}
-
 func (f furnished) furnishPeople(t *testing.T, r *rig) {
 	organization := call(t, f.owner.CreateInvitation, &v1.CreateInvitationRequest{Email: invitee}).GetInvitation().GetOrganization()
 	// Setting an issuer would call it.

@@ -1,16 +1,13 @@
 package controlplane_test
 
 import (
-	"encoding/hex"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -24,34 +21,6 @@ func (r *rig) dump() string {
 		rows = append(rows, column[string](r, "SELECT t::text FROM "+table+" t")...)
 	}
 	return strings.Join(rows, "\n")
-}
-
-func TestPrivateValuesAreNeitherStoredPlainNorReturned(t *testing.T) {
-	t.Parallel()
-	r := start(t)
-	var tokens []string
-	// The diff is for the Organization's people, and the rest for the Run's holder.
-	reveal := []string{"session.diff", "dispatch.claim", "dispatch.load"}
-	for _, c := range everyRPC() {
-		ours := furnish(t, r, c.GetName())
-		tokens = append(tokens, ours.owner.token, ours.run.by.token)
-		var client any = ours.owner
-		if c.GetRunner() {
-			client = ours.run.by
-		}
-		res, code := c.invoke(t, client, operationCases(ours.run.GetLease())[c.GetName()].request)
-		require.Equal(t, c.rightfulCode(), code, c.GetName())
-		wire, err := proto.Marshal(res)
-		require.NoError(t, err)
-		assert.Equal(t, slices.Contains(reveal, c.GetName()), strings.Contains(string(wire), hidden), c.GetName())
-	}
-
-	stored := r.dump()
-	require.Contains(t, stored, hex.EncodeToString([]byte("Paint a "+mark)), "the search can see into bytes")
-	stored += r.log.take()
-	for _, private := range append(tokens, hidden) {
-		assert.False(t, strings.Contains(stored, private) || strings.Contains(stored, hex.EncodeToString([]byte(private))), private)
-	}
 }
 
 func TestACredentialInAURLIsNeitherStoredNorRepeated(t *testing.T) {

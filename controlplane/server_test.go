@@ -48,7 +48,7 @@ func TestOnlyTheFirstKeyStartsTheServer(t *testing.T) {
 	r.stop()
 
 	wrong := r.config
-	for words, key := range map[string]seal.Key{"use the key that this database was first started with": seal.NewKey(), "no encryption key": {}} {
+	for words, key := range map[string]seal.Key{"use the key that this database is encrypted with": seal.NewKey(), "no encryption key": {}} {
 		wrong.Key = key
 		_, err := controlplane.Open(t.Context(), wrong)
 		assert.ErrorContains(t, err, words)

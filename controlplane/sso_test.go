@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/controlplane"
-	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/people"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -105,7 +104,7 @@ func TestRequiringAProviderHoldsAtOnceAndLocksNoOwnerOut(t *testing.T) {
 		refusal, ok := errors.AsType[*connect.Error](err)
 		require.True(t, ok)
 		assert.Contains(t, refusal.Message(), "devboxes login --sso acme")
-		assert.Equal(t, "/sso/acme", refusal.Meta().Get(access.SSOHeader))
+		assert.Equal(t, "/sso/acme", refusal.Meta().Get(v1.SSOHeader))
 	}
 
 	insist := &v1.SetSsoRequest{Required: new(true)}

@@ -2,6 +2,7 @@ package controlplane_test
 
 import (
 	"crypto/rand"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/devboxes/devboxes/internal/operation"
@@ -65,7 +66,9 @@ func (s stage) try(t *testing.T, c rpc, token string) (string, connect.Code) {
 	}
 	require.Contains(t, s.cases, c.GetName())
 	res, code := c.invoke(t, client, s.cases[c.GetName()].request)
-	return strings.ToLower(prototext.Format(res)), code
+	wire, err := proto.Marshal(res) // the text form would hide what is marked as secret
+	require.NoError(t, err)
+	return strings.ToLower(string(wire)), code
 }
 
 func (s stage) delegate(t *testing.T, req *v1.CreateTokenRequest) string {
@@ -166,10 +169,12 @@ func (s stage) tryOutsiders(t *testing.T, c rpc, elsewhere string) {
 	}
 }
 
-func TestEveryOperationAdmitsItsCallers(t *testing.T) {
+func TestEveryOperationAdmitsItsCallersAndKeepsPrivateValuesSo(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	unchanged := newStage(t, r, mark)
+	unchanged, private := newStage(t, r, mark), []string{hidden}
+	// The diff is for the Organization's people, and the rest for the Run's holder.
+	reveal := []string{"session.diff", "dispatch.claim", "dispatch.load"}
 	for _, c := range slices.DeleteFunc(everyRPC(), func(c rpc) bool { return c.GetOpen() || c.GetPersonal() }) {
 		t.Run(c.GetName(), func(t *testing.T) {
 			s, op := unchanged, operation.Of(c.method)
@@ -190,6 +195,8 @@ func TestEveryOperationAdmitsItsCallers(t *testing.T) {
 
 			seen, code := s.try(t, c, rightful)
 			assert.Equal(t, c.rightfulCode(), code)
+			assert.Equal(t, slices.Contains(reveal, c.GetName()), strings.Contains(seen, hidden), "whether it returns a private value")
+			private = append(private, rightful)
 			if strings.HasSuffix(c.GetName(), ".list") {
 				assert.Contains(t, seen, mark, "there was something to hide")
 			}
@@ -199,6 +206,13 @@ func TestEveryOperationAdmitsItsCallers(t *testing.T) {
 				assert.Contains(t, []connect.Code{c.rightfulCode(), connect.CodeNotFound, connect.CodeAlreadyExists, connect.CodeFailedPrecondition}, code, who)
 			}
 		})
+	}
+
+	stored := r.dump()
+	require.Contains(t, stored, hex.EncodeToString([]byte("Paint a "+mark)), "the search can see into bytes")
+	stored += r.log.take()
+	for _, value := range private {
+		assert.False(t, strings.Contains(stored, value) || strings.Contains(stored, hex.EncodeToString([]byte(value))), value)
 	}
 }
 

@@ -71,6 +71,7 @@ func (q *Queries) DeleteRunners(ctx context.Context, organizationID uuid.UUID) (
 
 const deleteSessionWork = `-- name: DeleteSessionWork :exec
 WITH log AS (DELETE FROM events e WHERE e.organization_id = $1 AND e.session_id = $2),
+     results AS (DELETE FROM run_results r WHERE r.organization_id = $1 AND r.session_id = $2),
      files AS (DELETE FROM attachments a WHERE a.organization_id = $1 AND a.session_id = $2)
 DELETE FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2
 `

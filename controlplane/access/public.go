@@ -26,7 +26,7 @@ func (g *Guard) public(ctx context.Context, procedure string, err error) error {
 		return ctx.Err()
 	}
 	if invalid, ok := errors.AsType[*protovalidate.ValidationError](err); ok {
-		return refuse.Invalid("%s", violations(invalid))
+		return violations(invalid)
 	}
 	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
 		switch pg.Code {
@@ -42,11 +42,17 @@ func (g *Guard) public(ctx context.Context, procedure string, err error) error {
 		fmt.Errorf("the control plane failed; its log has the cause under the reference %s", reference))
 }
 
-func violations(invalid *protovalidate.ValidationError) string {
+// violations names the first few fields that are wrong, in words and as a detail.
+func violations(invalid *protovalidate.ValidationError) error {
 	const most = 5
+	invalid.Violations = invalid.Violations[:min(len(invalid.Violations), most)]
 	var parts []string
-	for _, v := range invalid.Violations[:min(len(invalid.Violations), most)] {
+	for _, v := range invalid.Violations {
 		parts = append(parts, protovalidate.FieldPathString(v.Proto.GetField())+": "+v.Proto.GetMessage())
 	}
-	return strings.Join(parts, "; ")
+	refusal := connect.NewError(connect.CodeInvalidArgument, errors.New(strings.Join(parts, "; ")))
+	if detail, err := connect.NewErrorDetail(invalid.ToProto()); err == nil {
+		refusal.AddDetail(detail)
+	}
+	return refusal
 }

@@ -13,10 +13,6 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-// SSOHeader is on the refusal of a sign-in that has not passed an Organization's own provider. It
-// holds the path at which to do so.
-const SSOHeader = "Devboxes-Sso"
-
 // SSOPath is where an Organization's members sign in through its own provider.
 func SSOPath(organization string) string { return "/sso/" + strings.ToLower(organization) }
 
@@ -69,6 +65,6 @@ func errNeedsPass(organization string) error {
 	path := SSOPath(organization)
 	err := connect.NewError(connect.CodePermissionDenied, fmt.Errorf(
 		"%[1]s requires signing in through its own provider; run `devboxes login --sso %[1]s`, or open %[2]s in a browser", organization, path))
-	err.Meta().Set(SSOHeader, path)
+	err.Meta().Set(v1.SSOHeader, path)
 	return err
 }

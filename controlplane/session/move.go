@@ -68,7 +68,7 @@ func (s *Service) CancelSession(ctx context.Context, req *v1.CancelSessionReques
 	}
 	err = s.Store.InTx(ctx, func(tx db.Tx) error {
 		if _, err := tx.LockSession(ctx, session.OrganizationID, session.ID); err != nil {
-			return err
+			return unlessErased(err, session.Key)
 		}
 		runs, err := tx.LockUnfinishedRuns(ctx, session.OrganizationID, session.ID)
 		if err == nil && len(runs) == 0 {

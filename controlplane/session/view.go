@@ -21,8 +21,9 @@ func (s *Service) view(ctx context.Context, session db.Session) (view *v1.Sessio
 	snapshot := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	err = pgx.BeginTxFunc(ctx, s.Store.Pool, snapshot, func(tx pgx.Tx) error {
 		q := db.New(tx)
+		key := session.Key
 		if session, err = q.GetSessionByID(ctx, session.OrganizationID, session.ID); err != nil {
-			return err
+			return unlessErased(err, key)
 		}
 		views, usages, err := summarize(ctx, q, session.OrganizationID, []db.Session{session})
 		if err != nil {

@@ -33,6 +33,7 @@ RETURNING t.days;
 
 -- name: DeleteSessionWork :exec
 WITH log AS (DELETE FROM events e WHERE e.organization_id = $1 AND e.session_id = $2),
+     results AS (DELETE FROM run_results r WHERE r.organization_id = $1 AND r.session_id = $2),
      files AS (DELETE FROM attachments a WHERE a.organization_id = $1 AND a.session_id = $2)
 DELETE FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2;
 

@@ -59,7 +59,7 @@ func (a *app) server() *cobra.Command {
 		},
 	}
 	cmd.PersistentFlags().StringVar(&db.url, "database-url", "", "the Postgres `URL` (default: $DEVBOXES_DATABASE_URL)")
-	cmd.PersistentFlags().StringVar(&db.keyFile, "key-file", "", "the `FILE` with the encryption key (default: the key in $DEVBOXES_ENCRYPTION_KEY)")
+	cmd.PersistentFlags().StringVar(&db.keyFile, "key-file", "", "the `FILE` with the encryption key, or several while rotating (default: the key in $DEVBOXES_ENCRYPTION_KEY)")
 	cmd.Flags().Var(parsed(&listen, "ADDR", parseListen), "listen", "where to listen, in plain HTTP (default "+up.DefaultListen+")")
 	cmd.Flags().Var(networksFlag(&networks), "allow-network", "a private network that Organizations' forges, tools and notifiers may be on; repeat it for more")
 	cmd.Flags().Var(networksFlag(&proxies), "trusted-proxy", "a reverse proxy whose X-Forwarded-For is believed; repeat it for more")

@@ -7,23 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
-	"strings"
-	"time"
 
 	"github.com/zalando/go-keyring"
 
 	"github.com/devboxes/devboxes/internal/cli/home"
 	"github.com/devboxes/devboxes/internal/postgres"
 	"github.com/devboxes/devboxes/internal/seal"
-)
-
-const (
-	keyringService = "devboxes"
-	// A new key can go to a file instead, so the keyring gets little time to take it. Reading one
-	// back has no alternative, and may need a person to type a password.
-	keyringWriteTimeout = 5 * time.Second
-	keyringReadTimeout  = time.Minute
 )
 
 // keyEntry says that the key is in the system keyring, and under which name.
@@ -51,10 +40,10 @@ func (f folder) key(ctx context.Context, getenv func(string) string) (seal.Key, 
 	}
 
 	key = seal.NewKey()
-	if hasKeyring(getenv) {
+	if home.HasKeyring(getenv) {
 		entry := keyEntry{Account: "up-" + rand.Text()}
-		_, err := askKeyring(ctx, keyringWriteTimeout, func() (string, error) {
-			return "", keyring.Set(keyringService, entry.Account, key.Encode())
+		_, err := home.AskKeyring(ctx, home.KeyringWriteTimeout, func() (string, error) {
+			return "", keyring.Set(home.KeyringService, entry.Account, key.Encode())
 		})
 		if err == nil {
 			return key, "", home.WriteJSON(f.keyEntry(), entry)
@@ -80,7 +69,7 @@ func (f folder) storedKey(ctx context.Context) (key seal.Key, file string, err e
 		text = string(data)
 	} else {
 		place = "the system keyring, which must be unlocked"
-		text, err = askKeyring(ctx, keyringReadTimeout, func() (string, error) { return keyring.Get(keyringService, entry.Account) })
+		text, err = home.AskKeyring(ctx, home.KeyringReadTimeout, func() (string, error) { return keyring.Get(home.KeyringService, entry.Account) })
 	}
 	if errors.Is(err, fs.ErrNotExist) && file != "" || errors.Is(err, keyring.ErrNotFound) {
 		err = errNoKey
@@ -97,38 +86,9 @@ func (f folder) storedKey(ctx context.Context) (key seal.Key, file string, err e
 func (f folder) forgetKey(ctx context.Context) error {
 	if entry := (keyEntry{}); home.ReadJSON(f.keyEntry(), &entry) == nil && entry.Account != "" {
 		// A keyring out of reach must not stop a reset, and the key that it keeps opens nothing now.
-		_, _ = askKeyring(ctx, keyringWriteTimeout, func() (string, error) {
-			return "", keyring.Delete(keyringService, entry.Account)
+		_, _ = home.AskKeyring(ctx, home.KeyringWriteTimeout, func() (string, error) {
+			return "", keyring.Delete(home.KeyringService, entry.Account)
 		})
 	}
 	return errors.Join(os.RemoveAll(f.keyEntry()), os.RemoveAll(f.keyFile()))
-}
-
-// hasKeyring is false on Linux with no session bus, where the library would launch one.
-func hasKeyring(getenv func(string) string) bool {
-	if strings.EqualFold(getenv("DEVBOXES_KEYRING"), "off") {
-		return false
-	}
-	return runtime.GOOS == "darwin" || getenv("DBUS_SESSION_BUS_ADDRESS") != ""
-}
-
-// askKeyring abandons a call that waits on a prompt which nobody sees. The library cannot cancel one.
-func askKeyring(ctx context.Context, timeout time.Duration, call func() (string, error)) (string, error) {
-	type answer struct {
-		text string
-		err  error
-	}
-	answered := make(chan answer, 1)
-	go func() {
-		text, err := call()
-		answered <- answer{text, err}
-	}()
-	select {
-	case a := <-answered:
-		return a.text, a.err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case <-time.After(timeout):
-		return "", fmt.Errorf("it gave no answer in %v", timeout)
-	}
 }

@@ -72,7 +72,7 @@ func (f folder) replaceKey(ctx context.Context, key seal.Key) error {
 		return err
 	}
 	if entry.Account != "" {
-		_, err := askKeyring(ctx, keyringReadTimeout, func() (string, error) { return "", keyring.Set(keyringService, entry.Account, key.Encode()) })
+		_, err := home.AskKeyring(ctx, home.KeyringReadTimeout, func() (string, error) { return "", keyring.Set(home.KeyringService, entry.Account, key.Encode()) })
 		if err != nil {
 			return fmt.Errorf("cannot store the encryption key in the system keyring, which must be unlocked: %w", err)
 		}

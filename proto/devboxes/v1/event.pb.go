@@ -27,10 +27,10 @@ const (
 // show it as text. Skip kinds that you do not know.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts from 1 in its Session, with no gaps.
+	// Counts from 1 in its Session, with no gaps. After retention, the log starts later.
 	Sequence int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	Time     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
-	// The Run's number.
+	// The Run's number, or 0 if it is about the whole Session.
 	Run int32 `protobuf:"varint,3,opt,name=run,proto3" json:"run,omitempty"`
 	// The step that it happened in, if any.
 	Step string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
