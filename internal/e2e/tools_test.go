@@ -65,6 +65,7 @@ func TestATaskboxCallsToolsAsApprovedAndNeverTwice(t *testing.T) {
 	receive(w, inFlight)
 	replaceRunner("three") // in the middle of one
 	assert.Contains(t, w.pauses(key).GetText(), "BUG-1", "an approval is for one call")
+	w.cli("project", "update", "ops", "--tool", "tracker=allow") // which does not undo a rejection
 	w.cli("reject", key, "-m", "Once is enough")
 
 	log := w.succeeds(key)
@@ -107,7 +108,10 @@ func TestAnAgentInASandboxUsesAToolWithoutItsCredential(t *testing.T) {
 
 	// Another model cannot carry a transcript on, and so starts the step afresh.
 	scripted = w.model(func(c modeltest.Conversation) modeltest.Turn {
-		return modeltest.Sequence(resolving(c, "BUG-1"), resolving(c, "BUG-2"), calls(modeltest.Call("ask", `{"question": "More?"}`)), finish("Done."))(c)
+		return modeltest.Sequence(
+			calls(modeltest.Call("tracker__search_issues", `{"query": 7}`)),
+			resolving(c, "BUG-1"), resolving(c, "BUG-2"), calls(modeltest.Call("ask", `{"question": "More?"}`)), finish("Done."),
+		)(c)
 	})
 	key = w.start("actions: {tracker.*: allow, ask: allow}\nsteps:\n  work: {agent: {}}\n", "Resolve")
 	w.pauses(key)
@@ -115,7 +119,7 @@ func TestAnAgentInASandboxUsesAToolWithoutItsCredential(t *testing.T) {
 	w.cli("send", key, "No", "--wait")
 	assert.Equal(t, []string{"BUG-1", "BUG-2"}, tracker.Resolved())
 	requests := scripted.Requests()
-	for _, words := range []string{"has made 2 calls of connected tools", "Not run again", "Resolved BUG-2"} {
+	for _, words := range []string{"has made 3 calls of connected tools", ":7} (it failed)", "Not run again", "Resolved BUG-2"} {
 		assert.Contains(t, string(requests[len(requests)-1].Body), words)
 	}
 

@@ -89,10 +89,13 @@ func (c *caller) settle(entry *runnerv1.ToolCall, res agent.ActionResult) (agent
 func callsMade(calls []*runnerv1.ToolCall) []string {
 	var lines []string
 	for _, call := range calls {
-		if call.GetFinished() {
-			lines = append(lines, call.GetGist())
-		} else {
+		switch {
+		case !call.GetFinished():
 			lines = append(lines, call.GetGist()+" (its outcome is unknown)")
+		case call.GetFailed():
+			lines = append(lines, call.GetGist()+" (it failed)")
+		default:
+			lines = append(lines, call.GetGist())
 		}
 	}
 	if len(lines) == 0 {

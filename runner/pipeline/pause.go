@@ -28,12 +28,20 @@ func isPause(err error) bool {
 
 // decide returns a person's Decision on what id names, or the error that pauses the Run for it.
 func (r *run) decide(id string, kind v1.PauseKind, text string) (*v1.Decision, error) {
-	for _, decision := range slices.Backward(r.lease.GetDecisions()) {
-		if decision.GetPause() == id {
-			return decision, nil
-		}
+	if decision := r.decision(id); decision != nil {
+		return decision, nil
 	}
 	return nil, pauseError{&v1.Pause{Id: id, Kind: kind, Text: r.log.clean(text, maxPauseText)}}
+}
+
+// decision returns nil if nobody has decided on what id names.
+func (r *run) decision(id string) *v1.Decision {
+	for _, decision := range slices.Backward(r.lease.GetDecisions()) {
+		if decision.GetPause() == id {
+			return decision
+		}
+	}
+	return nil
 }
 
 // once names something within this one visit, and is the same in every attempt at it.

@@ -89,15 +89,17 @@ func (c *caller) act(ctx context.Context, action agent.Action) (agent.ActionResu
 }
 
 func (c *caller) callIfApproved(ctx context.Context, id string, o offer, arguments string) (agent.ActionResult, error) {
-	if !o.Approval {
+	// An approval is of this call, this once, at this address.
+	pause := c.once(id, o.server.GetUrl())
+	// A rejection stands even if the Project has stopped asking since.
+	if !o.Approval && c.decision(pause) == nil {
 		return c.call(ctx, id, o, arguments)
 	}
 	question := fmt.Sprintf("May the agent call %s?\n\n%s", o.Action(), legible(arguments))
 	if n := utf8.RuneCountInString(question); n > maxPauseText {
 		return notRun("a person must read this call whole, and it has %d characters where they are shown %d.", n, maxPauseText), nil
 	}
-	// An approval is of this call, this once, at this address.
-	decision, err := c.decide(c.once(id, o.server.GetUrl()), v1.PauseKind_PAUSE_KIND_APPROVAL, question)
+	decision, err := c.decide(pause, v1.PauseKind_PAUSE_KIND_APPROVAL, question)
 	if !decision.GetApproved() {
 		return notRun("%s", verdict(decision)), err
 	}
