@@ -25,17 +25,15 @@ func SplitTool(action string) (server, tool string, ok bool) {
 // tool. project holds what the action Tools stands for.
 //
 // A tool's own entry wins over its server's. Where the Blueprint and the Project both speak of a
-// tool, either can ask for approval.
+// tool, either can ask for approval, even of an agent that does not have Tools.
 func (b *Blueprint) Permit(agent *Agent, project map[string]Permission, server, tool string) Permission {
 	own, every := server+"."+strings.ToLower(tool), server+"."+EveryTool
-	var listed Permission
-	if slices.Contains(agent.Actions, Tools) {
-		listed = cmp.Or(project[own], project[every])
-	}
+	listed := cmp.Or(project[own], project[every])
+	fromProject := listed != "" && slices.Contains(agent.Actions, Tools)
 	switch {
-	case listed == "" && !slices.Contains(agent.Actions, own) && !slices.Contains(agent.Actions, every):
+	case !fromProject && !slices.Contains(agent.Actions, own) && !slices.Contains(agent.Actions, every):
 		return ""
-	case listed == NeedsApproval, listed != "" && b.Actions[Tools] == NeedsApproval, cmp.Or(b.Actions[own], b.Actions[every]) == NeedsApproval:
+	case listed == NeedsApproval, fromProject && b.Actions[Tools] == NeedsApproval, cmp.Or(b.Actions[own], b.Actions[every]) == NeedsApproval:
 		return NeedsApproval
 	}
 	return Allow

@@ -29,6 +29,10 @@ func TestWhatItTakesToCallAConnectedTool(t *testing.T) {
 		{"tools: allow", "", listed{"a.*": approval, "a.drop": allow}, allow},
 		{"tools: approval", "", listed{"a.*": allow}, approval},
 		{"tools: allow, a.drop: allow", "", listed{"a.*": approval}, approval},
+		{"a.drop: allow", "", listed{"a.*": approval}, approval},
+		{"tools: allow, a.*: allow", "actions: [a.*]", listed{"a.drop": approval}, approval},
+		{"tools: approval, a.drop: allow", "actions: [a.drop]", listed{"a.*": allow}, allow},
+		{"ask: allow", "", listed{"a.*": approval}, ""},
 		{"tools: allow, a.drop: approval", "actions: [tools]", listed{"a.*": allow}, approval},
 	} {
 		b := parse(t, fmt.Sprintf("name: x\nactions: {%s}\nsteps:\n  work: {agent: {%s}}\n", c.actions, c.step))
