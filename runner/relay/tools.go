@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -37,12 +38,30 @@ func (b Bounds) admitListing(r *http.Request, call *runnerv1.ForgeCall) error {
 			return nil
 		}
 	case http.MethodPost:
-		// Not a struct, whose fields would match in any letter case where the server's do not.
-		var message map[string]json.RawMessage
-		if json.Unmarshal(call.GetBody(), &message) == nil && slices.Contains(listing, strings.Trim(string(message["method"]), `"`)) {
+		if slices.Contains(listing, methodOf(call.GetBody())) {
 			return nil
 		}
 	}
 	// That includes the DELETE that would end the session, since it could as well delete something else.
 	return errNotListing
+}
+
+// methodOf returns the method of a JSON-RPC request that every server reads alike, or else "".
+// Servers differ on a key that comes twice or in another letter case, and some other API could
+// act on a key that is not JSON-RPC's.
+func methodOf(body []byte) (method string) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	if opening, _ := decoder.Token(); opening != json.Delim('{') || !json.Valid(body) {
+		return ""
+	}
+	unseen := map[json.Token]bool{"jsonrpc": true, "id": true, "method": true, "params": true}
+	for decoder.More() {
+		key, _ := decoder.Token()
+		var value json.RawMessage
+		if !unseen[key] || decoder.Decode(&value) != nil || key == "method" && json.Unmarshal(value, &method) != nil {
+			return ""
+		}
+		delete(unseen, key)
+	}
+	return method
 }

@@ -19,8 +19,11 @@ func TestAToolServerIsOnlyAskedForItsList(t *testing.T) {
 	})
 	origin := strings.TrimSuffix(r.forge, "/git")
 	for text, passes := range map[string]bool{
-		`POST /mcp {"method":"tools/list"}`: true, "GET /.well-known/oauth-protected-resource/mcp": true,
+		`POST /mcp {"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}`: true, "GET /.well-known/oauth-protected-resource/mcp": true,
 		`POST /mcp {"method":"tools/call"}`: false, `POST /mcp {"method":"tools/call","Method":"tools/list"}`: false,
+		`POST /mcp {"method":"tools/list","Method":"tools/call"}`: false, `POST /mcp {"method":"tools/call","method":"tools/list"}`: false,
+		`POST /users {"method":"initialize","admin":true}`: false, `POST /mcp {"method":"tools/list"}{"method":"tools/call"}`: false,
+		`POST /mcp ["method","tools/list"]`: false, `POST /mcp {"id":1}`: false,
 		`POST /mcp [{"method":"tools/list"}]`: false, "POST /token grant_type=refresh_token": false,
 		"GET /admin": false, "GET /.well-known/oauth-protected-resource/../../admin": false, "DELETE /mcp": false,
 	} {
