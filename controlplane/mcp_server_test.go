@@ -111,6 +111,11 @@ func TestAnAgentDelegatesOverMCPBehindAProxy(t *testing.T) {
 	n.claim().pause("ship", approval)
 	assert.Contains(t, d.use("session_get", `{"key": "API-1"}`), "Ask your user")
 	d.answer(true, "session_approve", `{"key": "API-1", "pause": "which"}`)
+	for _, tool := range []string{"session_approve", "session_reject"} {
+		for _, arguments := range []string{`{"key": "API-1"}`, `{"key": "API-1", "pause": ""}`} {
+			assert.Contains(t, d.answer(true, tool, arguments), "pause: value is required")
+		}
+	}
 	d.use("session_approve", `{"key": "API-1", "pause": "ship"}`)
 	assert.Equal(t, []string{"which", "ship"}, each(p.decisions("API-1"), (*v1.Decision).GetPause))
 
@@ -143,6 +148,9 @@ func TestMCPToolsComeFromTheDescriptorsAndFollowPermissions(t *testing.T) {
 			readOnly = append(readOnly, tool.Name)
 		} else if *tool.Annotations.DestructiveHint {
 			destructive = append(destructive, tool.Name)
+		}
+		if tool.Name == "session_approve" {
+			assert.JSONEq(t, `["key", "pause"]`, gjson.GetBytes(schema, "required").Raw)
 		}
 		if tool.Name == "session_create" {
 			assert.Contains(t, tool.Description, "Starts a Session")

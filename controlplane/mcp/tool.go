@@ -28,7 +28,9 @@ type tool struct {
 	note string
 	// hidden are the fields that an agent has no use for.
 	hidden []protoreflect.Name
-	run    func(context.Context, call) (string, error)
+	// needs is a field that an agent must give, though the operation can do without it.
+	needs protoreflect.Name
+	run   func(context.Context, call) (string, error)
 }
 
 // call is one use of a tool.
@@ -63,6 +65,9 @@ func windowed(op operation.Operation) bool { return op.ReadOnly() && !op.Method.
 func (t tool) describe() *sdk.Tool {
 	op := t.op()
 	schema := objectSchema(op.Method.Input(), t.hidden)
+	if t.needs != "" {
+		schema.Required = append(schema.Required, string(t.needs))
+	}
 	if windowed(op) {
 		schema.Properties[offsetArgument] = &jsonschema.Schema{Type: "integer", Description: "Only to read on, where an answer says that it was cut."}
 	}
@@ -120,7 +125,13 @@ func (t tool) parse(arguments json.RawMessage, into *call) error {
 		return err
 	}
 	into.request = into.op.NewRequest()
-	return operation.Decode(encoded, into.request)
+	if err := operation.Decode(encoded, into.request); err != nil {
+		return err
+	}
+	if field := into.op.Method.Input().Fields().ByName(t.needs); field != nil && !into.request.ProtoReflect().Has(field) {
+		return fmt.Errorf("%s: value is required", t.needs)
+	}
+	return nil
 }
 
 // ask runs the call's operation, whose response is a T.

@@ -24,8 +24,9 @@ var tools = []tool{
 		note: "Returns the end of a Session's log as text, which shows what is happening or why a Run failed. Give after to read forward instead, from 0 for the start.",
 	},
 	{operation: "session.send", run: passOn, hidden: []protoreflect.Name{"attachments"}},
-	{operation: "session.approve", run: passOn, note: "The decision is your user's, so ask them first. Give the pause's id from session.get."},
-	{operation: "session.reject", run: passOn, note: "Give the pause's id from session.get."},
+	// With no pause, a call that is late or repeated would decide the next one, which nobody has read.
+	{operation: "session.approve", run: passOn, needs: "pause", note: "The decision is your user's, so ask them first. Give the pause's id from session.get."},
+	{operation: "session.reject", run: passOn, needs: "pause", note: "Give the pause's id from session.get."},
 	{operation: "session.cancel", run: passOn},
 	{operation: "session.merge", run: passOn, note: "Do so only when your user says to."},
 }
