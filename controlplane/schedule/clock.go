@@ -22,8 +22,7 @@ var (
 	// DowOrDom is as in crontab: given both kinds of day, either will do.
 	parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom).
 		WithMaxSearchYears(searchYears)
-	longName = regexp.MustCompile(`\b(sun|mon|tue|wed|thu|fri|sat|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]+`)
-	zoneWord = regexp.MustCompile(`[a-z]+`)
+	letters = regexp.MustCompile(`[a-z]+`)
 )
 
 // clock is a cron line in a time zone.
@@ -37,7 +36,7 @@ type clock struct {
 
 func newClock(line, zone string) (clock, error) {
 	c := clock{line: strings.ToLower(strings.Join(strings.Fields(unquote(line)), " "))}
-	c.line = longName.ReplaceAllString(strings.ReplaceAll(c.line, ", ", ","), "$1")
+	c.line = letters.ReplaceAllStringFunc(strings.ReplaceAll(c.line, ", ", ","), shorten)
 	if strings.Contains(c.line, "tz=") {
 		return c, refuse.Invalid("the cron line names a time zone; give that apart from it, with --time-zone")
 	}
@@ -58,6 +57,18 @@ func newClock(line, zone string) (clock, error) {
 	return c, nil
 }
 
+// shorten returns the three letters of a day or a month that is spelled longer, and any other word as it is.
+func shorten(word string) string {
+	for i := range 12 {
+		for _, name := range []string{time.Month(i + 1).String(), time.Weekday(i % 7).String()} {
+			if len(word) > 3 && strings.HasPrefix(strings.ToLower(name), word) {
+				return word[:3]
+			}
+		}
+	}
+	return word
+}
+
 func unquote(text string) string { return strings.Trim(text, " \t\r\n\ufeff\"'`‘’“”") }
 
 // findZone refuses abbreviations: EST exists, but stays an hour off New York all summer.
@@ -67,7 +78,7 @@ func findZone(typed string) (*time.Location, error) {
 	case "", "UTC", "GMT", "Z", "ETC/UTC":
 		return time.UTC, nil
 	}
-	capitalized := zoneWord.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string {
+	capitalized := letters.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string {
 		if word == "us" || word == "gmt" {
 			return strings.ToUpper(word)
 		}

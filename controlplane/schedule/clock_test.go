@@ -17,6 +17,10 @@ func TestTheTimesOfALine(t *testing.T) {
 		"either day":        {"0 0 13 * 7", "", "2027-01-10 00:00 +0000, 2027-01-13 00:00 +0000, 2027-01-17 00:00 +0000"},
 		"a month's end":     {"0 0 L * *", "", "2028-01-31 00:00 +0000, 2028-02-29 00:00 +0000"},
 		"a second Tuesday":  {"0 0 * * TUE#2", "", "2027-01-12 00:00 +0000, 2027-02-09 00:00 +0000"},
+		"a last Friday":     {"0 0 * * Friday#L", "", "2027-01-29 00:00 +0000, 2027-02-26 00:00 +0000"},
+		"weekly":            {"@weekly", "", "2027-01-03 00:00 +0000, 2027-01-10 00:00 +0000"},
+		"monthly":           {"@monthly", "", "2027-01-01 00:00 +0000, 2027-02-01 00:00 +0000"},
+		"yearly":            {"@yearly", "", "2027-01-01 00:00 +0000, 2028-01-01 00:00 +0000"},
 		"leap days":         {"0 0 29 2 *", "Europe/Berlin", "2096-02-29 00:00 +0100, 2104-02-29 00:00 +0100"},
 		"a leap year's end": {"0 12 * * *", "Europe/Berlin", "2040-12-30 12:00 +0100, 2040-12-31 12:00 +0100, 2041-01-01 12:00 +0100"},
 		"a gap":             {"15,45 2 * * *", "Europe/Berlin", "2027-03-27 02:45 +0100, 2027-03-28 03:00 +0200, 2027-03-29 02:15 +0200"},
@@ -45,9 +49,10 @@ func TestLinesAndZonesAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[[2]string]string{
 		{" “0  9\t* * Monday-FRIDAY”\r\n", "europe/berlin"}: "0 9 * * mon-fri Europe/Berlin",
 		{"0 9, 17 1 January ?", " America/New York "}:       "0 9,17 1 jan ? America/New_York",
-		{"@Daily", "utc"}:                    "@daily UTC",
-		{"@daily", "us/EASTERN"}:             "@daily US/Eastern",
-		{"@daily", "America/Port-au-Prince"}: "@daily America/Port-au-Prince",
+		{"0 0 * Sept Tues,Thurs"}:                           "0 0 * sep tue,thu UTC",
+		{"@Daily", "utc"}:                                   "@daily UTC",
+		{"@daily", "us/EASTERN"}:                            "@daily US/Eastern",
+		{"@daily", "America/Port-au-Prince"}:                "@daily America/Port-au-Prince",
 	} {
 		c, err := newClock(typed[0], typed[1])
 		require.NoError(t, err, typed)
@@ -58,6 +63,8 @@ func TestLinesAndZonesAsPeopleTypeThem(t *testing.T) {
 		{"0 0 9 * * *"}:               "exactly 5 fields",
 		{"61 * * * *"}:                "cannot read",
 		{"*/0 * * * *"}:               "cannot read",
+		{"0 0 * * FRIL"}:              "cannot read", // the last Friday elsewhere, and not every one
+		{"0 0 * * montofri"}:          "cannot read",
 		{" "}:                         "cannot read",
 		{"@every 1h"}:                 "an interval",
 		{"CRON_TZ=Asia/Tokyo @daily"}: "--time-zone",
