@@ -45,15 +45,11 @@ func (a *app) create() *cobra.Command {
 	completeFlag(cmd, "from", completeFiles)
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		switch _, typing := a.terminal(); {
-		case set.Changed("from") && *from == "":
-			return misuse("--from needs a FILE, or - for stdin")
-		case *from != "" && (len(args) > 0 || *file != "" || set.Changed("attach")):
-			return misuse("--from takes every task from its file; leave out TASK, --file and --attach")
-		case *dryRun && *from == "":
+		case set.Changed("from"):
+			return checkFrom(*from, len(args) > 0 || *file != "" || set.Changed("attach"), *dryRun && *wait)
+		case *dryRun:
 			return misuse("--dry-run needs --from FILE\nText that starts with a dash goes after `--`, or on stdin with `-` in its place")
-		case *dryRun && *wait:
-			return misuse("a --dry-run starts nothing to --wait for; give one")
-		case len(args) == 0 && *file == "" && *from == "" && typing:
+		case len(args) == 0 && *file == "" && typing:
 			return errNoTask
 		case len(args) > 0 && *file != "":
 			return misuse("there is both a TASK and a --file; give one, or use --attach for a file that goes with the task")
@@ -70,19 +66,23 @@ func (a *app) create() *cobra.Command {
 		if request.Attachments, err = readAttachments(*attach); err != nil {
 			return err
 		}
-		response, err := client.Sessions.CreateSession(ctx, request)
-		if err != nil {
-			return err
-		}
-		if !a.json {
-			a.out.Printf("%s\n", response.GetSession().GetKey())
-		}
-		if response.GetExisted() {
-			a.explainRetry(response.GetSession(), request.GetTask())
-		}
-		return a.queued(ctx, client, response, &response.Session, 1, *wait)
+		return a.createOne(ctx, client, request, *wait)
 	})
 	return endsInText(cmd)
+}
+
+func (a *app) createOne(ctx context.Context, client *api.Client, request *v1.CreateSessionRequest, wait bool) error {
+	response, err := client.Sessions.CreateSession(ctx, request)
+	if err != nil {
+		return err
+	}
+	if !a.json {
+		a.out.Printf("%s\n", response.GetSession().GetKey())
+	}
+	if response.GetExisted() {
+		a.explainRetry(response.GetSession(), request.GetTask())
+	}
+	return a.queued(ctx, client, response, &response.Session, 1, wait)
 }
 
 var errNoTask = misuse("TASK is missing: give it in quotes, with --file, or on stdin")

@@ -29,6 +29,19 @@ type backlog struct {
 	problems []taskfile.Problem
 }
 
+// checkFrom refuses what cannot go with --from.
+func checkFrom(path string, otherTask, awaitsDryRun bool) error {
+	switch {
+	case path == "":
+		return misuse("--from needs a FILE, or - for stdin")
+	case otherTask:
+		return misuse("--from takes every task from its file; leave out TASK, --file and --attach")
+	case awaitsDryRun:
+		return misuse("a --dry-run starts nothing to --wait for; give one")
+	}
+	return nil
+}
+
 // createFrom starts every task in a file, or none.
 func (a *app) createFrom(ctx context.Context, client *api.Client, path string, defaults *v1.CreateSessionRequest, dryRun, wait bool) error {
 	text, err := a.readFile(path)
