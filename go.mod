@@ -63,7 +63,12 @@ require (
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
-require github.com/netresearch/go-cron v0.15.1
+require (
+	github.com/alecthomas/chroma/v2 v2.27.0
+	github.com/netresearch/go-cron v0.15.1
+)
+
+require github.com/dlclark/regexp2/v2 v2.2.1 // indirect
 
 require (
 	github.com/go-jose/go-jose/v4 v4.1.8 // indirect

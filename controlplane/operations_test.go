@@ -88,7 +88,8 @@ type operationCase struct {
 
 func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 	cases := map[string]operationCase{
-		"organization.get": {viewer, allowed, &v1.GetOrganizationRequest{}},
+		"organization.get":   {viewer, allowed, &v1.GetOrganizationRequest{}},
+		"organization.watch": {viewer, allowed, &v1.WatchOrganizationRequest{}},
 
 		"project.create":   {admin, allowed, &v1.CreateProjectRequest{Project: &v1.Project{Name: "new", Repositories: repositories(remote)}}},
 		"project.get":      {viewer, absent, &v1.GetProjectRequest{Name: mark}},
@@ -119,6 +120,7 @@ func operationCases(lease *runnerv1.Lease) map[string]operationCase {
 
 		"runner.create": {admin, allowed, &v1.CreateRunnerRequest{Name: "new"}},
 		"runner.list":   {viewer, allowed, &v1.ListRunnersRequest{}},
+		"runner.drain":  {admin, absent, &v1.DrainRunnerRequest{Name: mark}},
 		"runner.delete": {admin, absent, &v1.DeleteRunnerRequest{Name: mark}},
 
 		"secret.set":    {admin, absent, &v1.SetSecretRequest{Name: "NEW", Project: mark, Value: hidden + "new"}},

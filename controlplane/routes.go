@@ -8,6 +8,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/devboxes/devboxes/controlplane/access"
+	"github.com/devboxes/devboxes/controlplane/internal/pipe"
 	"github.com/devboxes/devboxes/controlplane/mcp"
 	"github.com/devboxes/devboxes/controlplane/review"
 	"github.com/devboxes/devboxes/controlplane/session"
@@ -15,6 +16,7 @@ import (
 	"github.com/devboxes/devboxes/proto/devboxes/runner/v1/runnerv1connect"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
 	"github.com/devboxes/devboxes/web"
+	"github.com/devboxes/devboxes/web/console"
 )
 
 const (
@@ -53,6 +55,9 @@ func (s *Server) routes(life context.Context) http.Handler {
 	mux.HandleFunc("POST "+review.WebhookPath+"{id}", services.reviews.Webhook)
 	mcp.Mount(mux, services.Pipe, services.Log)
 	mux.Handle("GET /assets/", web.Assets())
+	(&console.Console{URL: services.URL, Log: services.Log, Dial: func(r *http.Request, signIn, organization string) (connect.HTTPClient, string) {
+		return services.Pipe.Client(pipe.Origin{Channel: "web", Address: r.RemoteAddr, Token: signIn, Organization: organization}), pipe.URL
+	}}).Mount(mux)
 
 	inside := http.NewServeMux()
 	inside.Handle(runnerv1connect.NewDispatchServiceHandler(services.dispatch, guarded(guard, maxRunnerBytes)))

@@ -82,7 +82,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 	}
 	s := &services{
 		Host:          host,
-		organizations: &access.Organizations{Store: store, Signer: signer},
+		organizations: &access.Organizations{Store: store, Signer: signer, Hub: hub},
 		projects:      &project.Service{Store: store},
 		blueprints:    &blueprints.Service{Store: store},
 		providers:     &provider.Service{Store: store, Key: key},

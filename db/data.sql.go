@@ -204,7 +204,7 @@ func (q *Queries) ListExpiringSessions(ctx context.Context) ([]ListExpiringSessi
 }
 
 const listSessionsAfter = `-- name: ListSessionsAfter :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND position > $2 ORDER BY position LIMIT $3
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id FROM sessions WHERE organization_id = $1 AND position > $2 ORDER BY position LIMIT $3
 `
 
 func (q *Queries) ListSessionsAfter(ctx context.Context, organizationID uuid.UUID, after int64, most int32) ([]Session, error) {
@@ -233,6 +233,8 @@ func (q *Queries) ListSessionsAfter(ctx context.Context, organizationID uuid.UUI
 			&i.State,
 			&i.LastChange,
 			&i.ExpiredAt,
+			&i.Author,
+			&i.AuthorID,
 		); err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ WITH next AS (
     JOIN runners n ON n.id = $1::uuid
     WHERE r.organization_id = $3 AND r.state = 'queued'
       AND coalesce(p.settings ->> 'runner', n.name) = n.name
-      AND (n.allow_local OR NOT r.local)
+      AND (n.allow_local OR NOT r.local) AND NOT n.draining
       AND NOT EXISTS (
           SELECT FROM runs earlier
           WHERE earlier.organization_id = r.organization_id AND earlier.session_id = r.session_id
@@ -166,7 +166,7 @@ func (q *Queries) CountLostLease(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const createRunner = `-- name: CreateRunner :one
-INSERT INTO runners (organization_id, name) VALUES ($1, lower($2)) ON CONFLICT DO NOTHING RETURNING id, organization_id, name, version, sandbox, slots, allow_local, problem, listener_id, address, last_seen_at, online_until, created_at, deleted_at
+INSERT INTO runners (organization_id, name) VALUES ($1, lower($2)) ON CONFLICT DO NOTHING RETURNING id, organization_id, name, version, sandbox, slots, allow_local, problem, listener_id, address, last_seen_at, online_until, created_at, deleted_at, draining
 `
 
 func (q *Queries) CreateRunner(ctx context.Context, organizationID uuid.UUID, name string) (Runner, error) {
@@ -187,6 +187,7 @@ func (q *Queries) CreateRunner(ctx context.Context, organizationID uuid.UUID, na
 		&i.OnlineUntil,
 		&i.CreatedAt,
 		&i.DeletedAt,
+		&i.Draining,
 	)
 	return i, err
 }
@@ -211,6 +212,18 @@ func (q *Queries) DisconnectRunner(ctx context.Context, iD uuid.UUID, listenerID
 	return err
 }
 
+const drainRunner = `-- name: DrainRunner :execrows
+UPDATE runners SET draining = $2 WHERE organization_id = $1 AND name = lower($3) AND deleted_at IS NULL
+`
+
+func (q *Queries) DrainRunner(ctx context.Context, organizationID uuid.UUID, draining bool, name string) (int64, error) {
+	result, err := q.db.Exec(ctx, drainRunner, organizationID, draining, name)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const getCheckpoint = `-- name: GetCheckpoint :one
 SELECT sealed_checkpoint FROM checkpoints WHERE organization_id = $1 AND session_id = $2
 `
@@ -223,16 +236,17 @@ func (q *Queries) GetCheckpoint(ctx context.Context, organizationID uuid.UUID, s
 }
 
 const getLikeliestRunner = `-- name: GetLikeliestRunner :one
-SELECT name, problem, coalesce(online_until > now(), false)::boolean AS online, (allow_local OR NOT $1::boolean)::boolean AS allowed
+SELECT name, problem, draining, coalesce(online_until > now(), false)::boolean AS online, (allow_local OR NOT $1::boolean)::boolean AS allowed
 FROM runners WHERE organization_id = $2 AND deleted_at IS NULL AND $3::text IN ('', name)
-ORDER BY online DESC, allowed DESC, problem <> '' LIMIT 1
+ORDER BY online DESC, allowed DESC, draining, problem <> '' LIMIT 1
 `
 
 type GetLikeliestRunnerRow struct {
-	Name    string
-	Problem string
-	Online  bool
-	Allowed bool
+	Name     string
+	Problem  string
+	Draining bool
+	Online   bool
+	Allowed  bool
 }
 
 // The Runner that is closest to taking a Run. An empty name means any.
@@ -242,6 +256,7 @@ func (q *Queries) GetLikeliestRunner(ctx context.Context, local bool, organizati
 	err := row.Scan(
 		&i.Name,
 		&i.Problem,
+		&i.Draining,
 		&i.Online,
 		&i.Allowed,
 	)
@@ -330,7 +345,7 @@ func (q *Queries) ListAbandonedRuns(ctx context.Context) ([]Run, error) {
 }
 
 const listRunners = `-- name: ListRunners :many
-SELECT n.id, n.organization_id, n.name, n.version, n.sandbox, n.slots, n.allow_local, n.problem, n.listener_id, n.address, n.last_seen_at, n.online_until, n.created_at, n.deleted_at, coalesce(n.online_until > now(), false)::boolean AS online,
+SELECT n.id, n.organization_id, n.name, n.version, n.sandbox, n.slots, n.allow_local, n.problem, n.listener_id, n.address, n.last_seen_at, n.online_until, n.created_at, n.deleted_at, n.draining, coalesce(n.online_until > now(), false)::boolean AS online,
        (SELECT count(*) FROM runs r WHERE r.runner_id = n.id AND r.state = 'running')::integer AS running
 FROM runners n WHERE n.organization_id = $1 AND n.deleted_at IS NULL ORDER BY n.name
 `
@@ -365,6 +380,7 @@ func (q *Queries) ListRunners(ctx context.Context, organizationID uuid.UUID) ([]
 			&i.Runner.OnlineUntil,
 			&i.Runner.CreatedAt,
 			&i.Runner.DeletedAt,
+			&i.Runner.Draining,
 			&i.Online,
 			&i.Running,
 		); err != nil {

@@ -748,6 +748,7 @@ type Runner struct {
 	OnlineUntil    *time.Time
 	CreatedAt      time.Time
 	DeletedAt      *time.Time
+	Draining       bool
 }
 
 type Schedule struct {
@@ -797,6 +798,8 @@ type Session struct {
 	State            RunState
 	LastChange       int32
 	ExpiredAt        *time.Time
+	Author           string
+	AuthorID         uuid.NullUUID
 }
 
 type SessionRepository struct {

@@ -202,17 +202,29 @@ func (q *Queries) AddStepUsage(ctx context.Context, arg AddStepUsageParams) (int
 
 const appendEvents = `-- name: AppendEvents :exec
 WITH counter AS (
-    UPDATE sessions s SET last_event = last_event + cardinality($3::bytea[])
+    UPDATE sessions s SET last_event = last_event + cardinality($4::bytea[])
     WHERE s.organization_id = $1 AND s.id = $2
-    RETURNING last_event - cardinality($3::bytea[]) AS before
+    RETURNING last_event - cardinality($4::bytea[]) AS before
 )
-INSERT INTO events (organization_id, session_id, sequence, payload)
-SELECT $1, $2, counter.before + e.place, e.payload
-FROM counter, unnest($3::bytea[]) WITH ORDINALITY AS e (payload, place)
+INSERT INTO events (organization_id, session_id, sequence, payload, detail)
+SELECT $1, $2, counter.before + e.place, e.payload, ($3::boolean[])[e.place]
+FROM counter, unnest($4::bytea[]) WITH ORDINALITY AS e (payload, place)
 `
 
-func (q *Queries) AppendEvents(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, payloads [][]byte) error {
-	_, err := q.db.Exec(ctx, appendEvents, organizationID, sessionID, payloads)
+type AppendEventsParams struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	Details        []bool
+	Payloads       [][]byte
+}
+
+func (q *Queries) AppendEvents(ctx context.Context, arg AppendEventsParams) error {
+	_, err := q.db.Exec(ctx, appendEvents,
+		arg.OrganizationID,
+		arg.SessionID,
+		arg.Details,
+		arg.Payloads,
+	)
 	return err
 }
 
@@ -239,8 +251,8 @@ func (q *Queries) CreateRun(ctx context.Context, arg CreateRunParams) error {
 
 const createSession = `-- name: CreateSession :one
 
-INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at
+INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key, author, author_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id
 `
 
 type CreateSessionParams struct {
@@ -252,6 +264,8 @@ type CreateSessionParams struct {
 	Blueprint        string
 	BlueprintVersion int32
 	DedupeKey        string
+	Author           string
+	AuthorID         uuid.NullUUID
 }
 
 // Whoever changes a Session's Runs, log or publications locks the Session's row first.
@@ -265,6 +279,8 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 		arg.Blueprint,
 		arg.BlueprintVersion,
 		arg.DedupeKey,
+		arg.Author,
+		arg.AuthorID,
 	)
 	var i Session
 	err := row.Scan(
@@ -284,8 +300,55 @@ func (q *Queries) CreateSession(ctx context.Context, arg CreateSessionParams) (S
 		&i.State,
 		&i.LastChange,
 		&i.ExpiredAt,
+		&i.Author,
+		&i.AuthorID,
 	)
 	return i, err
+}
+
+const findLastEvents = `-- name: FindLastEvents :many
+SELECT sequence FROM (
+    SELECT sequence, sum(length(payload)) OVER (ORDER BY sequence DESC) - length(payload) AS bytes_after
+    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > $3 AND sequence <= $4 AND (NOT $5::boolean OR NOT detail)
+    ORDER BY sequence DESC LIMIT $6
+) tail WHERE bytes_after < 4000000 ORDER BY sequence LIMIT 1
+`
+
+type FindLastEventsParams struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	After          int64
+	Through        int64
+	Outline        bool
+	Most           int32
+}
+
+// The first of the last so many, or of as many as fit in four megabytes.
+func (q *Queries) FindLastEvents(ctx context.Context, arg FindLastEventsParams) ([]int64, error) {
+	rows, err := q.db.Query(ctx, findLastEvents,
+		arg.OrganizationID,
+		arg.SessionID,
+		arg.After,
+		arg.Through,
+		arg.Outline,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var sequence int64
+		if err := rows.Scan(&sequence); err != nil {
+			return nil, err
+		}
+		items = append(items, sequence)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const forgetUnusedRepositories = `-- name: ForgetUnusedRepositories :many
@@ -397,7 +460,7 @@ func (q *Queries) GetLastRun(ctx context.Context, organizationID uuid.UUID, sess
 }
 
 const getSession = `-- name: GetSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id FROM sessions WHERE organization_id = $1 AND key = upper($2::text)
 `
 
 func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key string) (Session, error) {
@@ -420,12 +483,14 @@ func (q *Queries) GetSession(ctx context.Context, organizationID uuid.UUID, key 
 		&i.State,
 		&i.LastChange,
 		&i.ExpiredAt,
+		&i.Author,
+		&i.AuthorID,
 	)
 	return i, err
 }
 
 const getSessionByDedupeKey = `-- name: GetSessionByDedupeKey :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> ''
 `
 
 func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid.UUID, projectID uuid.UUID, dedupeKey string) (Session, error) {
@@ -448,12 +513,14 @@ func (q *Queries) GetSessionByDedupeKey(ctx context.Context, organizationID uuid
 		&i.State,
 		&i.LastChange,
 		&i.ExpiredAt,
+		&i.Author,
+		&i.AuthorID,
 	)
 	return i, err
 }
 
 const getSessionByID = `-- name: GetSessionByID :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND id = $2
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id FROM sessions WHERE organization_id = $1 AND id = $2
 `
 
 func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -476,6 +543,8 @@ func (q *Queries) GetSessionByID(ctx context.Context, organizationID uuid.UUID, 
 		&i.State,
 		&i.LastChange,
 		&i.ExpiredAt,
+		&i.Author,
+		&i.AuthorID,
 	)
 	return i, err
 }
@@ -521,7 +590,7 @@ func (q *Queries) ListAttachments(ctx context.Context, organizationID uuid.UUID,
 }
 
 const listCurrentRuns = `-- name: ListCurrentRuns :many
-SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, r.pause_id, r.pause_kind, r.pause_text, p.name AS project
+SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, r.step, r.pause_id, r.pause_kind, r.pause_text, p.name AS project
 FROM runs r JOIN sessions s ON s.id = r.session_id JOIN projects p ON p.id = s.project_id
 WHERE r.organization_id = $1 AND r.session_id = ANY($2::uuid[])
 ORDER BY r.session_id, CASE WHEN r.finished_at IS NULL THEN r.number END NULLS LAST, r.number DESC
@@ -531,6 +600,7 @@ type ListCurrentRunsRow struct {
 	SessionID uuid.UUID
 	Number    int32
 	State     RunState
+	Step      string
 	PauseID   string
 	PauseKind int32
 	PauseText string
@@ -551,6 +621,7 @@ func (q *Queries) ListCurrentRuns(ctx context.Context, organizationID uuid.UUID,
 			&i.SessionID,
 			&i.Number,
 			&i.State,
+			&i.Step,
 			&i.PauseID,
 			&i.PauseKind,
 			&i.PauseText,
@@ -605,9 +676,18 @@ func (q *Queries) ListDecisions(ctx context.Context, organizationID uuid.UUID, s
 const listEvents = `-- name: ListEvents :many
 SELECT sequence, payload FROM (
     SELECT sequence, payload, sum(length(payload)) OVER (ORDER BY sequence) - length(payload) AS bytes_before
-    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > $3 ORDER BY sequence LIMIT 500
+    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > $3 AND sequence <= $4 AND (NOT $5::boolean OR NOT detail)
+    ORDER BY sequence LIMIT 500
 ) page WHERE bytes_before < 1000000 ORDER BY sequence
 `
+
+type ListEventsParams struct {
+	OrganizationID uuid.UUID
+	SessionID      uuid.UUID
+	After          int64
+	Through        int64
+	Outline        bool
+}
 
 type ListEventsRow struct {
 	Sequence int64
@@ -615,8 +695,14 @@ type ListEventsRow struct {
 }
 
 // A page ends at 500 events, or with the one that takes it past a megabyte.
-func (q *Queries) ListEvents(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID, after int64) ([]ListEventsRow, error) {
-	rows, err := q.db.Query(ctx, listEvents, organizationID, sessionID, after)
+func (q *Queries) ListEvents(ctx context.Context, arg ListEventsParams) ([]ListEventsRow, error) {
+	rows, err := q.db.Query(ctx, listEvents,
+		arg.OrganizationID,
+		arg.SessionID,
+		arg.After,
+		arg.Through,
+		arg.Outline,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -798,21 +884,23 @@ func (q *Queries) ListSessionRepositories(ctx context.Context, organizationID uu
 }
 
 const listSessions = `-- name: ListSessions :many
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions s
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id FROM sessions s
 WHERE s.organization_id = $1 AND s.position < $2
   AND ($3::uuid IS NULL OR s.project_id = $3)
-  AND ($4::uuid[] IS NULL OR s.project_id = ANY($4::uuid[]))
-  AND ($5::run_state IS NULL OR s.state = $5)
-  AND ($6::text = '' OR to_tsvector('simple', translate(s.key || ' ' || s.title, '-/._', '    ')) @@ to_tsquery('simple', $6))
-  AND (NOT $7::boolean OR s.id = ANY(ARRAY(
+  AND ($4::uuid IS NULL OR s.author_id = $4)
+  AND ($5::uuid[] IS NULL OR s.project_id = ANY($5::uuid[]))
+  AND ($6::run_state IS NULL OR s.state = $6)
+  AND ($7::text = '' OR to_tsvector('simple', translate(s.key || ' ' || s.title, '-/._', '    ')) @@ to_tsquery('simple', $7))
+  AND (NOT $8::boolean OR s.id = ANY(ARRAY(
       SELECT p.session_id FROM pull_requests p WHERE p.organization_id = $1 AND p.state = 'open')))
-ORDER BY s.position DESC LIMIT $8
+ORDER BY s.position DESC LIMIT $9
 `
 
 type ListSessionsParams struct {
 	OrganizationID  uuid.UUID
 	Before          int64
 	ProjectID       uuid.NullUUID
+	AuthorID        uuid.NullUUID
 	Among           []uuid.UUID
 	State           *RunState
 	Words           string
@@ -826,6 +914,7 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]S
 		arg.OrganizationID,
 		arg.Before,
 		arg.ProjectID,
+		arg.AuthorID,
 		arg.Among,
 		arg.State,
 		arg.Words,
@@ -856,6 +945,8 @@ func (q *Queries) ListSessions(ctx context.Context, arg ListSessionsParams) ([]S
 			&i.State,
 			&i.LastChange,
 			&i.ExpiredAt,
+			&i.Author,
+			&i.AuthorID,
 		); err != nil {
 			return nil, err
 		}
@@ -905,7 +996,7 @@ func (q *Queries) ListStepUsages(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const lockSession = `-- name: LockSession :one
-SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
+SELECT id, organization_id, project_id, position, key, title, branch, blueprint, blueprint_version, last_event, created_at, ended_at, dedupe_key, state, last_change, expired_at, author, author_id FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD uuid.UUID) (Session, error) {
@@ -928,6 +1019,8 @@ func (q *Queries) LockSession(ctx context.Context, organizationID uuid.UUID, iD 
 		&i.State,
 		&i.LastChange,
 		&i.ExpiredAt,
+		&i.Author,
+		&i.AuthorID,
 	)
 	return i, err
 }

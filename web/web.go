@@ -1,10 +1,10 @@
-// Package web is the pages that people see in a browser. It only renders, and reaches no database.
+// Package web is what all pages in a browser share, and the pages for signing in. It reaches no database.
 package web
 
 import (
-	"embed"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/a-h/templ"
 )
@@ -21,17 +21,25 @@ func CookieName(url string) string {
 	return "devboxes"
 }
 
-//go:embed assets
-var assets embed.FS
+// SetCookie sets the cookie whose name is CookieName and a suffix, or deletes it if value is empty.
+// Lax lets it come back with a provider's redirect.
+func SetCookie(w http.ResponseWriter, url, suffix, value string, lifetime time.Duration) {
+	cookie := &http.Cookie{
+		Name: CookieName(url) + suffix, Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
+		HttpOnly: true, Secure: strings.HasPrefix(url, "https:"), SameSite: http.SameSiteLaxMode,
+	}
+	if value == "" {
+		cookie.MaxAge = -1
+	}
+	http.SetCookie(w, cookie)
+}
 
-// Assets serves the paths under /assets/.
-func Assets() http.Handler { return http.FileServerFS(assets) }
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; "
 
 // Render sends a page. Its forms may lead only to the control plane, and to the origins given.
 func Render(w http.ResponseWriter, r *http.Request, status int, page templ.Component, formOrigins ...string) {
 	header := w.Header()
-	header.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; "+
-		strings.Join(append([]string{"form-action 'self'"}, formOrigins...), " "))
+	header.Set("Content-Security-Policy", policy+strings.Join(append([]string{"form-action 'self'"}, formOrigins...), " "))
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/operation"
 	"github.com/devboxes/devboxes/internal/version"
@@ -41,6 +42,7 @@ type Founding struct {
 type Organizations struct {
 	Store  *db.Store
 	Signer *Signer
+	Hub    *wake.Hub
 }
 
 // GetOrganization implements organization.get.

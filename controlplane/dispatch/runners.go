@@ -38,6 +38,7 @@ func (r *Runners) ListRunners(ctx context.Context, _ *v1.ListRunnersRequest) (*v
 		n := row.Runner
 		runner := &v1.Runner{
 			Name: n.Name, Online: row.Online, Version: n.Version, Sandbox: n.Sandbox, Slots: n.Slots, Running: row.Running, Problem: n.Problem,
+			Draining: n.Draining,
 		}
 		if n.LastSeenAt != nil {
 			runner.LastSeenTime = timestamppb.New(*n.LastSeenAt)
@@ -47,12 +48,33 @@ func (r *Runners) ListRunners(ctx context.Context, _ *v1.ListRunnersRequest) (*v
 	return res, err
 }
 
+// DrainRunner implements runner.drain.
+func (r *Runners) DrainRunner(ctx context.Context, req *v1.DrainRunnerRequest) (*v1.DrainRunnerResponse, error) {
+	organization := access.From(ctx).Organization
+	return &v1.DrainRunnerResponse{}, r.Store.InTx(ctx, func(tx db.Tx) error {
+		// Claims take this lock, so none that began before is still to come.
+		if err := tx.LockOrganization(ctx, organization); err != nil {
+			return err
+		}
+		if found, err := tx.DrainRunner(ctx, organization, !req.GetResume(), req.GetName()); err != nil {
+			return err
+		} else if found == 0 {
+			return noRunner(req.GetName())
+		}
+		return wake.Work(organization).Notify(ctx, tx)
+	})
+}
+
+func noRunner(name string) error {
+	return refuse.NotFound("no Runner is named %q; `devboxes runner list` shows them", name)
+}
+
 // DeleteRunner implements runner.delete. Reap takes back its Runs.
 func (r *Runners) DeleteRunner(ctx context.Context, req *v1.DeleteRunnerRequest) (*v1.DeleteRunnerResponse, error) {
 	return &v1.DeleteRunnerResponse{}, r.Store.InTx(ctx, func(tx db.Tx) error {
 		id, err := tx.DeleteRunner(ctx, access.From(ctx).Organization, req.GetName())
 		if db.Missing(err) {
-			return refuse.NotFound("no Runner is named %q; `devboxes runner list` shows them", req.GetName())
+			return noRunner(req.GetName())
 		} else if err != nil {
 			return err
 		}

@@ -69,16 +69,8 @@ const (
 	nextCookie   = "-next"
 )
 
-// setCookie deletes the cookie if value is empty. Lax lets it come back with a provider's redirect.
 func (s *Service) setCookie(w http.ResponseWriter, suffix, value string, lifetime time.Duration) {
-	cookie := &http.Cookie{
-		Name: web.CookieName(s.URL) + suffix, Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
-		HttpOnly: true, Secure: strings.HasPrefix(s.URL, "https:"), SameSite: http.SameSiteLaxMode,
-	}
-	if value == "" {
-		cookie.MaxAge = -1
-	}
-	http.SetCookie(w, cookie)
+	web.SetCookie(w, s.URL, suffix, value, lifetime)
 }
 
 func (s *Service) cookie(r *http.Request, suffix string) string {

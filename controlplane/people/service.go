@@ -55,7 +55,6 @@ func (s *Service) Mount() error {
 	s.page("POST "+DeviceTokenPath, s.pollDevice)
 	s.page("GET "+devicePath, s.showDevice)
 	s.page("POST "+devicePath, s.answerDevice)
-	s.mountHome()
 
 	if s.Config.Mail != nil {
 		s.Queues[mailQueue] = river.QueueConfig{MaxWorkers: mailWorkers} // so that a slow server holds up nothing else

@@ -77,7 +77,8 @@ func (s *Service) create(ctx context.Context, tx db.Tx, p project.Project, req *
 
 // open gives a task its key, its title, its branch and its version of a Blueprint.
 func (s *Service) open(ctx context.Context, tx db.Tx, p project.Project, req *v1.CreateSessionRequest, task, dedupe string) (db.Session, error) {
-	organization := access.From(ctx).Organization
+	caller := access.From(ctx)
+	organization := caller.Organization
 	number, err := tx.NextSessionNumber(ctx, organization, p.ID)
 	if err != nil {
 		return db.Session{}, err
@@ -99,5 +100,6 @@ func (s *Service) open(ctx context.Context, tx db.Tx, p project.Project, req *v1
 	return tx.CreateSession(ctx, db.CreateSessionParams{
 		OrganizationID: organization, ProjectID: p.ID, Key: fmt.Sprintf("%s-%d", strings.ToUpper(p.GetName()), number),
 		Title: title, Branch: branch, Blueprint: pinned.Name, BlueprintVersion: pinned.Version, DedupeKey: dedupe,
+		Author: caller.Name, AuthorID: caller.Person,
 	})
 }

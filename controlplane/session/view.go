@@ -52,7 +52,7 @@ func summarize(ctx context.Context, q *db.Queries, organization uuid.UUID, sessi
 	for i, s := range sessions {
 		views[i] = &v1.Session{
 			Key: s.Key, Title: s.Title, Branch: s.Branch, Blueprint: s.Blueprint, BlueprintVersion: s.BlueprintVersion,
-			Usage: &v1.Usage{}, CreateTime: timestamppb.New(s.CreatedAt), EndTime: timestamp(s.EndedAt),
+			Usage: &v1.Usage{}, CreateTime: timestamppb.New(s.CreatedAt), EndTime: timestamp(s.EndedAt), Author: s.Author, LastEvent: s.LastEvent,
 		}
 		ids[i], byID[s.ID] = s.ID, views[i]
 	}
@@ -62,7 +62,7 @@ func summarize(ctx context.Context, q *db.Queries, organization uuid.UUID, sessi
 	}
 	for _, run := range current {
 		view := byID[run.SessionID]
-		view.State, view.Project = states[run.State], run.Project
+		view.State, view.Project, view.Step = states[run.State], run.Project, run.Step
 		view.Pause = pauseOf(db.Run{State: run.State, PauseID: run.PauseID, PauseKind: run.PauseKind, PauseText: run.PauseText})
 	}
 	prs, err := q.ListPullRequests(ctx, organization, ids)
@@ -143,6 +143,8 @@ func whyQueued(ctx context.Context, q *db.Queries, session db.Session, run db.Ru
 		return "no Runner is online; start one with `devboxes-runner run`", nil
 	case !best.Allowed:
 		return "it uses a local path or address, and no online Runner was started with --allow-local", nil
+	case best.Draining:
+		return fmt.Sprintf("the Runner %q is draining; `devboxes runner resume %[1]s` gives it work again", best.Name), nil
 	case best.Problem != "":
 		return fmt.Sprintf("the Runner %q takes no work: %s", best.Name, best.Problem), nil
 	}

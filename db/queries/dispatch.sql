@@ -11,9 +11,12 @@ FROM runners n WHERE n.organization_id = $1 AND n.deleted_at IS NULL ORDER BY n.
 
 -- name: GetLikeliestRunner :one
 -- The Runner that is closest to taking a Run. An empty name means any.
-SELECT name, problem, coalesce(online_until > now(), false)::boolean AS online, (allow_local OR NOT @local::boolean)::boolean AS allowed
+SELECT name, problem, draining, coalesce(online_until > now(), false)::boolean AS online, (allow_local OR NOT @local::boolean)::boolean AS allowed
 FROM runners WHERE organization_id = @organization_id AND deleted_at IS NULL AND @name::text IN ('', name)
-ORDER BY online DESC, allowed DESC, problem <> '' LIMIT 1;
+ORDER BY online DESC, allowed DESC, draining, problem <> '' LIMIT 1;
+
+-- name: DrainRunner :execrows
+UPDATE runners SET draining = @draining WHERE organization_id = $1 AND name = lower(@name) AND deleted_at IS NULL;
 
 -- name: DeleteRunner :one
 UPDATE runners SET deleted_at = now() WHERE organization_id = $1 AND name = lower(@name) AND deleted_at IS NULL RETURNING id;
@@ -51,7 +54,7 @@ WITH next AS (
     JOIN runners n ON n.id = @runner_id::uuid
     WHERE r.organization_id = @organization_id AND r.state = 'queued'
       AND coalesce(p.settings ->> 'runner', n.name) = n.name
-      AND (n.allow_local OR NOT r.local)
+      AND (n.allow_local OR NOT r.local) AND NOT n.draining
       AND NOT EXISTS (
           SELECT FROM runs earlier
           WHERE earlier.organization_id = r.organization_id AND earlier.session_id = r.session_id

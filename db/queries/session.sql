@@ -1,8 +1,8 @@
 -- Whoever changes a Session's Runs, log or publications locks the Session's row first.
 
 -- name: CreateSession :one
-INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING *;
+INSERT INTO sessions (organization_id, project_id, key, title, branch, blueprint, blueprint_version, dedupe_key, author, author_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING *;
 
 -- name: GetSessionByDedupeKey :one
 SELECT * FROM sessions WHERE organization_id = $1 AND project_id = $2 AND dedupe_key = $3 AND dedupe_key <> '';
@@ -36,6 +36,7 @@ SELECT * FROM sessions WHERE organization_id = $1 AND id = $2 FOR NO KEY UPDATE;
 SELECT * FROM sessions s
 WHERE s.organization_id = @organization_id AND s.position < @before
   AND (sqlc.narg(project_id)::uuid IS NULL OR s.project_id = sqlc.narg(project_id))
+  AND (sqlc.narg(author_id)::uuid IS NULL OR s.author_id = sqlc.narg(author_id))
   AND (@among::uuid[] IS NULL OR s.project_id = ANY(@among::uuid[]))
   AND (sqlc.narg(state)::run_state IS NULL OR s.state = sqlc.narg(state))
   AND (@words::text = '' OR to_tsvector('simple', translate(s.key || ' ' || s.title, '-/._', '    ')) @@ to_tsquery('simple', @words))
@@ -45,7 +46,7 @@ ORDER BY s.position DESC LIMIT @most;
 
 -- name: ListCurrentRuns :many
 -- A Session's current Run is its first unfinished one, else its last.
-SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, r.pause_id, r.pause_kind, r.pause_text, p.name AS project
+SELECT DISTINCT ON (r.session_id) r.session_id, r.number, r.state, r.step, r.pause_id, r.pause_kind, r.pause_text, p.name AS project
 FROM runs r JOIN sessions s ON s.id = r.session_id JOIN projects p ON p.id = s.project_id
 WHERE r.organization_id = $1 AND r.session_id = ANY(@session_ids::uuid[])
 ORDER BY r.session_id, CASE WHEN r.finished_at IS NULL THEN r.number END NULLS LAST, r.number DESC;
@@ -112,16 +113,25 @@ WITH counter AS (
     WHERE s.organization_id = @organization_id AND s.id = @session_id
     RETURNING last_event - cardinality(@payloads::bytea[]) AS before
 )
-INSERT INTO events (organization_id, session_id, sequence, payload)
-SELECT @organization_id, @session_id, counter.before + e.place, e.payload
+INSERT INTO events (organization_id, session_id, sequence, payload, detail)
+SELECT @organization_id, @session_id, counter.before + e.place, e.payload, (@details::boolean[])[e.place]
 FROM counter, unnest(@payloads::bytea[]) WITH ORDINALITY AS e (payload, place);
 
 -- name: ListEvents :many
 -- A page ends at 500 events, or with the one that takes it past a megabyte.
 SELECT sequence, payload FROM (
     SELECT sequence, payload, sum(length(payload)) OVER (ORDER BY sequence) - length(payload) AS bytes_before
-    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > @after ORDER BY sequence LIMIT 500
+    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > @after AND sequence <= @through AND (NOT @outline::boolean OR NOT detail)
+    ORDER BY sequence LIMIT 500
 ) page WHERE bytes_before < 1000000 ORDER BY sequence;
+
+-- name: FindLastEvents :many
+-- The first of the last so many, or of as many as fit in four megabytes.
+SELECT sequence FROM (
+    SELECT sequence, sum(length(payload)) OVER (ORDER BY sequence DESC) - length(payload) AS bytes_after
+    FROM events WHERE organization_id = $1 AND session_id = $2 AND sequence > @after AND sequence <= @through AND (NOT @outline::boolean OR NOT detail)
+    ORDER BY sequence DESC LIMIT @most
+) tail WHERE bytes_after < 4000000 ORDER BY sequence LIMIT 1;
 
 -- name: AddStepUsage :one
 -- It returns how many rows the Run now has.

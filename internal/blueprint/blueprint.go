@@ -222,8 +222,8 @@ func (s *Step) successes() []Outcome {
 	}
 }
 
-// outcomes lists every way that the step can end.
-func (s *Step) outcomes() []Outcome {
+// Outcomes lists every way that the step can end.
+func (s *Step) Outcomes() []Outcome {
 	all := s.successes()
 	switch {
 	case s.Agent != nil:

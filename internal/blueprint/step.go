@@ -76,11 +76,11 @@ func (p *parser) next(step *Step, f field, outcomesKnown bool) {
 	for _, f := range p.Fields(f) {
 		outcome := Outcome(f.Key)
 		switch {
-		case !outcomesKnown || slices.Contains(step.outcomes(), outcome):
+		case !outcomesKnown || slices.Contains(step.Outcomes(), outcome):
 		case outcome == Exhausted:
 			p.Fail(f.Line, `step %s is never "exhausted"; give it max_visits, or remove this edge`, yamlfile.Quote(step.Name))
 		default:
-			p.Fail(f.Line, "step %s has no outcome %s; %s", yamlfile.Quote(step.Name), yamlfile.Quote(f.Key), yamlfile.Advise(f.Key, step.outcomes()))
+			p.Fail(f.Line, "step %s has no outcome %s; %s", yamlfile.Quote(step.Name), yamlfile.Quote(f.Key), yamlfile.Advise(f.Key, step.Outcomes()))
 		}
 		connect(f, outcome)
 	}

@@ -14,7 +14,9 @@ import (
 )
 
 func (a *app) runner() *cobra.Command {
-	return group("runner", "Manage the machines that execute Runs", a.runnerCreate(), a.runnerList(), a.runnerDelete())
+	return group("runner", "Manage the machines that execute Runs", a.runnerCreate(), a.runnerList(), a.runnerDelete(),
+		a.runnerDrain("drain", "Have a Runner finish its Runs and take no more", "Runner %s takes no more Runs."),
+		a.runnerDrain("resume", "Have a drained Runner take Runs again", "Runner %s takes Runs again."))
 }
 
 func (a *app) runnerCreate() *cobra.Command {
@@ -68,10 +70,25 @@ func (a *app) runnerDelete() *cobra.Command {
 	}
 }
 
+func (a *app) runnerDrain(verb, short, done string) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short, ValidArgsFunction: a.firstArgument(runnerNames),
+		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
+			response, err := client.Runners.DrainRunner(ctx, &v1.DrainRunnerRequest{Name: args[0], Resume: verb == "resume"})
+			if err != nil {
+				return err
+			}
+			return a.confirm(response, done, args[0])
+		}),
+	}
+}
+
 func runnerState(runner *v1.Runner) screen.Span {
 	switch {
 	case runner.GetOnline() && runner.GetProblem() != "":
 		return screen.Bad.Of("takes no work: " + runner.GetProblem())
+	case runner.GetOnline() && runner.GetDraining():
+		return screen.Warning.Of("draining")
 	case runner.GetOnline():
 		return screen.Good.Of("online")
 	case runner.GetLastSeenTime() == nil:

@@ -7,8 +7,8 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/devboxes/devboxes/internal/operation"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
-	rpc "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
 )
 
 const (
@@ -27,29 +27,7 @@ type Client struct {
 	// Options are those of the clients below.
 	Options connect.ClientOption
 
-	Organizations rpc.OrganizationServiceClient
-	Projects      rpc.ProjectServiceClient
-	Workspaces    rpc.WorkspaceServiceClient
-	Providers     rpc.ProviderServiceClient
-	Forges        rpc.ForgeServiceClient
-	Secrets       rpc.SecretServiceClient
-	Blueprints    rpc.BlueprintServiceClient
-	Sessions      rpc.SessionServiceClient
-	Reviews       rpc.ReviewServiceClient
-	Insights      rpc.InsightsServiceClient
-	Runners       rpc.RunnerServiceClient
-	People        rpc.PersonServiceClient
-	SignIns       rpc.SignInServiceClient
-	Invitations   rpc.InvitationServiceClient
-	Members       rpc.MemberServiceClient
-	Tokens        rpc.TokenServiceClient
-	Audit         rpc.AuditServiceClient
-	Apps          rpc.AppServiceClient
-	Federations   rpc.FederationServiceClient
-	Tools         rpc.ToolServiceClient
-	Schedules     rpc.ScheduleServiceClient
-	Notifiers     rpc.NotifierServiceClient
-	Data          rpc.DataServiceClient
+	operation.Clients
 
 	via bearer
 }
@@ -71,35 +49,7 @@ func (c *Client) In(organization string) *Client {
 
 func connectVia(url string, via bearer) *Client {
 	options := connect.WithClientOptions(connect.WithReadMaxBytes(maxResponseBytes), connect.WithInterceptors(connect.UnaryInterceptorFunc(patiently)))
-	return &Client{
-		URL:           url,
-		HTTP:          via,
-		Options:       options,
-		Organizations: rpc.NewOrganizationServiceClient(via, url, options),
-		Projects:      rpc.NewProjectServiceClient(via, url, options),
-		Workspaces:    rpc.NewWorkspaceServiceClient(via, url, options),
-		Providers:     rpc.NewProviderServiceClient(via, url, options),
-		Forges:        rpc.NewForgeServiceClient(via, url, options),
-		Secrets:       rpc.NewSecretServiceClient(via, url, options),
-		Blueprints:    rpc.NewBlueprintServiceClient(via, url, options),
-		Sessions:      rpc.NewSessionServiceClient(via, url, options),
-		Runners:       rpc.NewRunnerServiceClient(via, url, options),
-		Reviews:       rpc.NewReviewServiceClient(via, url, options),
-		Insights:      rpc.NewInsightsServiceClient(via, url, options),
-		People:        rpc.NewPersonServiceClient(via, url, options),
-		SignIns:       rpc.NewSignInServiceClient(via, url, options),
-		Invitations:   rpc.NewInvitationServiceClient(via, url, options),
-		Members:       rpc.NewMemberServiceClient(via, url, options),
-		Tokens:        rpc.NewTokenServiceClient(via, url, options),
-		Audit:         rpc.NewAuditServiceClient(via, url, options),
-		Apps:          rpc.NewAppServiceClient(via, url, options),
-		Federations:   rpc.NewFederationServiceClient(via, url, options),
-		Tools:         rpc.NewToolServiceClient(via, url, options),
-		Schedules:     rpc.NewScheduleServiceClient(via, url, options),
-		Notifiers:     rpc.NewNotifierServiceClient(via, url, options),
-		Data:          rpc.NewDataServiceClient(via, url, options),
-		via:           via,
-	}
+	return &Client{URL: url, HTTP: via, Options: options, Clients: operation.NewClients(via, url, options), via: via}
 }
 
 // Close drops idle connections.

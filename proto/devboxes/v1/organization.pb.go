@@ -199,6 +199,78 @@ func (x *GetOrganizationResponse) GetOperations() []string {
 	return nil
 }
 
+type WatchOrganizationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchOrganizationRequest) Reset() {
+	*x = WatchOrganizationRequest{}
+	mi := &file_devboxes_v1_organization_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchOrganizationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchOrganizationRequest) ProtoMessage() {}
+
+func (x *WatchOrganizationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_organization_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchOrganizationRequest.ProtoReflect.Descriptor instead.
+func (*WatchOrganizationRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_organization_proto_rawDescGZIP(), []int{3}
+}
+
+type WatchOrganizationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchOrganizationResponse) Reset() {
+	*x = WatchOrganizationResponse{}
+	mi := &file_devboxes_v1_organization_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchOrganizationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchOrganizationResponse) ProtoMessage() {}
+
+func (x *WatchOrganizationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_organization_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchOrganizationResponse.ProtoReflect.Descriptor instead.
+func (*WatchOrganizationResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_organization_proto_rawDescGZIP(), []int{4}
+}
+
 var File_devboxes_v1_organization_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_organization_proto_rawDesc = "" +
@@ -216,10 +288,14 @@ const file_devboxes_v1_organization_proto_rawDesc = "" +
 	"\x05token\x18\x06 \x01(\tR\x05token\x12\x1e\n" +
 	"\n" +
 	"operations\x18\a \x03(\tR\n" +
-	"operations2\x92\x01\n" +
+	"operations\"\x1a\n" +
+	"\x18WatchOrganizationRequest\"\x1b\n" +
+	"\x19WatchOrganizationResponse2\x98\x02\n" +
 	"\x13OrganizationService\x12{\n" +
 	"\x0fGetOrganization\x12#.devboxes.v1.GetOrganizationRequest\x1a$.devboxes.v1.GetOrganizationResponse\"\x1d\xc2\xf3\x18\x16\n" +
-	"\x10organization.get\x10\x010\x01\x90\x02\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
+	"\x10organization.get\x10\x010\x01\x90\x02\x01\x12\x83\x01\n" +
+	"\x11WatchOrganization\x12%.devboxes.v1.WatchOrganizationRequest\x1a&.devboxes.v1.WatchOrganizationResponse\"\x1d\xc2\xf3\x18\x16\n" +
+	"\x12organization.watch\x10\x01\x90\x02\x010\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
 var (
 	file_devboxes_v1_organization_proto_rawDescOnce sync.Once
@@ -233,20 +309,24 @@ func file_devboxes_v1_organization_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_organization_proto_rawDescData
 }
 
-var file_devboxes_v1_organization_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_devboxes_v1_organization_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_devboxes_v1_organization_proto_goTypes = []any{
-	(*Organization)(nil),            // 0: devboxes.v1.Organization
-	(*GetOrganizationRequest)(nil),  // 1: devboxes.v1.GetOrganizationRequest
-	(*GetOrganizationResponse)(nil), // 2: devboxes.v1.GetOrganizationResponse
-	(Role)(0),                       // 3: devboxes.v1.Role
+	(*Organization)(nil),              // 0: devboxes.v1.Organization
+	(*GetOrganizationRequest)(nil),    // 1: devboxes.v1.GetOrganizationRequest
+	(*GetOrganizationResponse)(nil),   // 2: devboxes.v1.GetOrganizationResponse
+	(*WatchOrganizationRequest)(nil),  // 3: devboxes.v1.WatchOrganizationRequest
+	(*WatchOrganizationResponse)(nil), // 4: devboxes.v1.WatchOrganizationResponse
+	(Role)(0),                         // 5: devboxes.v1.Role
 }
 var file_devboxes_v1_organization_proto_depIdxs = []int32{
 	0, // 0: devboxes.v1.GetOrganizationResponse.organization:type_name -> devboxes.v1.Organization
-	3, // 1: devboxes.v1.GetOrganizationResponse.role:type_name -> devboxes.v1.Role
+	5, // 1: devboxes.v1.GetOrganizationResponse.role:type_name -> devboxes.v1.Role
 	1, // 2: devboxes.v1.OrganizationService.GetOrganization:input_type -> devboxes.v1.GetOrganizationRequest
-	2, // 3: devboxes.v1.OrganizationService.GetOrganization:output_type -> devboxes.v1.GetOrganizationResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
+	3, // 3: devboxes.v1.OrganizationService.WatchOrganization:input_type -> devboxes.v1.WatchOrganizationRequest
+	2, // 4: devboxes.v1.OrganizationService.GetOrganization:output_type -> devboxes.v1.GetOrganizationResponse
+	4, // 5: devboxes.v1.OrganizationService.WatchOrganization:output_type -> devboxes.v1.WatchOrganizationResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -264,7 +344,7 @@ func file_devboxes_v1_organization_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_organization_proto_rawDesc), len(file_devboxes_v1_organization_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

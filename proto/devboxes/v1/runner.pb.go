@@ -37,8 +37,10 @@ type Runner struct {
 	// How many it holds.
 	Running int32 `protobuf:"varint,6,opt,name=running,proto3" json:"running,omitempty"`
 	// Why it takes no work, if so.
-	Problem       string                 `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
-	LastSeenTime  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_seen_time,json=lastSeenTime,proto3" json:"last_seen_time,omitempty"`
+	Problem      string                 `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	LastSeenTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_seen_time,json=lastSeenTime,proto3" json:"last_seen_time,omitempty"`
+	// An admin has told it to take no more Runs.
+	Draining      bool `protobuf:"varint,9,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +129,13 @@ func (x *Runner) GetLastSeenTime() *timestamppb.Timestamp {
 		return x.LastSeenTime
 	}
 	return nil
+}
+
+func (x *Runner) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
 }
 
 type CreateRunnerRequest struct {
@@ -305,6 +314,95 @@ func (x *ListRunnersResponse) GetRunners() []*Runner {
 	return nil
 }
 
+type DrainRunnerRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Ends the draining.
+	Resume        bool `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRunnerRequest) Reset() {
+	*x = DrainRunnerRequest{}
+	mi := &file_devboxes_v1_runner_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRunnerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRunnerRequest) ProtoMessage() {}
+
+func (x *DrainRunnerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_runner_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRunnerRequest.ProtoReflect.Descriptor instead.
+func (*DrainRunnerRequest) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_runner_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DrainRunnerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DrainRunnerRequest) GetResume() bool {
+	if x != nil {
+		return x.Resume
+	}
+	return false
+}
+
+type DrainRunnerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRunnerResponse) Reset() {
+	*x = DrainRunnerResponse{}
+	mi := &file_devboxes_v1_runner_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRunnerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRunnerResponse) ProtoMessage() {}
+
+func (x *DrainRunnerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_devboxes_v1_runner_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRunnerResponse.ProtoReflect.Descriptor instead.
+func (*DrainRunnerResponse) Descriptor() ([]byte, []int) {
+	return file_devboxes_v1_runner_proto_rawDescGZIP(), []int{6}
+}
+
 type DeleteRunnerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -314,7 +412,7 @@ type DeleteRunnerRequest struct {
 
 func (x *DeleteRunnerRequest) Reset() {
 	*x = DeleteRunnerRequest{}
-	mi := &file_devboxes_v1_runner_proto_msgTypes[5]
+	mi := &file_devboxes_v1_runner_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +424,7 @@ func (x *DeleteRunnerRequest) String() string {
 func (*DeleteRunnerRequest) ProtoMessage() {}
 
 func (x *DeleteRunnerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_runner_proto_msgTypes[5]
+	mi := &file_devboxes_v1_runner_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +437,7 @@ func (x *DeleteRunnerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunnerRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunnerRequest) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_runner_proto_rawDescGZIP(), []int{5}
+	return file_devboxes_v1_runner_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DeleteRunnerRequest) GetName() string {
@@ -357,7 +455,7 @@ type DeleteRunnerResponse struct {
 
 func (x *DeleteRunnerResponse) Reset() {
 	*x = DeleteRunnerResponse{}
-	mi := &file_devboxes_v1_runner_proto_msgTypes[6]
+	mi := &file_devboxes_v1_runner_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +467,7 @@ func (x *DeleteRunnerResponse) String() string {
 func (*DeleteRunnerResponse) ProtoMessage() {}
 
 func (x *DeleteRunnerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_devboxes_v1_runner_proto_msgTypes[6]
+	mi := &file_devboxes_v1_runner_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,14 +480,14 @@ func (x *DeleteRunnerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunnerResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunnerResponse) Descriptor() ([]byte, []int) {
-	return file_devboxes_v1_runner_proto_rawDescGZIP(), []int{6}
+	return file_devboxes_v1_runner_proto_rawDescGZIP(), []int{8}
 }
 
 var File_devboxes_v1_runner_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x18devboxes/v1/runner.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf4\x01\n" +
+	"\x18devboxes/v1/runner.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x02\n" +
 	"\x06Runner\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06online\x18\x02 \x01(\bR\x06online\x12\x18\n" +
@@ -398,7 +496,8 @@ const file_devboxes_v1_runner_proto_rawDesc = "" +
 	"\x05slots\x18\x05 \x01(\x05R\x05slots\x12\x18\n" +
 	"\arunning\x18\x06 \x01(\x05R\arunning\x12\x18\n" +
 	"\aproblem\x18\a \x01(\tR\aproblem\x12@\n" +
-	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\"\xcd\x01\n" +
+	"\x0elast_seen_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\x12\x1a\n" +
+	"\bdraining\x18\t \x01(\bR\bdraining\"\xcd\x01\n" +
 	"\x13CreateRunnerRequest\x12\xb5\x01\n" +
 	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
 	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\"^\n" +
@@ -407,16 +506,23 @@ const file_devboxes_v1_runner_proto_rawDesc = "" +
 	"\x05token\x18\x02 \x01(\tB\x03\x80\x01\x01R\x05token\"\x14\n" +
 	"\x12ListRunnersRequest\"D\n" +
 	"\x13ListRunnersResponse\x12-\n" +
-	"\arunners\x18\x01 \x03(\v2\x13.devboxes.v1.RunnerR\arunners\"5\n" +
+	"\arunners\x18\x01 \x03(\v2\x13.devboxes.v1.RunnerR\arunners\"L\n" +
+	"\x12DrainRunnerRequest\x12\x1e\n" +
+	"\x04name\x18\x01 \x01(\tB\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\x12\x16\n" +
+	"\x06resume\x18\x02 \x01(\bR\x06resume\"\x15\n" +
+	"\x13DrainRunnerResponse\"5\n" +
 	"\x13DeleteRunnerRequest\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x04name\"\x16\n" +
-	"\x14DeleteRunnerResponse2\xd3\x02\n" +
+	"\x14DeleteRunnerResponse2\xbb\x03\n" +
 	"\rRunnerService\x12j\n" +
 	"\fCreateRunner\x12 .devboxes.v1.CreateRunnerRequest\x1a!.devboxes.v1.CreateRunnerResponse\"\x15\xc2\xf3\x18\x11\n" +
 	"\rrunner.create\x10\x03\x12h\n" +
 	"\vListRunners\x12\x1f.devboxes.v1.ListRunnersRequest\x1a .devboxes.v1.ListRunnersResponse\"\x16\xc2\xf3\x18\x0f\n" +
-	"\vrunner.list\x10\x01\x90\x02\x01\x12l\n" +
+	"\vrunner.list\x10\x01\x90\x02\x01\x12f\n" +
+	"\vDrainRunner\x12\x1f.devboxes.v1.DrainRunnerRequest\x1a .devboxes.v1.DrainRunnerResponse\"\x14\xc2\xf3\x18\x10\n" +
+	"\frunner.drain\x10\x03\x12l\n" +
 	"\fDeleteRunner\x12 .devboxes.v1.DeleteRunnerRequest\x1a!.devboxes.v1.DeleteRunnerResponse\"\x17\xc2\xf3\x18\x13\n" +
 	"\rrunner.delete\x10\x03@\x01B;Z9github.com/devboxes/devboxes/proto/devboxes/v1;devboxesv1b\x06proto3"
 
@@ -432,29 +538,33 @@ func file_devboxes_v1_runner_proto_rawDescGZIP() []byte {
 	return file_devboxes_v1_runner_proto_rawDescData
 }
 
-var file_devboxes_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_devboxes_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_devboxes_v1_runner_proto_goTypes = []any{
 	(*Runner)(nil),                // 0: devboxes.v1.Runner
 	(*CreateRunnerRequest)(nil),   // 1: devboxes.v1.CreateRunnerRequest
 	(*CreateRunnerResponse)(nil),  // 2: devboxes.v1.CreateRunnerResponse
 	(*ListRunnersRequest)(nil),    // 3: devboxes.v1.ListRunnersRequest
 	(*ListRunnersResponse)(nil),   // 4: devboxes.v1.ListRunnersResponse
-	(*DeleteRunnerRequest)(nil),   // 5: devboxes.v1.DeleteRunnerRequest
-	(*DeleteRunnerResponse)(nil),  // 6: devboxes.v1.DeleteRunnerResponse
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*DrainRunnerRequest)(nil),    // 5: devboxes.v1.DrainRunnerRequest
+	(*DrainRunnerResponse)(nil),   // 6: devboxes.v1.DrainRunnerResponse
+	(*DeleteRunnerRequest)(nil),   // 7: devboxes.v1.DeleteRunnerRequest
+	(*DeleteRunnerResponse)(nil),  // 8: devboxes.v1.DeleteRunnerResponse
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_devboxes_v1_runner_proto_depIdxs = []int32{
-	7, // 0: devboxes.v1.Runner.last_seen_time:type_name -> google.protobuf.Timestamp
+	9, // 0: devboxes.v1.Runner.last_seen_time:type_name -> google.protobuf.Timestamp
 	0, // 1: devboxes.v1.CreateRunnerResponse.runner:type_name -> devboxes.v1.Runner
 	0, // 2: devboxes.v1.ListRunnersResponse.runners:type_name -> devboxes.v1.Runner
 	1, // 3: devboxes.v1.RunnerService.CreateRunner:input_type -> devboxes.v1.CreateRunnerRequest
 	3, // 4: devboxes.v1.RunnerService.ListRunners:input_type -> devboxes.v1.ListRunnersRequest
-	5, // 5: devboxes.v1.RunnerService.DeleteRunner:input_type -> devboxes.v1.DeleteRunnerRequest
-	2, // 6: devboxes.v1.RunnerService.CreateRunner:output_type -> devboxes.v1.CreateRunnerResponse
-	4, // 7: devboxes.v1.RunnerService.ListRunners:output_type -> devboxes.v1.ListRunnersResponse
-	6, // 8: devboxes.v1.RunnerService.DeleteRunner:output_type -> devboxes.v1.DeleteRunnerResponse
-	6, // [6:9] is the sub-list for method output_type
-	3, // [3:6] is the sub-list for method input_type
+	5, // 5: devboxes.v1.RunnerService.DrainRunner:input_type -> devboxes.v1.DrainRunnerRequest
+	7, // 6: devboxes.v1.RunnerService.DeleteRunner:input_type -> devboxes.v1.DeleteRunnerRequest
+	2, // 7: devboxes.v1.RunnerService.CreateRunner:output_type -> devboxes.v1.CreateRunnerResponse
+	4, // 8: devboxes.v1.RunnerService.ListRunners:output_type -> devboxes.v1.ListRunnersResponse
+	6, // 9: devboxes.v1.RunnerService.DrainRunner:output_type -> devboxes.v1.DrainRunnerResponse
+	8, // 10: devboxes.v1.RunnerService.DeleteRunner:output_type -> devboxes.v1.DeleteRunnerResponse
+	7, // [7:11] is the sub-list for method output_type
+	3, // [3:7] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
 	3, // [3:3] is the sub-list for extension extendee
 	0, // [0:3] is the sub-list for field type_name
@@ -472,7 +582,7 @@ func file_devboxes_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_devboxes_v1_runner_proto_rawDesc), len(file_devboxes_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,7 +48,13 @@ type Session struct {
 	// What it waits for, while its state is PAUSED.
 	Pause *Pause `protobuf:"bytes,14,opt,name=pause,proto3" json:"pause,omitempty"`
 	// The names that agents know its attachments by.
-	Attachments   []string `protobuf:"bytes,15,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	Attachments []string `protobuf:"bytes,15,rep,name=attachments,proto3" json:"attachments,omitempty"`
+	// The name of whoever gave the task.
+	Author string `protobuf:"bytes,16,opt,name=author,proto3" json:"author,omitempty"`
+	// The step that the Run of its state is in, or ended in.
+	Step string `protobuf:"bytes,17,opt,name=step,proto3" json:"step,omitempty"`
+	// The sequence number of its log's last event.
+	LastEvent     int64 `protobuf:"varint,18,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +192,27 @@ func (x *Session) GetAttachments() []string {
 		return x.Attachments
 	}
 	return nil
+}
+
+func (x *Session) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *Session) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Session) GetLastEvent() int64 {
+	if x != nil {
+		return x.LastEvent
+	}
+	return 0
 }
 
 // Attachment is a file for the agents to read, such as a log or a screenshot. A Session takes at
@@ -560,8 +587,10 @@ type ListSessionsRequest struct {
 	Query string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
 	// Only those with a pull request that is open.
 	OpenPullRequest bool `protobuf:"varint,6,opt,name=open_pull_request,json=openPullRequest,proto3" json:"open_pull_request,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Only those whose task the caller gave.
+	Mine          bool `protobuf:"varint,7,opt,name=mine,proto3" json:"mine,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListSessionsRequest) Reset() {
@@ -632,6 +661,13 @@ func (x *ListSessionsRequest) GetQuery() string {
 func (x *ListSessionsRequest) GetOpenPullRequest() bool {
 	if x != nil {
 		return x.OpenPullRequest
+	}
+	return false
+}
+
+func (x *ListSessionsRequest) GetMine() bool {
+	if x != nil {
+		return x.Mine
 	}
 	return false
 }
@@ -1322,7 +1358,15 @@ type StreamEventsRequest struct {
 	// Starts after this sequence number.
 	After int64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
 	// Goes on until no Run is queued or running.
-	Follow        bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	// With follow, goes on even then, to hear of what comes later.
+	Stay bool `protobuf:"varint,4,opt,name=stay,proto3" json:"stay,omitempty"`
+	// Ends with this sequence number at the latest, and does not follow.
+	Through int64 `protobuf:"varint,5,opt,name=through,proto3" json:"through,omitempty"`
+	// Starts so many events before the end, or about 4 MB before it if that is later.
+	Last int32 `protobuf:"varint,6,opt,name=last,proto3" json:"last,omitempty"`
+	// Leaves out output, agents' turns, tool calls and hosts, which are most of a log.
+	Outline       bool `protobuf:"varint,7,opt,name=outline,proto3" json:"outline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1378,6 +1422,34 @@ func (x *StreamEventsRequest) GetFollow() bool {
 	return false
 }
 
+func (x *StreamEventsRequest) GetStay() bool {
+	if x != nil {
+		return x.Stay
+	}
+	return false
+}
+
+func (x *StreamEventsRequest) GetThrough() int64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *StreamEventsRequest) GetLast() int32 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *StreamEventsRequest) GetOutline() bool {
+	if x != nil {
+		return x.Outline
+	}
+	return false
+}
+
 type StreamEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// None in a heartbeat, which comes at least every 30 seconds.
@@ -1427,7 +1499,7 @@ var File_devboxes_v1_session_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x19devboxes/v1/session.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17devboxes/v1/event.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
+	"\x19devboxes/v1/session.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17devboxes/v1/event.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x15devboxes/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x89\x05\n" +
 	"\aSession\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1445,7 +1517,11 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"createTime\x125\n" +
 	"\bend_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12(\n" +
 	"\x05pause\x18\x0e \x01(\v2\x12.devboxes.v1.PauseR\x05pause\x12 \n" +
-	"\vattachments\x18\x0f \x03(\tR\vattachments\"G\n" +
+	"\vattachments\x18\x0f \x03(\tR\vattachments\x12\x16\n" +
+	"\x06author\x18\x10 \x01(\tR\x06author\x12\x12\n" +
+	"\x04step\x18\x11 \x01(\tR\x04step\x12\x1d\n" +
+	"\n" +
+	"last_event\x18\x12 \x01(\x03R\tlastEvent\"G\n" +
 	"\n" +
 	"Attachment\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x04name\x12\x18\n" +
@@ -1472,7 +1548,7 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12;\n" +
 	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\f\xbaH\t\xaa\x01\x06\"\x02\b<2\x00R\x04wait\"D\n" +
 	"\x12GetSessionResponse\x12.\n" +
-	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\"\x8d\x02\n" +
+	"\asession\x18\x01 \x01(\v2\x14.devboxes.v1.SessionR\asession\"\xa1\x02\n" +
 	"\x13ListSessionsRequest\x12!\n" +
 	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x12'\n" +
 	"\tpage_size\x18\x02 \x01(\x05B\n" +
@@ -1481,7 +1557,8 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xe8\aR\tpageToken\x125\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x15.devboxes.v1.RunStateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12\x1e\n" +
 	"\x05query\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x05query\x12*\n" +
-	"\x11open_pull_request\x18\x06 \x01(\bR\x0fopenPullRequest\"p\n" +
+	"\x11open_pull_request\x18\x06 \x01(\bR\x0fopenPullRequest\x12\x12\n" +
+	"\x04mine\x18\a \x01(\bR\x04mine\"p\n" +
 	"\x14ListSessionsResponse\x120\n" +
 	"\bsessions\x18\x01 \x03(\v2\x14.devboxes.v1.SessionR\bsessions\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x99\x01\n" +
@@ -1528,12 +1605,17 @@ const file_devboxes_v1_session_proto_rawDesc = "" +
 	"repository\x18\x01 \x01(\tR\n" +
 	"repository\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x12\x14\n" +
-	"\x05patch\x18\x03 \x01(\fR\x05patch\"j\n" +
+	"\x05patch\x18\x03 \x01(\fR\x05patch\"\xdb\x01\n" +
 	"\x13StreamEventsRequest\x12\x1c\n" +
 	"\x03key\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18dR\x03key\x12\x1d\n" +
 	"\x05after\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\x05after\x12\x16\n" +
-	"\x06follow\x18\x03 \x01(\bR\x06follow\"B\n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x12\n" +
+	"\x04stay\x18\x04 \x01(\bR\x04stay\x12!\n" +
+	"\athrough\x18\x05 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\athrough\x12\x1e\n" +
+	"\x04last\x18\x06 \x01(\x05B\n" +
+	"\xbaH\a\x1a\x05\x18\x90N(\x00R\x04last\x12\x18\n" +
+	"\aoutline\x18\a \x01(\bR\aoutline\"B\n" +
 	"\x14StreamEventsResponse\x12*\n" +
 	"\x06events\x18\x01 \x03(\v2\x12.devboxes.v1.EventR\x06events2\xf4\a\n" +
 	"\x0eSessionService\x12p\n" +

@@ -36,12 +36,18 @@ const (
 	// OrganizationServiceGetOrganizationProcedure is the fully-qualified name of the
 	// OrganizationService's GetOrganization RPC.
 	OrganizationServiceGetOrganizationProcedure = "/devboxes.v1.OrganizationService/GetOrganization"
+	// OrganizationServiceWatchOrganizationProcedure is the fully-qualified name of the
+	// OrganizationService's WatchOrganization RPC.
+	OrganizationServiceWatchOrganizationProcedure = "/devboxes.v1.OrganizationService/WatchOrganization"
 )
 
 // OrganizationServiceClient is a client for the devboxes.v1.OrganizationService service.
 type OrganizationServiceClient interface {
 	// Says which Organization the caller acts in, as whom, and what they may do. Every token may ask.
 	GetOrganization(context.Context, *v1.GetOrganizationRequest) (*v1.GetOrganizationResponse, error)
+	// Says when to list Sessions or Runners again: at once, whenever one changes, and every 15 seconds.
+	// Changes within half a second share a message.
+	WatchOrganization(context.Context, *v1.WatchOrganizationRequest) (*connect.ServerStreamForClient[v1.WatchOrganizationResponse], error)
 }
 
 // NewOrganizationServiceClient constructs a client for the devboxes.v1.OrganizationService service.
@@ -62,12 +68,20 @@ func NewOrganizationServiceClient(httpClient connect.HTTPClient, baseURL string,
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		watchOrganization: connect.NewClient[v1.WatchOrganizationRequest, v1.WatchOrganizationResponse](
+			httpClient,
+			baseURL+OrganizationServiceWatchOrganizationProcedure,
+			connect.WithSchema(organizationServiceMethods.ByName("WatchOrganization")),
+			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // organizationServiceClient implements OrganizationServiceClient.
 type organizationServiceClient struct {
-	getOrganization *connect.Client[v1.GetOrganizationRequest, v1.GetOrganizationResponse]
+	getOrganization   *connect.Client[v1.GetOrganizationRequest, v1.GetOrganizationResponse]
+	watchOrganization *connect.Client[v1.WatchOrganizationRequest, v1.WatchOrganizationResponse]
 }
 
 // GetOrganization calls devboxes.v1.OrganizationService.GetOrganization.
@@ -79,10 +93,18 @@ func (c *organizationServiceClient) GetOrganization(ctx context.Context, req *v1
 	return nil, err
 }
 
+// WatchOrganization calls devboxes.v1.OrganizationService.WatchOrganization.
+func (c *organizationServiceClient) WatchOrganization(ctx context.Context, req *v1.WatchOrganizationRequest) (*connect.ServerStreamForClient[v1.WatchOrganizationResponse], error) {
+	return c.watchOrganization.CallServerStream(ctx, connect.NewRequest(req))
+}
+
 // OrganizationServiceHandler is an implementation of the devboxes.v1.OrganizationService service.
 type OrganizationServiceHandler interface {
 	// Says which Organization the caller acts in, as whom, and what they may do. Every token may ask.
 	GetOrganization(context.Context, *v1.GetOrganizationRequest) (*v1.GetOrganizationResponse, error)
+	// Says when to list Sessions or Runners again: at once, whenever one changes, and every 15 seconds.
+	// Changes within half a second share a message.
+	WatchOrganization(context.Context, *v1.WatchOrganizationRequest, *connect.ServerStream[v1.WatchOrganizationResponse]) error
 }
 
 // NewOrganizationServiceHandler builds an HTTP handler from the service implementation. It returns
@@ -99,10 +121,19 @@ func NewOrganizationServiceHandler(svc OrganizationServiceHandler, opts ...conne
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	organizationServiceWatchOrganizationHandler := connect.NewServerStreamHandlerSimple(
+		OrganizationServiceWatchOrganizationProcedure,
+		svc.WatchOrganization,
+		connect.WithSchema(organizationServiceMethods.ByName("WatchOrganization")),
+		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/devboxes.v1.OrganizationService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case OrganizationServiceGetOrganizationProcedure:
 			organizationServiceGetOrganizationHandler.ServeHTTP(w, r)
+		case OrganizationServiceWatchOrganizationProcedure:
+			organizationServiceWatchOrganizationHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -114,4 +145,8 @@ type UnimplementedOrganizationServiceHandler struct{}
 
 func (UnimplementedOrganizationServiceHandler) GetOrganization(context.Context, *v1.GetOrganizationRequest) (*v1.GetOrganizationResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.OrganizationService.GetOrganization is not implemented"))
+}
+
+func (UnimplementedOrganizationServiceHandler) WatchOrganization(context.Context, *v1.WatchOrganizationRequest, *connect.ServerStream[v1.WatchOrganizationResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.OrganizationService.WatchOrganization is not implemented"))
 }

@@ -39,6 +39,9 @@ const (
 	// RunnerServiceListRunnersProcedure is the fully-qualified name of the RunnerService's ListRunners
 	// RPC.
 	RunnerServiceListRunnersProcedure = "/devboxes.v1.RunnerService/ListRunners"
+	// RunnerServiceDrainRunnerProcedure is the fully-qualified name of the RunnerService's DrainRunner
+	// RPC.
+	RunnerServiceDrainRunnerProcedure = "/devboxes.v1.RunnerService/DrainRunner"
 	// RunnerServiceDeleteRunnerProcedure is the fully-qualified name of the RunnerService's
 	// DeleteRunner RPC.
 	RunnerServiceDeleteRunnerProcedure = "/devboxes.v1.RunnerService/DeleteRunner"
@@ -50,6 +53,8 @@ type RunnerServiceClient interface {
 	CreateRunner(context.Context, *v1.CreateRunnerRequest) (*v1.CreateRunnerResponse, error)
 	// Returns every Runner, by name.
 	ListRunners(context.Context, *v1.ListRunnersRequest) (*v1.ListRunnersResponse, error)
+	// Has a Runner finish the Runs that it holds and take no more, or take work again.
+	DrainRunner(context.Context, *v1.DrainRunnerRequest) (*v1.DrainRunnerResponse, error)
 	// Deletes a Runner. Its token stops working at once, and its Runs go to another Runner.
 	DeleteRunner(context.Context, *v1.DeleteRunnerRequest) (*v1.DeleteRunnerResponse, error)
 }
@@ -78,6 +83,12 @@ func NewRunnerServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 			connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 			connect.WithClientOptions(opts...),
 		),
+		drainRunner: connect.NewClient[v1.DrainRunnerRequest, v1.DrainRunnerResponse](
+			httpClient,
+			baseURL+RunnerServiceDrainRunnerProcedure,
+			connect.WithSchema(runnerServiceMethods.ByName("DrainRunner")),
+			connect.WithClientOptions(opts...),
+		),
 		deleteRunner: connect.NewClient[v1.DeleteRunnerRequest, v1.DeleteRunnerResponse](
 			httpClient,
 			baseURL+RunnerServiceDeleteRunnerProcedure,
@@ -91,6 +102,7 @@ func NewRunnerServiceClient(httpClient connect.HTTPClient, baseURL string, opts 
 type runnerServiceClient struct {
 	createRunner *connect.Client[v1.CreateRunnerRequest, v1.CreateRunnerResponse]
 	listRunners  *connect.Client[v1.ListRunnersRequest, v1.ListRunnersResponse]
+	drainRunner  *connect.Client[v1.DrainRunnerRequest, v1.DrainRunnerResponse]
 	deleteRunner *connect.Client[v1.DeleteRunnerRequest, v1.DeleteRunnerResponse]
 }
 
@@ -112,6 +124,15 @@ func (c *runnerServiceClient) ListRunners(ctx context.Context, req *v1.ListRunne
 	return nil, err
 }
 
+// DrainRunner calls devboxes.v1.RunnerService.DrainRunner.
+func (c *runnerServiceClient) DrainRunner(ctx context.Context, req *v1.DrainRunnerRequest) (*v1.DrainRunnerResponse, error) {
+	response, err := c.drainRunner.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // DeleteRunner calls devboxes.v1.RunnerService.DeleteRunner.
 func (c *runnerServiceClient) DeleteRunner(ctx context.Context, req *v1.DeleteRunnerRequest) (*v1.DeleteRunnerResponse, error) {
 	response, err := c.deleteRunner.CallUnary(ctx, connect.NewRequest(req))
@@ -127,6 +148,8 @@ type RunnerServiceHandler interface {
 	CreateRunner(context.Context, *v1.CreateRunnerRequest) (*v1.CreateRunnerResponse, error)
 	// Returns every Runner, by name.
 	ListRunners(context.Context, *v1.ListRunnersRequest) (*v1.ListRunnersResponse, error)
+	// Has a Runner finish the Runs that it holds and take no more, or take work again.
+	DrainRunner(context.Context, *v1.DrainRunnerRequest) (*v1.DrainRunnerResponse, error)
 	// Deletes a Runner. Its token stops working at once, and its Runs go to another Runner.
 	DeleteRunner(context.Context, *v1.DeleteRunnerRequest) (*v1.DeleteRunnerResponse, error)
 }
@@ -151,6 +174,12 @@ func NewRunnerServiceHandler(svc RunnerServiceHandler, opts ...connect.HandlerOp
 		connect.WithIdempotency(connect.IdempotencyNoSideEffects),
 		connect.WithHandlerOptions(opts...),
 	)
+	runnerServiceDrainRunnerHandler := connect.NewUnaryHandlerSimple(
+		RunnerServiceDrainRunnerProcedure,
+		svc.DrainRunner,
+		connect.WithSchema(runnerServiceMethods.ByName("DrainRunner")),
+		connect.WithHandlerOptions(opts...),
+	)
 	runnerServiceDeleteRunnerHandler := connect.NewUnaryHandlerSimple(
 		RunnerServiceDeleteRunnerProcedure,
 		svc.DeleteRunner,
@@ -163,6 +192,8 @@ func NewRunnerServiceHandler(svc RunnerServiceHandler, opts ...connect.HandlerOp
 			runnerServiceCreateRunnerHandler.ServeHTTP(w, r)
 		case RunnerServiceListRunnersProcedure:
 			runnerServiceListRunnersHandler.ServeHTTP(w, r)
+		case RunnerServiceDrainRunnerProcedure:
+			runnerServiceDrainRunnerHandler.ServeHTTP(w, r)
 		case RunnerServiceDeleteRunnerProcedure:
 			runnerServiceDeleteRunnerHandler.ServeHTTP(w, r)
 		default:
@@ -180,6 +211,10 @@ func (UnimplementedRunnerServiceHandler) CreateRunner(context.Context, *v1.Creat
 
 func (UnimplementedRunnerServiceHandler) ListRunners(context.Context, *v1.ListRunnersRequest) (*v1.ListRunnersResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.RunnerService.ListRunners is not implemented"))
+}
+
+func (UnimplementedRunnerServiceHandler) DrainRunner(context.Context, *v1.DrainRunnerRequest) (*v1.DrainRunnerResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("devboxes.v1.RunnerService.DrainRunner is not implemented"))
 }
 
 func (UnimplementedRunnerServiceHandler) DeleteRunner(context.Context, *v1.DeleteRunnerRequest) (*v1.DeleteRunnerResponse, error) {

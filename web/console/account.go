@@ -1,0 +1,5 @@
+package console
+
+const accountPath = "/account"
+
+func (c *Console) mountAccount() {}
