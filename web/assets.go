@@ -6,9 +6,11 @@ import (
 	"crypto/sha256"
 	"embed"
 	"fmt"
+	"maps"
 	"mime"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -39,6 +41,10 @@ var prepared = sync.OnceValue(func() map[string]asset {
 
 // Asset returns a file's address, which changes when the file does.
 func Asset(name string) string { return "/assets/" + name + "?v=" + prepared()[name].version }
+
+func styleSheets() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(prepared())), func(name string) bool { return path.Ext(name) != ".css" })
+}
 
 // Assets serves the paths under /assets/.
 func Assets() http.Handler {
