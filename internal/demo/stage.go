@@ -64,7 +64,7 @@ func (s *stage) set(ctx context.Context, bin string) (err error) {
 	if err := s.chooseModel(ctx); err != nil {
 		return err
 	}
-	fmt.Printf("Sandboxes run on %s.\n%s\n", driver, s.caveat)
+	fmt.Printf("Sandboxes run on %s.\n%s\nTo watch in the console, open %s\n", driver, s.caveat, s.machine.SignInLink)
 	return nil
 }
 

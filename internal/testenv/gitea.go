@@ -152,7 +152,8 @@ func (g *GiteaServer) install(ctx context.Context, program string) error {
 func (g *GiteaServer) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(g.dir, "gitea"), append([]string{"--work-path", g.dir, "--config", filepath.Join(g.dir, "app.ini")}, args...)...)
 	cmd.Dir = g.dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + g.dir, "USER=gitea"}
+	// Each push starts the program three more times, as hooks, which otherwise spend half their time collecting.
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + g.dir, "USER=gitea", "GOGC=400"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: g.owner, Setpgid: true}
 	return cmd
 }

@@ -24,6 +24,8 @@ type Machine struct {
 	Bin, Dir string
 	// Env holds more variables, as NAME=VALUE.
 	Env []string
+	// SignInLink is what the last Up printed for a browser.
+	SignInLink string
 }
 
 // Command prepares one of the programs.
@@ -107,10 +109,11 @@ func (m *Machine) Up(ctx context.Context, args ...string) (*Process, string, err
 		return nil, "", err
 	}
 	defer context.AfterFunc(ctx, func() { _ = p.Stop() })()
-	var status struct{ URL string }
+	var status struct{ URL, SignInLink string }
 	if err := json.NewDecoder(stdout).Decode(&status); err != nil {
 		return nil, "", errors.Join(errors.New("devboxes up did not start"), p.Stop())
 	}
+	m.SignInLink = status.SignInLink
 	return p, status.URL, nil
 }
 

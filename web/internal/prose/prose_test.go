@@ -23,15 +23,15 @@ func init() {
 func TestMarkdownKeepsItsWordsAndLosesItsPowers(t *testing.T) {
 	const link = `<a href="https://example.com/a" rel="noreferrer nofollow">`
 	for source, want := range map[string]string{
-		"**bold** and `code`":               "<p><strong>bold</strong> and <code>code</code></p>",
-		"# Title":                           "<h3>Title</h3>",
-		"<script>alert(1)</script>":         "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>",
-		"a Vec<T> b":                        "<p>a Vec&lt;T&gt; b</p>",
-		"![chart](https://example.com/a)":   "<p>" + link + "chart</a></p>",
-		"![](https://example.com/a)":        "<p>" + link + "https://example.com/a</a></p>",
-		"see https://example.com/a":         "<p>see " + link + "https://example.com/a</a></p>",
-		"[click](javascript:alert(1))":      "<p>click</p>",
-		"[click](/o/acme/organization)":     "<p>click</p>",
+		"**bold** and `code`":              "<p><strong>bold</strong> and <code>code</code></p>",
+		"# Title":                          "<h3>Title</h3>",
+		"<script>alert(1)</script>":        "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>",
+		"a Vec<T> b":                       "<p>a Vec&lt;T&gt; b</p>",
+		"![chart](https://example.com/a)":  "<p>" + link + "chart</a></p>",
+		"![](https://example.com/a)":       "<p>" + link + "https://example.com/a</a></p>",
+		"see https://example.com/a":        "<p>see " + link + "https://example.com/a</a></p>",
+		"[click](javascript:alert(1))":     "<p>click</p>",
+		"[click](/o/acme/organization)":    "<p>click</p>",
 		"\x1b[31mred\x1b[0m \u202eesrever": "<p>red &lt;U+202E&gt;esrever</p>",
 	} {
 		assert.Equal(t, want, strings.TrimSpace(prose.HTML(source)), source)
