@@ -28,26 +28,43 @@ type figure struct {
 	met                              bool
 }
 
-// A measure yields the figures that come from the same samples.
+// A measure yields the figures that come from the same samples. It has one of the two functions.
 type measure struct {
-	name string
-	take func(*rig, context.Context) ([]figure, error)
+	name    string
+	onRig   func(*rig, context.Context) ([]figure, error)
+	onPlane func(*plane, context.Context) ([]figure, error)
+}
+
+func (m measure) needsRig() bool { return m.onRig != nil }
+
+// take shares the rig, but gives each measure a plane of its own.
+func (m measure) take(ctx context.Context, r *rig) (figures []figure, err error) {
+	if m.needsRig() {
+		return m.onRig(r, ctx)
+	}
+	p := &plane{}
+	defer func() { err = errors.Join(err, p.Stop()) }()
+	if err := p.start(ctx); err != nil {
+		return nil, err
+	}
+	return m.onPlane(p, ctx)
 }
 
 // measures start and end with the idle Runner.
 var measures = []measure{
-	{"idle", (*rig).idleMemory},
-	{"start", (*rig).startUp},
-	{"snapshot", (*rig).snapshot},
-	{"agent", (*rig).agent},
-	{"checkpoint", (*rig).checkpoint},
-	{"reviewers", (*rig).reviewers},
-	{"download", (*rig).download},
-	{"request", (*rig).request},
-	{"authorize", onPlane((*plane).authorize)},
-	{"list", onPlane((*plane).list)},
-	{"download-memory", (*rig).downloadMemory},
-	{"print-memory", (*rig).printMemory},
+	{name: "idle", onRig: (*rig).idleMemory},
+	{name: "start", onRig: (*rig).startUp},
+	{name: "snapshot", onRig: (*rig).snapshot},
+	{name: "agent", onRig: (*rig).agent},
+	{name: "checkpoint", onRig: (*rig).checkpoint},
+	{name: "reviewers", onRig: (*rig).reviewers},
+	{name: "download", onRig: (*rig).download},
+	{name: "request", onRig: (*rig).request},
+	{name: "authorize", onPlane: (*plane).authorize},
+	{name: "list", onPlane: (*plane).list},
+	{name: "console", onPlane: (*plane).console},
+	{name: "download-memory", onRig: (*rig).downloadMemory},
+	{name: "print-memory", onRig: (*rig).printMemory},
 }
 
 func choose(names []string) ([]measure, error) {
@@ -84,8 +101,10 @@ func run(bin string, names []string) (err error) {
 	}
 	r := &rig{}
 	defer func() { err = errors.Join(err, r.Stop()) }()
-	if err := r.start(ctx, bin); err != nil {
-		return err
+	if slices.ContainsFunc(chosen, measure.needsRig) {
+		if err := r.start(ctx, bin); err != nil {
+			return err
+		}
 	}
 
 	fmt.Printf("%d cores, %s/%s. Times are medians.\n\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
@@ -93,7 +112,7 @@ func run(bin string, names []string) (err error) {
 	defer table.Flush()
 	fmt.Fprintln(table, "\tMeasured\tBaseline\tTarget\t")
 	for _, m := range chosen {
-		figures, err := m.take(r, ctx)
+		figures, err := m.take(ctx, r)
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -23,22 +24,11 @@ import (
 // plane is a control plane in this process, with a Postgres of its own that may be filled at will.
 type plane struct {
 	testenv.Stack
-	owner *api.Client
-	sql   *pgx.Conn
+	server *controlplane.Server
+	owner  *api.Client
+	sql    *pgx.Conn
 	// trips counts the times that the control plane has sent something to Postgres.
 	trips atomic.Int64
-}
-
-// onPlane makes a measure out of one that needs no Runner.
-func onPlane(take func(*plane, context.Context) ([]figure, error)) func(*rig, context.Context) ([]figure, error) {
-	return func(_ *rig, ctx context.Context) (figures []figure, err error) {
-		p := &plane{}
-		defer func() { err = errors.Join(err, p.Stop()) }()
-		if err := p.start(ctx); err != nil {
-			return nil, err
-		}
-		return take(p, ctx)
-	}
 }
 
 func (p *plane) start(ctx context.Context) error {
@@ -59,7 +49,7 @@ func (p *plane) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, err := controlplane.Open(ctx, controlplane.Config{DatabaseURL: counted, Key: seal.NewKey(), Rate: 1e6})
+	server, err := controlplane.Open(ctx, controlplane.Config{DatabaseURL: counted, Key: seal.NewKey(), Rate: 1e6, Lease: time.Hour})
 	if err != nil {
 		return err
 	}
@@ -79,14 +69,14 @@ func (p *plane) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.owner = api.New("http://"+listener.Addr().String(), token)
-	for _, name := range []string{"api", "web"} {
-		project := &v1.Project{Name: name, Repositories: []*v1.Repository{{Url: "https://git.example.com/acme/" + name}}}
-		if _, err := p.owner.Projects.CreateProject(ctx, &v1.CreateProjectRequest{Project: project}); err != nil {
-			return err
-		}
-	}
-	return nil
+	p.server, p.owner = server, api.New("http://"+listener.Addr().String(), token)
+	return errors.Join(p.addProject(ctx, "api"), p.addProject(ctx, "web"))
+}
+
+func (p *plane) addProject(ctx context.Context, name string) error {
+	project := &v1.Project{Name: name, Repositories: []*v1.Repository{{Url: "https://git.example.com/acme/" + name}}}
+	_, err := p.owner.Projects.CreateProject(ctx, &v1.CreateProjectRequest{Project: project})
+	return err
 }
 
 // countTrips returns the URL of a relay in front of Postgres.
