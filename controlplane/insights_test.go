@@ -175,6 +175,8 @@ func plainInsights(all []pastSession, project string, since time.Time) *v1.GetIn
 		Projects:   plainBreakdown(sessions, func(s pastSession) string { return s.project }),
 		Blueprints: plainBreakdown(sessions, func(s pastSession) string { return s.blueprint }),
 	}
+	res.StartMonths = plainBreakdown(sessions, func(s pastSession) string { return s.created.Format("2006-01") }).GetGroups()
+	slices.SortFunc(res.StartMonths, func(a, b *v1.Breakdown_Group) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	months := map[string]*v1.PullRequestCounts{}
 	for _, s := range sessions {
 		for _, pull := range s.pulls {

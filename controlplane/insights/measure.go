@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -74,7 +75,8 @@ func measure(ctx context.Context, q *db.Queries, scope db.MeasureSessionsParams)
 		return nil, err
 	}
 	res := &v1.GetInsightsResponse{Since: timestamppb.New(scope.Since), Projects: &v1.Breakdown{}, Blueprints: &v1.Breakdown{}, Models: &v1.Breakdown{}}
-	breakdowns := map[string]*v1.Breakdown{"project": res.GetProjects(), "blueprint": res.GetBlueprints(), "model": res.GetModels()}
+	started := &v1.Breakdown{} // maxYears hold fewer months than maxGroups, so none is omitted
+	breakdowns := map[string]*v1.Breakdown{"project": res.GetProjects(), "blueprint": res.GetBlueprints(), "model": res.GetModels(), "month": started}
 	for _, row := range rows {
 		if by, ok := breakdowns[row.Dimension]; ok {
 			by.Groups = append(by.Groups, &v1.Breakdown_Group{Name: row.Name, Figures: figures(row)})
@@ -83,6 +85,7 @@ func measure(ctx context.Context, q *db.Queries, scope db.MeasureSessionsParams)
 			res.Total = figures(row)
 		}
 	}
+	res.StartMonths = inNameOrder(started.GetGroups())
 
 	months, err := q.CountEndedPullRequests(ctx, db.CountEndedPullRequestsParams{
 		OrganizationID: scope.OrganizationID, Since: scope.Since, ProjectID: scope.ProjectID, Most: maxMonths,
@@ -91,6 +94,11 @@ func measure(ctx context.Context, q *db.Queries, scope db.MeasureSessionsParams)
 		res.Months = append(res.Months, &v1.Month{Month: row.Month, PullRequests: counts(row.Merged, row.Closed, 0)})
 	}
 	return res, err
+}
+
+func inNameOrder(groups []*v1.Breakdown_Group) []*v1.Breakdown_Group {
+	slices.SortFunc(groups, func(a, b *v1.Breakdown_Group) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return groups
 }
 
 func figures(row db.MeasureSessionsRow) *v1.Figures {

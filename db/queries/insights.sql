@@ -1,7 +1,8 @@
 -- name: MeasureSessions :many
--- One row for all the Sessions, and one for each of the largest Projects, Blueprints and models.
+-- One row for all the Sessions, and one for each of the largest Projects, Blueprints, models and months.
 WITH facts AS (
     SELECT p.name AS project, s.blueprint, coalesce(used.model, '') AS model, used.cost, used.unpriced,
+           date_trunc('month', s.created_at AT TIME ZONE 'UTC') AS month,
            pulls.merged, pulls.closed, pulls.open, extract(epoch FROM pulls.first - s.created_at)::float8 AS seconds,
            (SELECT greatest(count(*) - 1, 0) FROM messages m WHERE m.organization_id = s.organization_id AND m.session_id = s.id) AS follow_ups
     FROM sessions s
@@ -22,8 +23,8 @@ WITH facts AS (
       AND s.project_id = coalesce(sqlc.narg(project_id), s.project_id)
 ), sums AS (
     SELECT CASE WHEN project IS NOT NULL THEN 'project' WHEN blueprint IS NOT NULL THEN 'blueprint'
-                WHEN model IS NOT NULL THEN 'model' ELSE 'total' END::text AS dimension,
-           coalesce(project, blueprint, model, '')::text AS name,
+                WHEN model IS NOT NULL THEN 'model' WHEN month IS NOT NULL THEN 'month' ELSE 'total' END::text AS dimension,
+           coalesce(project, blueprint, model, to_char(month, 'YYYY-MM'), '')::text AS name,
            count(*) AS sessions,
            coalesce(sum(merged), 0)::bigint AS merged,
            coalesce(sum(closed), 0)::bigint AS closed,
@@ -34,7 +35,7 @@ WITH facts AS (
            coalesce(sum(follow_ups), 0)::bigint AS follow_ups,
            least(coalesce(sum(cost), 0), 9e18)::bigint AS cost_micros, -- Runners report these, so any sum is possible
            count(*) FILTER (WHERE unpriced) AS unpriced
-    FROM facts GROUP BY GROUPING SETS ((), (project), (blueprint), (model))
+    FROM facts GROUP BY GROUPING SETS ((), (project), (blueprint), (model), (month))
 ), ranked AS (
     SELECT *, count(*) OVER (PARTITION BY dimension) AS peers,
            row_number() OVER (PARTITION BY dimension ORDER BY sessions DESC, name COLLATE "C") AS place

@@ -216,6 +216,7 @@ var entries = []entry{
 	{"devboxes.v1.GetInsightsRequest.since", "Only Sessions created at or after this time count. It is at most five years ago. Default: the first of the month, eleven months ago."},
 	{"devboxes.v1.GetInsightsResponse.models", "A Session counts, with all its cost, under the model that wrote most of its output tokens."},
 	{"devboxes.v1.GetInsightsResponse.months", "Oldest first, without those in which no pull request ended."},
+	{"devboxes.v1.GetInsightsResponse.start_months", "The Sessions by the month in which they were created, named YYYY-MM, in UTC. Oldest first, without the months that have none."},
 	{"devboxes.v1.GetOrganizationResponse.email", "The caller's address, if they have one."},
 	{"devboxes.v1.GetOrganizationResponse.operations", "Every operation that the caller may run now."},
 	{"devboxes.v1.GetOrganizationResponse.person", "The caller's name."},

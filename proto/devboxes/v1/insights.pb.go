@@ -384,7 +384,10 @@ type GetInsightsResponse struct {
 	Projects   *Breakdown `protobuf:"bytes,4,opt,name=projects,proto3" json:"projects,omitempty"`
 	Blueprints *Breakdown `protobuf:"bytes,5,opt,name=blueprints,proto3" json:"blueprints,omitempty"`
 	// A Session counts, with all its cost, under the model that wrote most of its output tokens.
-	Models        *Breakdown `protobuf:"bytes,6,opt,name=models,proto3" json:"models,omitempty"`
+	Models *Breakdown `protobuf:"bytes,6,opt,name=models,proto3" json:"models,omitempty"`
+	// The Sessions by the month in which they were created, named YYYY-MM, in UTC. Oldest first,
+	// without the months that have none.
+	StartMonths   []*Breakdown_Group `protobuf:"bytes,7,rep,name=start_months,json=startMonths,proto3" json:"start_months,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +460,13 @@ func (x *GetInsightsResponse) GetBlueprints() *Breakdown {
 func (x *GetInsightsResponse) GetModels() *Breakdown {
 	if x != nil {
 		return x.Models
+	}
+	return nil
+}
+
+func (x *GetInsightsResponse) GetStartMonths() []*Breakdown_Group {
+	if x != nil {
+		return x.StartMonths
 	}
 	return nil
 }
@@ -862,7 +872,7 @@ func (*DeleteTracingResponse) Descriptor() ([]byte, []int) {
 	return file_devboxes_v1_insights_proto_rawDescGZIP(), []int{13}
 }
 
-// Group is the Sessions of one Project, Blueprint or model.
+// Group is the Sessions of one Project, Blueprint, model or month.
 type Breakdown_Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for the Sessions that called no model.
@@ -953,7 +963,7 @@ const file_devboxes_v1_insights_proto_rawDesc = "" +
 	"\rpull_requests\x18\x02 \x01(\v2\x1e.devboxes.v1.PullRequestCountsR\fpullRequests\"i\n" +
 	"\x12GetInsightsRequest\x12!\n" +
 	"\aproject\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18dR\aproject\x120\n" +
-	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xbb\x02\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xfc\x02\n" +
 	"\x13GetInsightsResponse\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12*\n" +
 	"\x05total\x18\x02 \x01(\v2\x14.devboxes.v1.FiguresR\x05total\x12*\n" +
@@ -962,7 +972,8 @@ const file_devboxes_v1_insights_proto_rawDesc = "" +
 	"\n" +
 	"blueprints\x18\x05 \x01(\v2\x16.devboxes.v1.BreakdownR\n" +
 	"blueprints\x12.\n" +
-	"\x06models\x18\x06 \x01(\v2\x16.devboxes.v1.BreakdownR\x06models\"\x85\x02\n" +
+	"\x06models\x18\x06 \x01(\v2\x16.devboxes.v1.BreakdownR\x06models\x12?\n" +
+	"\fstart_months\x18\a \x03(\v2\x1c.devboxes.v1.Breakdown.GroupR\vstartMonths\"\x85\x02\n" +
 	"\aTracing\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\bR\acontent\x12!\n" +
@@ -1041,25 +1052,26 @@ var file_devboxes_v1_insights_proto_depIdxs = []int32{
 	2,  // 9: devboxes.v1.GetInsightsResponse.projects:type_name -> devboxes.v1.Breakdown
 	2,  // 10: devboxes.v1.GetInsightsResponse.blueprints:type_name -> devboxes.v1.Breakdown
 	2,  // 11: devboxes.v1.GetInsightsResponse.models:type_name -> devboxes.v1.Breakdown
-	16, // 12: devboxes.v1.Tracing.last_send_time:type_name -> google.protobuf.Timestamp
-	16, // 13: devboxes.v1.Tracing.last_failure_time:type_name -> google.protobuf.Timestamp
-	7,  // 14: devboxes.v1.SetTracingRequest.headers:type_name -> devboxes.v1.TracingHeader
-	6,  // 15: devboxes.v1.SetTracingResponse.tracing:type_name -> devboxes.v1.Tracing
-	6,  // 16: devboxes.v1.GetTracingResponse.tracing:type_name -> devboxes.v1.Tracing
-	1,  // 17: devboxes.v1.Breakdown.Group.figures:type_name -> devboxes.v1.Figures
-	4,  // 18: devboxes.v1.InsightsService.GetInsights:input_type -> devboxes.v1.GetInsightsRequest
-	8,  // 19: devboxes.v1.InsightsService.SetTracing:input_type -> devboxes.v1.SetTracingRequest
-	10, // 20: devboxes.v1.InsightsService.GetTracing:input_type -> devboxes.v1.GetTracingRequest
-	12, // 21: devboxes.v1.InsightsService.DeleteTracing:input_type -> devboxes.v1.DeleteTracingRequest
-	5,  // 22: devboxes.v1.InsightsService.GetInsights:output_type -> devboxes.v1.GetInsightsResponse
-	9,  // 23: devboxes.v1.InsightsService.SetTracing:output_type -> devboxes.v1.SetTracingResponse
-	11, // 24: devboxes.v1.InsightsService.GetTracing:output_type -> devboxes.v1.GetTracingResponse
-	13, // 25: devboxes.v1.InsightsService.DeleteTracing:output_type -> devboxes.v1.DeleteTracingResponse
-	22, // [22:26] is the sub-list for method output_type
-	18, // [18:22] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	14, // 12: devboxes.v1.GetInsightsResponse.start_months:type_name -> devboxes.v1.Breakdown.Group
+	16, // 13: devboxes.v1.Tracing.last_send_time:type_name -> google.protobuf.Timestamp
+	16, // 14: devboxes.v1.Tracing.last_failure_time:type_name -> google.protobuf.Timestamp
+	7,  // 15: devboxes.v1.SetTracingRequest.headers:type_name -> devboxes.v1.TracingHeader
+	6,  // 16: devboxes.v1.SetTracingResponse.tracing:type_name -> devboxes.v1.Tracing
+	6,  // 17: devboxes.v1.GetTracingResponse.tracing:type_name -> devboxes.v1.Tracing
+	1,  // 18: devboxes.v1.Breakdown.Group.figures:type_name -> devboxes.v1.Figures
+	4,  // 19: devboxes.v1.InsightsService.GetInsights:input_type -> devboxes.v1.GetInsightsRequest
+	8,  // 20: devboxes.v1.InsightsService.SetTracing:input_type -> devboxes.v1.SetTracingRequest
+	10, // 21: devboxes.v1.InsightsService.GetTracing:input_type -> devboxes.v1.GetTracingRequest
+	12, // 22: devboxes.v1.InsightsService.DeleteTracing:input_type -> devboxes.v1.DeleteTracingRequest
+	5,  // 23: devboxes.v1.InsightsService.GetInsights:output_type -> devboxes.v1.GetInsightsResponse
+	9,  // 24: devboxes.v1.InsightsService.SetTracing:output_type -> devboxes.v1.SetTracingResponse
+	11, // 25: devboxes.v1.InsightsService.GetTracing:output_type -> devboxes.v1.GetTracingResponse
+	13, // 26: devboxes.v1.InsightsService.DeleteTracing:output_type -> devboxes.v1.DeleteTracingResponse
+	23, // [23:27] is the sub-list for method output_type
+	19, // [19:23] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_insights_proto_init() }
