@@ -1,17 +1,115 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
+	"github.com/devboxes/devboxes/web/ui"
 )
 
-func (c *Console) mountProjects() {}
+// newProjectPath is no Project's name, as none starts with an underscore.
+const newProjectPath = "_new"
+
+// projectTab is one page of a Project's settings.
+type projectTab struct {
+	label, path string
+	// needs is the operation without which the tab is absent.
+	needs string
+	show  func(*visit, *v1.Project) (templ.Component, error)
+	do    actions
+}
+
+func (c *Console) mountProjects() {
+	c.screen("/projects", showProjects, nil)
+	c.screen("/projects/"+newProjectPath, showNewProject, actions{"create-project": createProject, "create-taskbox": createTaskbox})
+	tabs := []projectTab{
+		{"General", "", "", showProjectGeneral, actions{
+			"add-repository": addRepository, "set-branch": setBaseBranch, "remove-repository": removeRepository,
+			"defaults": setProjectDefaults, "budget": setProjectBudget, "delete": deleteProject,
+		}},
+		{"Models", "models", "", showProjectModels, actions{"models": setProjectModels, "stages": setProjectStages}},
+		{"Workspace", "workspace", "", showProjectWorkspace, actions{"workspace": saveWorkspace, "check": checkWorkspace}},
+		{"Secrets", "secrets", "secret.list", showProjectSecrets, actions{"secret": setProjectSecret, "delete": deleteProjectSecret}},
+		{"Hosts", "hosts", "", showProjectHosts, actions{"allow": allowProjectHost, "disallow": disallowProjectHost}},
+		{"Tools", "tools", "", showProjectTools, actions{"grant": grantProjectTool, "withdraw": withdrawProjectTool}},
+		{"Review", "review", "", showProjectReview, actions{"trust": addTrust, "distrust": removeTrust, "review": setReviewPolicy, "merge": setMergePolicy}},
+		{"Schedules", "schedules", "", showProjectSchedules, actions{"schedule": createSchedule}},
+	}
+	for _, tab := range tabs {
+		c.screen(path.Join("/projects/{project}", tab.path), tab.among(tabs), tab.do)
+	}
+	schedule := projectTab{label: "Schedule", path: "schedules", show: showSchedule}
+	c.screen("/projects/{project}/schedules/{schedule}", schedule.among(tabs), actions{
+		"schedule": updateSchedule, "pause": pauseSchedule(true), "resume": pauseSchedule(false), "run": runSchedule, "delete": deleteSchedule,
+	})
+}
+
+// among shows a tab under its Project's header.
+func (t projectTab) among(tabs []projectTab) screen {
+	return func(v *visit) (view, error) {
+		p, err := thisProject(v)
+		if err != nil {
+			return view{}, err
+		}
+		var links []ui.Link
+		for _, tab := range tabs {
+			if (tab.needs == "" || v.can(tab.needs)) && (tab.path != "review" || !p.GetTaskbox()) {
+				links = append(links, ui.Link{Label: tab.label, URL: v.link("projects", p.GetName(), tab.path), Current: tab.path == t.path})
+			}
+		}
+		body, err := t.show(v, p)
+		return view{Area: "projects", Title: t.label + " · " + p.GetName(), Body: projectPage(v, p, links, body)}, err
+	}
+}
+
+// projectName is that of the Project whose page this is.
+func projectName(v *visit) string { return v.r.PathValue("project") }
+
+func thisProject(v *visit) (*v1.Project, error) {
+	res, err := v.Projects.GetProject(v.ctx, &v1.GetProjectRequest{Name: projectName(v)})
+	return res.GetProject(), err
+}
+
+func showProjects(v *visit) (view, error) {
+	res, err := v.Projects.ListProjects(v.ctx, &v1.ListProjectsRequest{Query: v.param("q"), PageToken: v.param("page"), PageSize: pageSize})
+	return view{Area: "projects", Title: "Projects", Body: projectsPage(v, res)}, err
+}
+
+// projectSetting is a control for those who may change it, and a fact for the rest.
+type projectSetting struct {
+	ui.Field
+	// options make it a choice, and a Type of checkbox a yes or a no.
+	options []ui.Option
+}
+
+// projectChoice keeps among the options a value that is no longer on offer, or saving would drop it.
+func projectChoice(field ui.Field, options []ui.Option) projectSetting {
+	if !slices.ContainsFunc(options, func(o ui.Option) bool { return o.Value == field.Value }) {
+		options = append(options, ui.Option{Value: field.Value})
+	}
+	return projectSetting{field, options}
+}
+
+func projectSwitch(name, label, hint string, on bool) projectSetting {
+	return projectSetting{Field: ui.Field{Name: name, Label: label, Hint: hint, Type: "checkbox", Value: map[bool]string{true: "Yes", false: "No"}[on]}}
+}
+
+func (s projectSetting) fact() string {
+	for _, option := range s.options {
+		if option.Value == s.Value {
+			return cmp.Or(option.Label, option.Value)
+		}
+	}
+	return cmp.Or(s.Value, s.Placeholder)
+}
 
 // projectChoices is what a Project's settings can name.
 type projectChoices struct {
@@ -64,6 +162,21 @@ func updateProject(v *visit, p *v1.Project, fields ...string) error {
 	_, err := v.Projects.UpdateProject(v.ctx, &v1.UpdateProjectRequest{Project: p, UpdateMask: &fieldmaskpb.FieldMask{Paths: fields}})
 	return err
 }
+
+// editProject changes one field of this page's Project, from what it holds now.
+func editProject(v *visit, field string, edit func(*v1.Project) error) error {
+	p, err := thisProject(v)
+	if err == nil {
+		err = edit(p)
+	}
+	if err != nil {
+		return err
+	}
+	return updateProject(v, p, field)
+}
+
+// projectSaved says when a change of settings counts.
+var projectSaved = said("Saved. It applies from the next Run.")
 
 // refusedForm is the Do of the form that has just been refused, if any.
 func refusedForm(v *visit) string {

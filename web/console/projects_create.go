@@ -15,6 +15,26 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
+func showNewProject(v *visit) (view, error) {
+	var choices projectChoices
+	err := choices.read(v)
+	return view{Area: "projects", Title: "New Project", Body: newProjectPage(v, choices)}, err
+}
+
+func createProject(v *visit, f *form) (outcome, error) {
+	name, err := projectFromRepository(v, f)
+	return outcome{Say: "Created the Project.", Next: v.link("projects", name, "workspace") + "?show=proposal"}, err
+}
+
+func createTaskbox(v *visit, f *form) (outcome, error) {
+	model, err := projectModel(v, f, "model")
+	if err != nil {
+		return outcome{}, err
+	}
+	res, err := v.Projects.CreateProject(v.ctx, &v1.CreateProjectRequest{Project: &v1.Project{Name: f.text("name"), Model: model, Taskbox: true}})
+	return outcome{Say: "Created the taskbox. Choose the tools that it may use.", Next: v.link("projects", res.GetProject().GetName(), "tools")}, about("name", err)
+}
+
 // projectFromRepository does what projectForm asks, and returns the Project's name. Only a Project's
 // repository can be read, so one that turns out unreadable is taken back.
 func projectFromRepository(v *visit, f *form) (string, error) {
@@ -86,7 +106,7 @@ func projectForge(v *visit, f *form, address giturl.URL) (*v1.Forge, error) {
 	case token == "":
 		return nil, wrong("token", fmt.Errorf("%s is not connected yet; give a token for it", base.Host))
 	case forge.GetAppId() != 0 || forge.GetSigningFingerprint() != "":
-		return nil, wrong("token", fmt.Errorf("%s is connected with a key that this would remove; leave the token empty, or change it under Connections", base.Host))
+		return nil, wrong("token", fmt.Errorf("%s is connected with a key that this would remove; leave the token empty, or change it among the Organization's forges", base.Host))
 	}
 	forge.Kind = cmp.Or(v1.ForgeKind(v1.ForgeKind_value["FORGE_KIND_"+strings.ToUpper(f.text("kind"))]), forge.GetKind(), projectPublicForges[base.Host])
 	switch forge.GetKind() {
