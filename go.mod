@@ -65,7 +65,7 @@ require (
 
 require (
 	github.com/alecthomas/chroma/v2 v2.27.0
-	github.com/aymanbagabas/go-udiff v0.4.1
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/netresearch/go-cron v0.15.1
 )
 

@@ -94,6 +94,10 @@ func TestConsoleChecksAndComparesBlueprints(t *testing.T) {
 	b.press("Older").press("Version 2").shows(http.StatusOK, "make-2-").press("Compare").shows(http.StatusOK, "make-2-").shows(http.StatusOK, "make-12-")
 	b.open(blueprintsAt+"/build/versions?from=7&to=3").shows(http.StatusOK, "−    command: {run: make-7-}").shows(http.StatusOK, "+    command: {run: make-3-}")
 	b.open(blueprintsAt+"/build/versions?from=99").shows(http.StatusOK, "has no version 99")
+	for _, mark := range []string{"# a\n", "# b\n"} {
+		p.commit(mark + oneCommand("notes", "make") + mark + strings.Repeat("#\n", 10) + mark)
+	}
+	b.open(blueprintsAt+"/notes/versions").shows(http.StatusOK, "@@ -14,4 +14,4 @@") // a hunk that joins two edits misnumbers no later one
 	b.open(blueprintsAt+"/quick/versions").shows(http.StatusOK, "No version yet")
 	b.open(blueprintsAt+"/build?version=x").shows(http.StatusUnprocessableEntity, "is not a version")
 	b.open(blueprintsAt+"/absent").shows(http.StatusNotFound, `"absent"`)

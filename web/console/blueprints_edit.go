@@ -12,6 +12,7 @@ import (
 
 	"github.com/devboxes/devboxes/internal/blueprint"
 	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/yamlfile"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/web/internal/prose"
 )
@@ -31,7 +32,7 @@ type blueprintDraft struct {
 	source   string
 	lines    []string
 	problems blueprint.Problems
-	// parsed is nil while there are problems.
+	// parsed is what to draw, if anything.
 	parsed *blueprint.Blueprint
 	// namesake is the latest version that has the draft's name, if any.
 	namesake *v1.Blueprint
@@ -91,12 +92,7 @@ func (d blueprintDraft) listed() blueprint.Problems {
 }
 
 func (d blueprintDraft) faulty(line int) bool {
-	for _, p := range d.listed() {
-		if p.Line == line {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(d.listed(), func(p yamlfile.Problem) bool { return p.Line == line })
 }
 
 // checkBlueprint answers each pause in typing. It stores nothing.

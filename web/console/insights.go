@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -37,6 +38,16 @@ func insightPeriods(v *visit) []ui.Option {
 		periods = append(periods, ui.Option{Value: count, Label: "Last " + count + " months"})
 	}
 	return periods
+}
+
+// insightProject spells the URL's Project as its option does.
+func insightProject(v *visit, projects []*v1.Project) string {
+	for _, p := range projects {
+		if strings.EqualFold(p.GetName(), v.param("project")) {
+			return p.GetName()
+		}
+	}
+	return ""
 }
 
 func readInsights(v *visit) (*v1.GetInsightsResponse, error) {

@@ -61,7 +61,7 @@ func insightsPage(v *visit, projects []*v1.Project, res *v1.GetInsightsResponse)
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = ui.Select(ui.Field{Name: "project", Label: "Project", Value: v.param("project"), Bare: true}, options("Every Project", projects, (*v1.Project).GetName)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Select(ui.Field{Name: "project", Label: "Project", Value: insightProject(v, projects), Bare: true}, options("Every Project", projects, (*v1.Project).GetName)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -225,7 +225,7 @@ func insightFigures(v *visit, res *v1.GetInsightsResponse) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = insightBreakdown("Model", "A Session counts, with all its cost, under the model that wrote the most.", res.GetModels()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = insightBreakdown("model", "A Session counts, with all its cost, under the model that wrote the most.", res.GetModels()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -286,11 +286,11 @@ func insightTotals(f *v1.Figures) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		pulls := f.GetPullRequests()
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<dl class=\"columns\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, "<dl class=\"insight-totals\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = insightTotal("Merge rate", insightRate(pulls), fmt.Sprintf("%s that ended; %d still open", insightShare(pulls), pulls.GetOpen())).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = insightTotal("Merge rate", insightRate(pulls), fmt.Sprintf("%s that ended; %d open", insightShare(pulls), pulls.GetOpen())).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -531,7 +531,7 @@ func insightMonths(res *v1.GetInsightsResponse) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = insightByMonth("Lead time", "From a Session's start to its first pull request, for those that have one, by the month of the start.", lead, "Month", "Sessions>", "90% within>", "Median>").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = insightByMonth("Lead time", "The median time to a Session's first pull request, of those that have one, by the month of its start.", lead, "Month", "Sessions>", "90% within>", "Median>").Render(templ.WithChildren(ctx, templ_7745c5c3_Var21), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1153,7 +1153,7 @@ func insightBreakdown(noun, about string, by *v1.Breakdown) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.Table("By "+noun, noun, "Sessions>", "Merged>", "Merge rate>", "Lead time>", "Cost>", "Per merged>").Render(templ.WithChildren(ctx, templ_7745c5c3_Var54), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Table("By "+noun, sentence(noun), "Sessions>", "Merged>", "Merge rate>", "Lead time>", "Cost>", "Per merged>").Render(templ.WithChildren(ctx, templ_7745c5c3_Var54), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
