@@ -33,7 +33,8 @@ func TestConsoleProjectSettings(t *testing.T) {
 	b.complete("workspace-", "source", "image: alpine\r\ntest: make").complete("check-").shows(ok, "SHOP-1")
 
 	b.open("/o/acme/projects/SHOP")
-	b.complete("add-repository-", "url", "git@git.example.com:acme/web.git").objects("add-repository-", "token", "not connected")
+	b.complete("add-repository-", "url", forge.front+"/acme/api", "token", "another").objects("add-repository-", "token", "connected already")
+	b.complete("add-repository-", "url", "git@git.example.com:acme/web.git", "token", "").objects("add-repository-", "token", "not connected")
 	b.complete("add-repository-", "unread", "on").complete("set-branch-web", "base_branch", "a..b").objects("set-branch-web", "base_branch", "branch")
 	b.complete("set-branch-web", "base_branch", "develop").complete("remove-repository-shop")
 	b.complete("defaults-", "blueprint", "quick", "runner", "one")

@@ -105,8 +105,9 @@ func projectForge(v *visit, f *form, address giturl.URL) (*v1.Forge, error) {
 		return forge, err
 	case token == "":
 		return nil, wrong("token", fmt.Errorf("%s is not connected yet; give a token for it", base.Host))
-	case forge.GetAppId() != 0 || forge.GetSigningFingerprint() != "":
-		return nil, wrong("token", fmt.Errorf("%s is connected with a key that this would remove; leave the token empty, or change it among the Organization's forges", base.Host))
+	}
+	if err := projectForgeUnused(v, forge); err != nil {
+		return nil, err
 	}
 	forge.Kind = cmp.Or(v1.ForgeKind(v1.ForgeKind_value["FORGE_KIND_"+strings.ToUpper(f.text("kind"))]), forge.GetKind(), projectPublicForges[base.Host])
 	switch forge.GetKind() {
@@ -120,6 +121,25 @@ func projectForge(v *visit, f *form, address giturl.URL) (*v1.Forge, error) {
 	forge.Url = cmp.Or(forge.GetUrl(), base.String())
 	_, err = v.Forges.AddForge(v.ctx, &v1.AddForgeRequest{Forge: forge, Token: f.text("token")})
 	return forge, about("token", err)
+}
+
+// projectForgeUnused lets a mistyped token be corrected, but never replaces what something relies on.
+func projectForgeUnused(v *visit, forge *v1.Forge) error {
+	if forge.GetUrl() == "" {
+		return nil
+	}
+	res, err := v.Projects.ListProjects(v.ctx, &v1.ListProjectsRequest{})
+	used := slices.ContainsFunc(res.GetProjects(), func(p *v1.Project) bool {
+		return slices.ContainsFunc(p.GetRepositories(), func(r *v1.Repository) bool {
+			address, err := giturl.Parse(r.GetUrl())
+			_, under := address.Under(forge.GetUrl())
+			return err == nil && under
+		})
+	})
+	if used || forge.GetAppId() != 0 || forge.GetSigningFingerprint() != "" {
+		return wrong("token", fmt.Errorf("%s is connected already; leave the token empty, or change it among the Organization's forges", forge.GetUrl()))
+	}
+	return err
 }
 
 // projectModel reads a field that names a model. A Run would refuse a provider that does not exist, so this does now.

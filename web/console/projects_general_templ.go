@@ -150,7 +150,7 @@ func projectGeneral(v *visit, p *v1.Project, defaults []projectSetting) templ.Co
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = ui.Section("Delete", "Its Sessions, secrets and schedules go with it, for good. Branches and pull requests stay on the forge.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Section("Delete", "Its Sessions, secrets and schedules go too. Branches and pull requests stay.").Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

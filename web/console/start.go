@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
 
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -108,11 +107,12 @@ func (s *firstRun) foundModel() string {
 }
 
 func (s *firstRun) foundWorkspace() string {
-	w := s.project.GetWorkspace()
-	if proto.Size(w) == 0 && !slices.ContainsFunc(s.project.GetRepositories(), func(r *v1.Repository) bool { return proto.Size(r.GetWorkspace()) > 0 }) {
-		return ""
+	gist := func(w *v1.Workspace) string { return cmp.Or(w.GetImage(), w.GetTestCommand(), w.GetSetupCommand()) }
+	found := gist(s.project.GetWorkspace())
+	for _, r := range s.project.GetRepositories() {
+		found = cmp.Or(found, gist(r.GetWorkspace()))
 	}
-	return cmp.Or(w.GetImage(), w.GetTestCommand(), "Accepted")
+	return found
 }
 
 func (s *firstRun) foundRunner() string {
