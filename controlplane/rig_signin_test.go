@@ -208,6 +208,14 @@ func (b *window) shows(status int, words string) *window {
 	return b
 }
 
+// landsIn checks that the browser has come to an Organization's console, and with which role.
+func (b *window) landsIn(organization, role string) *window {
+	b.t.Helper()
+	assert.Equal(b.t, http.StatusOK, b.status, b.text())
+	assert.Regexp(b.t, "^/o/"+organization+"(/start)?$", b.url.Path)
+	return b.open("/account").shows(http.StatusOK, organization+", as "+role)
+}
+
 // token is empty if nobody is signed in.
 func (b *window) token() string {
 	home, _ := url.Parse(b.at.url)

@@ -53,7 +53,7 @@ func TestAnOrganizationsProviderOpensNothingElse(t *testing.T) {
 
 	s.boss.invite(address, admin)
 	s.pass(s.window(), verified("1", address).with("email_verified", false)).shows(http.StatusForbidden, "no verified")
-	namesake := s.pass(s.window(), verified("1", address)).shows(http.StatusOK, "acme, as admin").person()
+	namesake := s.pass(s.window(), verified("1", address)).landsIn("acme", "admin").person()
 	assertConfined(t, namesake, "acme", "other")
 	assert.Equal(t, []string{"other"}, them.organizations(), "an address finds nobody")
 	call(t, s.boss.RemoveMember, &v1.RemoveMemberRequest{Member: address})
@@ -120,7 +120,7 @@ func TestRequiringAProviderHoldsAtOnceAndLocksNoOwnerOut(t *testing.T) {
 	assert.NotContains(t, s.window().open(s.boss.invite("new@example.com", member)).text(), "Your name", "a guest could do nothing")
 
 	s.idp.QueueUser(verified("colleague", "c@example.com"))
-	colleagueWindow.open("/").press("(needs single sign-on)").press("Continue")
+	colleagueWindow.open("/account").press("Use single sign-on").press("Continue")
 	device := s.device(colleagueWindow)
 	colleague.session("API-1")
 	device.session("API-1")

@@ -153,7 +153,7 @@ func TestSigningInThroughProviders(t *testing.T) {
 	server := r.operator().with("DEVBOXES_OIDC_CLIENT_SECRET_FILE", secret).with("DEVBOXES_OIDC_CLIENT_ID", provider.ClientID).with("DEVBOXES_OPEN_SIGN_UP", "true").
 		start("server", "--listen", r.address, "--oidc-issuer", provider.Issuer()+"/", "--json")
 	server.await(&server.stdout, r.address)
-	assert.Equal(t, "/", newVisitor(t).visit(http.MethodGet, "http://"+r.address+"/sign-in/oidc", nil).Path)
+	assert.Equal(t, "/account", newVisitor(t).visit(http.MethodGet, "http://"+r.address+"/sign-in/oidc", nil).Path)
 	server.interrupt()
 	server.wait()
 
