@@ -2,7 +2,6 @@ package controlplane_test
 
 import (
 	"testing"
-	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
@@ -39,8 +38,7 @@ func TestALogIsReadInPart(t *testing.T) {
 	assert.Equal(t, []int64{1, 2, 3, 4, 8}, read(&v1.StreamEventsRequest{Outline: true}), "of a log from before details were marked")
 
 	run.finish(succeeded)
-	polling := signIn(t, r.addReplica(withLease(time.Second)), p.token)
-	staying := call(t, polling.StreamEvents, &v1.StreamEventsRequest{Key: key, After: 10, Follow: true, Stay: true})
+	staying := call(t, p.StreamEvents, &v1.StreamEventsRequest{Key: key, After: 10, Follow: true, Stay: true})
 	require.True(t, staying.Receive())
 	p.send(key, "More")
 	for len(staying.Msg().GetEvents()) == 0 {

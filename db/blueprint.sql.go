@@ -71,16 +71,17 @@ func (q *Queries) GetBlueprint(ctx context.Context, organizationID uuid.UUID, na
 }
 
 const listBlueprints = `-- name: ListBlueprints :many
-SELECT DISTINCT ON (name) name, version, description, builtin, created_at
+SELECT DISTINCT ON (name) name, version, description, builtin, created_at, (CASE WHEN builtin THEN source ELSE '' END)::text AS builtin_source
 FROM blueprints WHERE organization_id = $1 ORDER BY name, version DESC
 `
 
 type ListBlueprintsRow struct {
-	Name        string
-	Version     int32
-	Description string
-	Builtin     bool
-	CreatedAt   time.Time
+	Name          string
+	Version       int32
+	Description   string
+	Builtin       bool
+	CreatedAt     time.Time
+	BuiltinSource string
 }
 
 func (q *Queries) ListBlueprints(ctx context.Context, organizationID uuid.UUID) ([]ListBlueprintsRow, error) {
@@ -98,6 +99,7 @@ func (q *Queries) ListBlueprints(ctx context.Context, organizationID uuid.UUID) 
 			&i.Description,
 			&i.Builtin,
 			&i.CreatedAt,
+			&i.BuiltinSource,
 		); err != nil {
 			return nil, err
 		}

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"connectrpc.com/connect"
 	"github.com/google/uuid"
@@ -59,23 +61,31 @@ func (s *Service) ListBlueprints(ctx context.Context, _ *v1.ListBlueprintsReques
 	if err != nil {
 		return nil, err
 	}
-	var list []*v1.Blueprint
+	latest := maps.Clone(shipped())
 	for _, row := range rows {
-		if !slices.Contains(blueprint.Builtins(), row.Name) {
-			list = append(list, toProto(db.Blueprint{Name: row.Name, Version: row.Version, Description: row.Description, CreatedAt: row.CreatedAt}))
+		// As in Latest: a stored copy of an older release's gives way to this release's.
+		if builtin, ships := latest[row.Name]; !ships || !row.Builtin || row.BuiltinSource == builtin.Source {
+			latest[row.Name] = db.Blueprint{Name: row.Name, Version: row.Version, Description: row.Description, Builtin: row.Builtin, CreatedAt: row.CreatedAt}
 		}
 	}
-	for _, name := range blueprint.Builtins() {
-		row, err := Latest(ctx, s.Store.Queries, organization, name)
-		if err != nil {
-			return nil, err
-		}
+	res := &v1.ListBlueprintsResponse{}
+	for _, name := range slices.Sorted(maps.Keys(latest)) {
+		row := latest[name]
 		row.Source = ""
-		list = append(list, toProto(row))
+		res.Blueprints = append(res.Blueprints, toProto(row))
 	}
-	slices.SortFunc(list, func(a, b *v1.Blueprint) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return &v1.ListBlueprintsResponse{Blueprints: list}, nil
+	return res, nil
 }
+
+// shipped holds this release's built-in Blueprints by name, with no Organization and no version.
+var shipped = sync.OnceValue(func() map[string]db.Blueprint {
+	drafts := map[string]db.Blueprint{}
+	for _, name := range blueprint.Builtins() {
+		source, _ := blueprint.Builtin(name)
+		drafts[name], _ = draft(uuid.Nil, string(source), true) // a test sees to it that each is sound
+	}
+	return drafts
+})
 
 // Latest returns what a name means now: the Organization's own Blueprint, else the built-in one
 // of this release, whose Version is 0 until Pin stores it.
@@ -85,10 +95,11 @@ func Latest(ctx context.Context, q *db.Queries, organization uuid.UUID, name str
 		return row, err
 	}
 	stored := err == nil
-	source, ships := blueprint.Builtin(strings.ToLower(name))
+	builtin, ships := shipped()[strings.ToLower(name)]
 	switch {
-	case ships && (!stored || row.Builtin && row.Source != string(source)):
-		return draft(organization, string(source), true)
+	case ships && (!stored || row.Builtin && row.Source != builtin.Source):
+		builtin.OrganizationID = organization
+		return builtin, nil
 	case !stored:
 		return row, refuse.NotFound("no Blueprint is named %q; `devboxes blueprint list` shows them", name)
 	}

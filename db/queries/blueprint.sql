@@ -9,5 +9,5 @@ WHERE organization_id = $1 AND name = lower(@name) AND @version::integer IN (0, 
 ORDER BY version DESC LIMIT 1;
 
 -- name: ListBlueprints :many
-SELECT DISTINCT ON (name) name, version, description, builtin, created_at
+SELECT DISTINCT ON (name) name, version, description, builtin, created_at, (CASE WHEN builtin THEN source ELSE '' END)::text AS builtin_source
 FROM blueprints WHERE organization_id = $1 ORDER BY name, version DESC;
