@@ -15,6 +15,7 @@ import (
 
 	"github.com/devboxes/devboxes/controlplane"
 	"github.com/devboxes/devboxes/controlplane/people"
+	"github.com/devboxes/devboxes/internal/model/modeltest"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -122,7 +123,12 @@ func TestConsoleFirstRun(t *testing.T) {
 
 	b.complete("add-key-", "name", "openai", "key", "sk-ant-123").objects("add-key-", "key", "choose Anthropic")
 	b.complete("add-endpoint-", "name", "Gateway", "url", "ftp://models.example").objects("add-endpoint-", "url", "https://")
-	b.complete("add-endpoint-", "url", "models.example/v1").atStep("repository", "model")
+	models := modeltest.Start("right", nil)
+	t.Cleanup(models.Close)
+	for _, api := range []string{"messages", "chat"} {
+		b.complete("add-endpoint-", "url", models.URL, "api", api, "key", "wrong").objects("add-endpoint-", "key", "does not accept this key")
+	}
+	b.complete("add-endpoint-", "key", "right").atStep("repository", "model")
 
 	const form = "create-project-"
 	page := forge.front + "/acme/shop/tree/main"
@@ -151,7 +157,7 @@ func TestConsoleFirstRun(t *testing.T) {
 	r.exec(`UPDATE projects SET settings = settings - 'model'`)
 	b.open("").atStep("model", "repository", "workspace", "runner", "task").complete("choose-model-shop", "model", "gateway/small")
 	assert.Equal(t, "gateway/small", call(t, owner.GetProject, &v1.GetProjectRequest{Name: "shop"}).GetProject().GetModel())
-	b.press("Add a model key").complete("add-key-", "key", "sk-ant-123").press("Pick a repository")
+	b.press("Add a model key").complete("add-key-", "key", "sk-ant-123", "untried", "on").press("Pick a repository")
 	assert.NotContains(t, b.heldIn(form), "model")
 }
 

@@ -85,7 +85,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 		organizations: &access.Organizations{Store: store, Signer: signer, Hub: hub},
 		projects:      &project.Service{Store: store},
 		blueprints:    &blueprints.Service{Store: store},
-		providers:     &provider.Service{Store: store, Key: key},
+		providers:     &provider.Service{Store: store, Key: key, HTTP: host.HTTP},
 		secrets:       &secret.Service{Store: store, Key: key},
 		forges:        &publish.Forges{Store: store, Key: key, HTTP: host.HTTP, Relay: &relay.Relay{Store: store, Key: key, Hub: hub, Log: log}},
 		runners:       &dispatch.Runners{Store: store, Signer: signer},

@@ -5,6 +5,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -30,6 +31,7 @@ var apis = map[v1.ModelApi]model.API{
 type Service struct {
 	Store *db.Store
 	Key   seal.Key
+	HTTP  *http.Client
 }
 
 // AddProvider implements provider.add.
@@ -40,6 +42,9 @@ func (s *Service) AddProvider(ctx context.Context, req *v1.AddProviderRequest) (
 	}
 	if err := caller.CheckLocal(IsLocal(p)); err != nil {
 		return nil, err
+	}
+	if req.GetCheck() && model.Rejects(ctx, s.HTTP.Transport, apis[p.GetApi()], p.GetUrl(), key) {
+		return nil, refuse.NotReady("the provider does not accept this key; copy it again, whole, or make a new one")
 	}
 	row, err := s.Store.SetProvider(ctx, db.SetProviderParams{
 		OrganizationID: caller.Organization, Name: p.GetName(), API: int32(p.GetApi()), URL: p.GetUrl(),

@@ -10,6 +10,7 @@ var entries = []entry{
 	{"devboxes.v1.AddForgeRequest.app_key", "The GitHub App's private key, in PEM. The forge is called to check it."},
 	{"devboxes.v1.AddForgeRequest.signing_key", "An OpenSSH private key with no passphrase, to sign commits. It needs the forge's author."},
 	{"devboxes.v1.AddForgeRequest.token", "Needed unless the forge has an app_id."},
+	{"devboxes.v1.AddProviderRequest.check", "First asks the endpoint for its list of models, and refuses a key that it rejects. An endpoint that has no list, or that the control plane cannot reach, is saved all the same."},
 	{"devboxes.v1.AddProviderRequest.key", "May be empty for an endpoint with a URL of its own."},
 	{"devboxes.v1.AddToolServerRequest.auth", "Default: with no credential."},
 	{"devboxes.v1.AddToolServerRequest.client_id", "An OAuth client that you have registered. Default: devboxes registers one."},

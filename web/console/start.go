@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"connectrpc.com/connect"
+
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -149,7 +151,7 @@ func startAddKey(v *visit, f *form) (outcome, error) {
 		return outcome{}, wrong("name", fmt.Errorf("your provider of that name is at %s, which would get this key; if that is right, give both as another endpoint", stored.GetUrl()))
 	}
 	if err == nil {
-		_, err = v.Providers.AddProvider(v.ctx, &v1.AddProviderRequest{Provider: cmp.Or(stored, provider), Key: f.text("key")})
+		err = startSaveProvider(v, f, cmp.Or(stored, provider))
 	}
 	return outcome{Next: startLink(v, v.param("project"), "")}, about("key", err)
 }
@@ -157,12 +159,20 @@ func startAddKey(v *visit, f *form) (outcome, error) {
 func startAddEndpoint(v *visit, f *form) (outcome, error) {
 	stored, err := startProvider(v, f.text("name"))
 	if err == nil {
-		_, err = v.Providers.AddProvider(v.ctx, &v1.AddProviderRequest{Key: f.text("key"), Provider: &v1.Provider{
+		err = startSaveProvider(v, f, &v1.Provider{
 			Name: f.text("name"), Url: f.text("url"), ContextWindow: stored.GetContextWindow(),
 			Api: v1.ModelApi(v1.ModelApi_value["MODEL_API_"+strings.ToUpper(f.text("api"))]),
-		}})
+		})
 	}
 	return outcome{Next: startLink(v, v.param("project"), "")}, about("url", err)
+}
+
+func startSaveProvider(v *visit, f *form, provider *v1.Provider) error {
+	_, err := v.Providers.AddProvider(v.ctx, &v1.AddProviderRequest{Provider: provider, Key: f.text("key"), Check: !f.on("untried")})
+	if connect.CodeOf(err) == connect.CodeFailedPrecondition {
+		return fieldError{"key", err}
+	}
+	return err
 }
 
 func startProvider(v *visit, name string) (*v1.Provider, error) {

@@ -75,6 +75,17 @@ func Start(key string, script Script, opts ...Option) *Server {
 	mux.Handle("POST /v1/messages", s.handler(model.Messages, messages{}))
 	mux.Handle("POST /v1/responses", s.handler(model.Responses, responses{}))
 	mux.Handle("POST /v1/chat/completions", s.handler(model.Chat, chat{}))
+	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, r *http.Request) {
+		var d dialect = chat{}
+		if r.Header.Get("Anthropic-Version") != "" {
+			d = messages{}
+		}
+		if d.key(r.Header) != s.key {
+			writeError(w, d, errWrongKey())
+			return
+		}
+		_, _ = io.WriteString(w, `{"data": []}`)
+	})
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
 	return s
@@ -133,6 +144,10 @@ func (s *Server) handler(api model.API, d dialect) http.HandlerFunc {
 	}
 }
 
+func errWrongKey() *Error {
+	return &Error{Status: http.StatusUnauthorized, Code: "invalid_api_key", Message: "Incorrect API key provided."}
+}
+
 // admit reads, checks and records a request.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, d dialect, req *request) *Error {
 	var err error
@@ -140,7 +155,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, d dialect, req *r
 		return &Error{Status: http.StatusRequestEntityTooLarge, Message: "Request exceeds the maximum allowed number of bytes."}
 	}
 	if d.key(r.Header) != s.key {
-		return &Error{Status: http.StatusUnauthorized, Code: "invalid_api_key", Message: "Incorrect API key provided."}
+		return errWrongKey()
 	}
 	if refusal := d.parse(req, r.Header); refusal != nil {
 		return refusal

@@ -243,7 +243,10 @@ type AddProviderRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Provider *Provider              `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
 	// May be empty for an endpoint with a URL of its own.
-	Key           string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// First asks the endpoint for its list of models, and refuses a key that it rejects. An endpoint
+	// that has no list, or that the control plane cannot reach, is saved all the same.
+	Check         bool `protobuf:"varint,3,opt,name=check,proto3" json:"check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +293,13 @@ func (x *AddProviderRequest) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *AddProviderRequest) GetCheck() bool {
+	if x != nil {
+		return x.Check
+	}
+	return false
 }
 
 type AddProviderResponse struct {
@@ -777,10 +787,11 @@ const file_devboxes_v1_provider_proto_rawDesc = "" +
 	"\"\b\x18\x80ȯ\xa0%(\x00H\x01R\x10cacheWriteMicros\x88\x01\x01\x12\x18\n" +
 	"\abuiltin\x18\x06 \x01(\bR\abuiltinB\x14\n" +
 	"\x12_cache_read_microsB\x15\n" +
-	"\x13_cache_write_micros\"n\n" +
+	"\x13_cache_write_micros\"\x84\x01\n" +
 	"\x12AddProviderRequest\x129\n" +
 	"\bprovider\x18\x01 \x01(\v2\x15.devboxes.v1.ProviderB\x06\xbaH\x03\xc8\x01\x01R\bprovider\x12\x1d\n" +
-	"\x03key\x18\x02 \x01(\tB\v\xbaH\x05r\x03(\x80@\x80\x01\x01R\x03key\"H\n" +
+	"\x03key\x18\x02 \x01(\tB\v\xbaH\x05r\x03(\x80@\x80\x01\x01R\x03key\x12\x14\n" +
+	"\x05check\x18\x03 \x01(\bR\x05check\"H\n" +
 	"\x13AddProviderResponse\x121\n" +
 	"\bprovider\x18\x01 \x01(\v2\x15.devboxes.v1.ProviderR\bprovider\"\x16\n" +
 	"\x14ListProvidersRequest\"L\n" +
