@@ -31,6 +31,9 @@ var forkEvents = []string{
 	"merge_request_event", "external_pull_request_event", "parent_pipeline",
 }
 
+// maxRefBytes bounds the matching of a job's ref, which an Organization's own issuer could make long.
+const maxRefBytes = 1000
+
 var repositoryName = regexp.MustCompile(`^[\w.-]+(/[\w.-]+)+$`)
 
 // setConditions fills in which jobs are trusted, in the spelling that their claims have.
@@ -64,8 +67,12 @@ func setConditions(params *db.CreateFederationParams, caller access.Caller, give
 	if params.Ref = strings.TrimSpace(given.GetRef()); params.Ref != "" && !strings.HasPrefix(params.Ref, "refs/") {
 		params.Ref = "refs/heads/" + params.Ref
 	}
+	// Each pair of braces would multiply the time that matching takes.
+	if strings.ContainsAny(params.Ref, "{}") {
+		return refuse.Invalid("a ref takes no braces; use * or **, or make a federation for each ref")
+	}
 	if !doublestar.ValidatePattern(params.Ref) {
-		return refuse.Invalid("the ref %q has a bracket or a brace that is not closed", params.Ref)
+		return refuse.Invalid("the ref %q has a bracket that is not closed", params.Ref)
 	}
 	if file := strings.TrimSpace(given.GetWorkflow()); file != "" {
 		params.Workflow = path.Clean("/" + file)[1:]
@@ -95,7 +102,7 @@ func unmet(f db.Federation, j job) string {
 		return needs("event", strings.Join(f.Events, " or "), j.event)
 	case len(f.Events) == 0 && (j.event == "" || slices.Contains(forkEvents, j.event)):
 		return fmt.Sprintf("takes the event %.300q only if --event names it, as it may run for a fork's pull request", j.event)
-	case f.Ref != "" && !doublestar.MatchUnvalidated(f.Ref, j.ref):
+	case f.Ref != "" && (len(j.ref) > maxRefBytes || !doublestar.MatchUnvalidated(f.Ref, j.ref)):
 		return needs("ref", f.Ref, j.ref)
 	case f.Environment != "" && !sameEnvironment:
 		return needs("environment", f.Environment, j.environment)

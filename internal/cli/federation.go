@@ -30,7 +30,7 @@ func (a *app) federationCreate() *cobra.Command {
 		Short: "Trust the CI jobs of one repository to act as a service account",
 		Example: `  devboxes federation create issues --github acme/api --id "$(gh api repos/acme/api --jq .id)" \
     --ref main --service-account ci --allow session.create --project api`,
-		PreRunE: func(*cobra.Command, []string) error {
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			f.System, f.Repository = v1.CiSystem_CI_SYSTEM_GITHUB, cmp.Or(github, gitlab)
 			where := "`gh api repos/OWNER/NAME --jq .id` prints it"
 			if gitlab != "" {
@@ -41,6 +41,10 @@ func (a *app) federationCreate() *cobra.Command {
 				return errors.New("name the repository with either --github or --gitlab")
 			case f.GetRepositoryId() <= 0:
 				return fmt.Errorf("give the repository's number with --id, since its name can pass to someone else; %s", where)
+			case cmd.Flags().Changed("event") && len(f.GetEvents()) == 0:
+				return errors.New("--event is empty; leave the flag out to allow any")
+			case cmd.Flags().Changed("issuer") && f.GetIssuer() == "":
+				return errors.New("--issuer is empty; leave the flag out for github.com or gitlab.com")
 			}
 			return nil
 		},

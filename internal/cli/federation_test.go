@@ -151,6 +151,8 @@ func TestAFederationsFlagsLeaveNoConditionToChance(t *testing.T) {
 		"either --github or --gitlab": {"--id", "1"},
 		"gh api":                      {"--github", "acme/api"},
 		"it is empty":                 {"--github", "acme/api", "--id", "1", "--ref", ""},
+		"--event is empty":            {"--github", "acme/api", "--id", "1", "--event", ""},
+		"--issuer is empty":           {"--github", "acme/api", "--id", "1", "--issuer", ""},
 		"from 1m to 6h":               {"--github", "acme/api", "--id", "1", "--lifetime", "30d"},
 	} {
 		assert.Contains(t, newShell(t).fails(2, append([]string{"federation", "create", "jobs", "--service-account", "ci", "--allow", "session.get"}, flags...)...), words)
