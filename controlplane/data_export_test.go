@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/devboxes/devboxes/internal/testenv/mcptest"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -129,6 +130,49 @@ func TestAnExportHasAllButTheSecrets(t *testing.T) {
 	} {
 		assert.NotEmpty(t, containing(files.lines("acme/tables/"+table), part), table)
 	}
+}
+
+func TestAnExportHasNoKeyThatIsPartOfAnAddress(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	p := r.toolOwner()
+	tracker := mcptest.Start(t, mcptest.Options{Header: "X-Key", Value: trackerKey})
+	call(t, p.AddToolServer, &v1.AddToolServerRequest{Name: "tracker", Url: tracker.URL + "?key=" + hidden, Auth: byHeader, Header: "X-Key", Secret: trackerKey})
+	call(t, p.CreateNotifier, &v1.CreateNotifierRequest{Name: "chat", Url: "https://hooks.example.com/services/" + hidden})
+	call(t, p.SetTracing, &v1.SetTracingRequest{Url: "https://traces.example.com/receiver/" + hidden})
+	r.exec(`UPDATE trace_endpoints SET failure = format('Post "%s": no such host', url)`)
+
+	files := p.export()
+	for name, content := range files {
+		assert.NotContains(t, content, hidden, name)
+	}
+	assert.NotEmpty(t, containing(files.lines("acme/tables/notifiers"), `"url":"https://hooks.example.com"`))
+	assert.NotEmpty(t, containing(files.lines("acme/tables/audit_entries"), `"name":"tracker"`))
+}
+
+func TestAnExportReadsLongRowsOnlyAFewTimes(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	p := r.owner("acme")
+	// A row of this table is a MiB of JSON, and counts its readings.
+	r.exec(`CREATE SEQUENCE readings; CREATE TYPE counted AS ENUM ('long');
+		CREATE FUNCTION count_reading(counted) RETURNS json LANGUAGE sql AS $$ SELECT to_json(repeat(' ', 1 << 20) || nextval('readings')) $$;
+		CREATE CAST (counted AS json) WITH FUNCTION count_reading;
+		CREATE TABLE novelties (organization_id uuid NOT NULL, n integer, text counted, PRIMARY KEY (organization_id, n));
+		INSERT INTO novelties SELECT id, n, 'long' FROM organizations, generate_series(1, 16) n`)
+	assert.Len(t, p.export().lines("acme/tables/novelties"), 16)
+	assert.LessOrEqual(t, column[int](r, "SELECT last_value FROM readings")[0], 2*16)
+}
+
+func TestAnExportNamesADamagedSession(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	p := r.acme()
+	key := p.worked(p.runner("one"), "code")
+	r.exec("UPDATE checkpoints SET sealed_checkpoint = sealed_checkpoint || 'x'")
+	require.ErrorContains(t, endOf(call(t, p.ExportOrganization, &v1.ExportOrganizationRequest{})), "devboxes erase "+key)
+	call(t, p.EraseSession, &v1.EraseSessionRequest{Key: key})
+	assert.Contains(t, p.export(), "acme/manifest.json")
 }
 
 func TestAStalledExportHoldsNothingAndDoesNotOutliveItsOrganization(t *testing.T) {

@@ -94,6 +94,38 @@ func TestRetentionDeletesOnlyTheWorkOfIdleSessions(t *testing.T) {
 	assert.Zero(t, call(t, p.GetRetention, &v1.GetRetentionRequest{}).GetRetention().GetDays())
 }
 
+func TestNoTableKeepsWhatAnExpiredOrErasedSessionSaid(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	p := r.found(controlplane.Founding{Name: "acme", Local: true})
+	p.plainProject("api", remote)
+	p.notify(&v1.CreateNotifierRequest{Name: "all"})
+	n, key := p.runner("one"), p.create("Lasting task")
+	n.claim().pause("fleeting", question)
+	call(t, p.SendMessage, &v1.SendMessageRequest{Key: key, Text: "Lasting answer"})
+	run := n.claim()
+	run.append(0, output("fleeting")...)
+	call(t, n.Finish, &runnerv1.FinishRequest{Lease: run.GetLease(), State: succeeded, Answer: "fleeting", Results: []*v1.RunResult{{Name: "notes", Text: "fleeting"}}})
+	r.awaitDeliveries()
+	require.Equal(t, "fleeting", p.run(key, 1).GetAnswer())
+
+	r.backdate(2)
+	call(t, p.SetRetention, keeping(1))
+	r.await("SELECT expired_at IS NOT NULL FROM sessions")
+	assert.NotContains(t, r.dump(), "About fleeting")
+	assert.NotContains(t, r.dump(), hex.EncodeToString([]byte("fleeting")))
+	assert.Contains(t, column[string](r, "SELECT type FROM deliveries"), "run.succeeded")
+
+	call(t, p.EraseSession, &v1.EraseSessionRequest{Key: key})
+	assert.False(t, r.holds("Lasting") || r.holds("fleeting"))
+
+	assert.ElementsMatch(t, []string{
+		"attachments", "checkpoints", "deliveries", "events", "run_results", // in DeleteSessionWork
+		"comments", "decisions", "host_visits", "messages", "posts", "publications", "pull_requests", "repairs", "runs", "session_repositories", "step_usages", "watches",
+	}, column[string](r, "SELECT table_name::text FROM information_schema.columns WHERE table_schema = 'public' AND column_name = 'session_id'"),
+		"decide whether retention deletes from a new table, and say so in docs/data.md")
+}
+
 // addIdleSessions copies the first Session, without its Runs, and gives each copy a log.
 func (r *rig) addIdleSessions(sessions, events int) {
 	r.exec(`WITH copies AS (
@@ -169,6 +201,12 @@ func TestDeletingAnOrganizationEndsAccessAtOnceAndItsRowsLater(t *testing.T) {
 		browser AS (INSERT INTO sign_ins (person_id, method, device, name, expires_at)
 			SELECT id, 'operator', false, 'browser', now() + '1 day' FROM made WHERE name = 'browsing')
 		INSERT INTO members (organization_id, person_id, role) SELECT $1, id, 'member' FROM made`, id)
+	call(t, p.CreateServiceAccount, &v1.CreateServiceAccountRequest{Name: "retired"})
+	call(t, p.RemoveMember, &v1.RemoveMemberRequest{Member: "retired"})
+	// Neither is a member of anything, but one can sign in, and another Organization's task names the other.
+	r.exec(`WITH made AS (INSERT INTO people (name, local) VALUES ('federated', false), ('quoted', false) RETURNING *),
+		account AS (INSERT INTO identities SELECT 'issuer', 'subject', id FROM made WHERE name = 'federated')
+		UPDATE messages SET person_id = made.id FROM made WHERE made.name = 'quoted' AND organization_id <> $1`, id)
 	founder := column[string](r, "SELECT person_id::text FROM members WHERE organization_id = $1 ORDER BY created_at LIMIT 1", id)[0]
 	listening := ours.run.by.listen(&runnerv1.ListenRequest{})
 	theirs := r.rowsOf("other")
@@ -193,7 +231,8 @@ func TestDeletingAnOrganizationEndsAccessAtOnceAndItsRowsLater(t *testing.T) {
 	r.addReplica()
 	r.await("SELECT NOT EXISTS (SELECT FROM deletions)")
 	assert.False(t, r.holds(id) || r.holds(founder))
-	assert.Equal(t, []string{"admin", "browsing", "mailed"}, column[string](r, "SELECT name FROM people WHERE name IN ('admin', 'browsing', 'mailed', 'robot') ORDER BY 1"))
+	assert.Equal(t, []string{"admin", "browsing", "federated", "mailed", "quoted"},
+		column[string](r, "SELECT name FROM people WHERE name IN ('admin', 'browsing', 'federated', 'mailed', 'quoted', 'retired', 'robot') ORDER BY 1"))
 	assert.Equal(t, theirs, r.rowsOf("other"))
 
 	successor.plainProject("api", remote)

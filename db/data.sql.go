@@ -14,8 +14,7 @@ import (
 
 const closeOrganization = `-- name: CloseOrganization :execrows
 WITH closed AS (UPDATE organizations o SET name = 'deleted ' || o.id WHERE o.id = $1 AND o.name = lower($2) RETURNING o.id)
-INSERT INTO deletions (organization_id, person_ids)
-SELECT closed.id, ARRAY(SELECT m.person_id FROM members m WHERE m.organization_id = closed.id) FROM closed
+INSERT INTO deletions (organization_id) SELECT id FROM closed
 `
 
 // The space makes it a name that nobody can ask for.
@@ -72,10 +71,12 @@ func (q *Queries) DeleteRunners(ctx context.Context, organizationID uuid.UUID) (
 const deleteSessionWork = `-- name: DeleteSessionWork :exec
 WITH log AS (DELETE FROM events e WHERE e.organization_id = $1 AND e.session_id = $2),
      results AS (DELETE FROM run_results r WHERE r.organization_id = $1 AND r.session_id = $2),
+     news AS (DELETE FROM deliveries d WHERE d.organization_id = $1 AND d.session_id = $2 AND d.type = 'run.paused'),
      files AS (DELETE FROM attachments a WHERE a.organization_id = $1 AND a.session_id = $2)
 DELETE FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2
 `
 
+// The news of a pause quotes the agent.
 func (q *Queries) DeleteSessionWork(ctx context.Context, organizationID uuid.UUID, sessionID uuid.UUID) error {
 	_, err := q.db.Exec(ctx, deleteSessionWork, organizationID, sessionID)
 	return err
@@ -91,13 +92,19 @@ func (q *Queries) DeleteSessions(ctx context.Context, organizationID uuid.UUID, 
 }
 
 const deleteUnreachablePeople = `-- name: DeleteUnreachablePeople :exec
-DELETE FROM people p WHERE p.id = ANY($1::uuid[]) AND p.email = ''
-  AND NOT EXISTS (SELECT FROM members m WHERE m.person_id = p.id)
-  AND NOT EXISTS (SELECT FROM sign_ins s WHERE s.person_id = p.id)
+DELETE FROM people WHERE id IN (
+    SELECT p.id FROM people p WHERE p.email = ''
+      AND NOT EXISTS (SELECT FROM members m WHERE m.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM sign_ins s WHERE s.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM identities i WHERE i.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM messages t WHERE t.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM decisions d WHERE d.person_id = p.id)
+    FOR UPDATE SKIP LOCKED)
 `
 
-func (q *Queries) DeleteUnreachablePeople(ctx context.Context, ids []uuid.UUID) error {
-	_, err := q.db.Exec(ctx, deleteUnreachablePeople, ids)
+// Nothing says whose former members they were, so it takes all who cannot sign in and whom nothing names.
+func (q *Queries) DeleteUnreachablePeople(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, deleteUnreachablePeople)
 	return err
 }
 
@@ -247,6 +254,7 @@ func (q *Queries) ListSessionsAfter(ctx context.Context, organizationID uuid.UUI
 const measureIdleSessions = `-- name: MeasureIdleSessions :one
 SELECT count(*) AS sessions, coalesce(sum(
     (SELECT coalesce(sum(r.log_bytes), 0) FROM runs r WHERE r.organization_id = s.organization_id AND r.session_id = s.id) +
+    (SELECT coalesce(sum(octet_length(t.payload)), 0) FROM run_results t WHERE t.organization_id = s.organization_id AND t.session_id = s.id) +
     (SELECT coalesce(sum(a.size), 0) FROM attachments a WHERE a.organization_id = s.organization_id AND a.session_id = s.id) +
     (SELECT coalesce(sum(octet_length(c.sealed_checkpoint) + octet_length(c.sealed_diffs)), 0) FROM checkpoints c
      WHERE c.organization_id = s.organization_id AND c.session_id = s.id)), 0)::bigint AS bytes
@@ -312,14 +320,14 @@ func (q *Queries) SetRetention(ctx context.Context, organizationID uuid.UUID, da
 }
 
 const tryLockDeletion = `-- name: TryLockDeletion :one
-SELECT person_ids FROM deletions WHERE organization_id = $1 FOR UPDATE SKIP LOCKED
+SELECT organization_id FROM deletions WHERE organization_id = $1 FOR UPDATE SKIP LOCKED
 `
 
-func (q *Queries) TryLockDeletion(ctx context.Context, organizationID uuid.UUID) ([]uuid.UUID, error) {
+func (q *Queries) TryLockDeletion(ctx context.Context, organizationID uuid.UUID) (uuid.UUID, error) {
 	row := q.db.QueryRow(ctx, tryLockDeletion, organizationID)
-	var person_ids []uuid.UUID
-	err := row.Scan(&person_ids)
-	return person_ids, err
+	var organization_id uuid.UUID
+	err := row.Scan(&organization_id)
+	return organization_id, err
 }
 
 const tryLockSession = `-- name: TryLockSession :one

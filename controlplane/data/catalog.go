@@ -57,15 +57,16 @@ func (t table) sealed() []string {
 // cursor is the Key of a row, as text. Nil comes before every row.
 type cursor []string
 
-// pageQuery selects the cursor and one value of up to pageRows rows that follow a cursor. The
+// pageQuery selects the cursor and one value of the first rows that follow a cursor. The
 // condition has the table as t, and one argument.
-func (t table) pageQuery(value, condition string, argument any, after cursor) (query string, args []any) {
+func (t table) pageQuery(value, condition string, argument any, after cursor, most int) (query string, args []any) {
 	args = []any{argument}
 	if after != nil {
 		condition, args = t.compare(condition, args, ">", after)
 	}
-	return fmt.Sprintf("SELECT ARRAY[%s], %s FROM %s t WHERE %s ORDER BY %s LIMIT %d",
-		t.keyList("::text"), value, quote(t.Name), condition, t.keyList(""), pageRows), args
+	// The page is chosen first, or a plan that sorts would work out the value of every later row too.
+	return fmt.Sprintf("SELECT ARRAY[%s], %s FROM (SELECT ctid, * FROM %s t WHERE %s ORDER BY %s LIMIT %d) t ORDER BY %[5]s",
+		t.keyList("::text"), value, quote(t.Name), condition, t.keyList(""), most), args
 }
 
 const pageRows = 1000

@@ -102,8 +102,7 @@ func (s *Service) purge(ctx context.Context, organization uuid.UUID) (err error)
 }
 
 func purgeBatch(ctx context.Context, tx db.Tx, organization uuid.UUID) (done bool, err error) {
-	people, err := tx.TryLockDeletion(ctx, organization)
-	if err != nil {
+	if _, err := tx.TryLockDeletion(ctx, organization); err != nil {
 		return false, err
 	}
 	sessions, err := tx.ListSessionsAfter(ctx, organization, 0, purgeSessions)
@@ -121,7 +120,7 @@ func purgeBatch(ctx context.Context, tx db.Tx, organization uuid.UUID) (done boo
 	if err := tx.DeleteOrganization(ctx, organization); err != nil {
 		return false, err
 	}
-	return true, tx.DeleteUnreachablePeople(ctx, people)
+	return true, tx.DeleteUnreachablePeople(ctx)
 }
 
 // purgeSome deletes Sessions once their logs, which may be far longer than a batch, are gone.

@@ -2,6 +2,7 @@ package data
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -12,7 +13,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/devboxes/devboxes/controlplane/internal/eventlog"
+	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/db"
+	"github.com/devboxes/devboxes/internal/seal"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 )
 
@@ -29,7 +32,9 @@ func (s *Service) exportSessions(ctx context.Context, out *archive, organization
 		for _, session := range sessions {
 			add := func(name string, content []byte) error { return out.add("sessions/"+session.Key+"/"+name, content) }
 			for _, export := range []func(context.Context, db.Session, addFile) error{s.exportLog, s.exportAttachments, s.exportDiffs, s.exportCheckpoint} {
-				if err := export(ctx, session, add); err != nil {
+				if err := export(ctx, session, add); errors.Is(err, seal.ErrWrongKey) {
+					return count, refuse.NotReady("the work of %s cannot be decrypted; ask the operator to check the keys, or if it is damaged run `devboxes erase %[1]s`", session.Key)
+				} else if err != nil {
 					return count, fmt.Errorf("export %s: %w", session.Key, err)
 				}
 			}

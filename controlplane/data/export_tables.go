@@ -39,8 +39,15 @@ var (
 	// joined replaces or adds columns with SQL over the row t.
 	joined = map[string]map[string]string{
 		"members": {"name": ofMember("name"), "email": ofMember("email"), "service": ofMember("service")},
+		// Some services put a key in their address. The audit log has those too, and a refused call's as it was typed.
+		"notifiers":       {"url": origin},
+		"tool_servers":    {"url": origin},
+		"trace_endpoints": {"url": origin, "failure": "replace(t.failure, t.url, " + origin + ")"},
+		"audit_entries":   {"target": `CASE WHEN t.allowed AND t.operation !~ '^(notifier|tool|tracing)\.' THEN t.target ELSE t.target - 'url' END`},
 	}
 )
+
+const origin = "substring(t.url FROM '^[a-z]+://[^/?]*')"
 
 func ofMember(column string) string {
 	return "(SELECT m." + column + " FROM roster m WHERE m.organization_id = t.organization_id AND m.id = t.person_id)"
@@ -70,8 +77,8 @@ func (t table) fields() (names, selected []string) {
 
 func (s *Service) exportTable(ctx context.Context, out *archive, organization uuid.UUID, t table) error {
 	var after cursor
-	for page := 1; ; page++ {
-		lines, last, err := s.readPage(ctx, organization, t, after)
+	for page, most := 1, pageRows; ; page++ {
+		lines, last, err := s.readPage(ctx, organization, t, after, most)
 		if err != nil {
 			return fmt.Errorf("export %s: %w", t.Name, err)
 		} else if last == nil {
@@ -80,15 +87,19 @@ func (s *Service) exportTable(ctx context.Context, out *archive, organization uu
 		if err := out.add(fmt.Sprintf("tables/%s/%06d.jsonl", t.Name, page), lines); err != nil {
 			return err
 		}
-		after = last
+		// Postgres sends every row that is asked for, also those that do not fit.
+		after, most = last, min(2*most, pageRows)
+		if len(lines) >= pageBytes {
+			most = bytes.Count(lines, []byte("\n"))
+		}
 	}
 }
 
 // readPage returns rows as lines of JSON, and the cursor of the last, or nil if there were none.
-func (s *Service) readPage(ctx context.Context, organization uuid.UUID, t table, after cursor) (_ []byte, last cursor, err error) {
+func (s *Service) readPage(ctx context.Context, organization uuid.UUID, t table, after cursor, most int) (_ []byte, last cursor, err error) {
 	_, selected := t.fields()
 	object := fmt.Sprintf("(SELECT row_to_json(r) FROM (SELECT %s) r)", strings.Join(selected, ", "))
-	query, args := t.pageQuery(object, "t.organization_id = $1", organization, after)
+	query, args := t.pageQuery(object, "t.organization_id = $1", organization, after, most)
 	rows, _ := s.Store.Pool.Query(ctx, query, args...)
 	defer rows.Close()
 	var lines bytes.Buffer

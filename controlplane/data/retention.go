@@ -97,7 +97,7 @@ func expire(ctx context.Context, tx db.Tx, session db.ListExpiringSessionsRow) e
 	if err := tx.DeleteSessionWork(ctx, session.OrganizationID, session.ID); err != nil {
 		return err
 	}
-	text := fmt.Sprintf("This Session's log, checkpoint, diffs and attachments were deleted on %s, at the end of the %d-day retention period.",
+	text := fmt.Sprintf("This Session's log, checkpoint, diffs, results and attachments were deleted on %s, at the end of the %d-day retention period.",
 		time.Now().UTC().Format(time.DateOnly), days)
 	return eventlog.Append(ctx, tx, session.OrganizationID, session.ID, &v1.Event{Kind: &v1.Event_Notice{Notice: &v1.Notice{Text: text, Warning: true}}})
 }

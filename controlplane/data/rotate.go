@@ -91,7 +91,7 @@ type staleRow struct {
 func (s *Service) resealColumn(ctx context.Context, t table, column string, r *Rotation) error {
 	header := fmt.Sprintf("substr(%s, 1, %d)", quote(column), seal.HeaderSize)
 	for after := cursor(nil); ; {
-		query, args := t.pageQuery(header, stale(column), s.Key.IDs()[0], after)
+		query, args := t.pageQuery(header, stale(column), s.Key.IDs()[0], after, pageRows)
 		rows, _ := s.Store.Pool.Query(ctx, query, args...)
 		page, err := pgx.CollectRows(rows, pgx.RowToStructByPos[staleRow])
 		if err != nil || len(page) == 0 {

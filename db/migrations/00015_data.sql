@@ -24,8 +24,6 @@ $$;
 -- An Organization that nobody can reach any more, and whose rows are still being deleted.
 CREATE TABLE deletions (
     organization_id uuid PRIMARY KEY REFERENCES organizations ON DELETE CASCADE,
-    -- Its last members. Those who exist only for it go last, when no message names them.
-    person_ids      uuid[] NOT NULL,
     created_at      timestamptz NOT NULL DEFAULT now()
 );
 

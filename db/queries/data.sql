@@ -10,6 +10,7 @@ DELETE FROM retentions WHERE organization_id = $1;
 -- name: MeasureIdleSessions :one
 SELECT count(*) AS sessions, coalesce(sum(
     (SELECT coalesce(sum(r.log_bytes), 0) FROM runs r WHERE r.organization_id = s.organization_id AND r.session_id = s.id) +
+    (SELECT coalesce(sum(octet_length(t.payload)), 0) FROM run_results t WHERE t.organization_id = s.organization_id AND t.session_id = s.id) +
     (SELECT coalesce(sum(a.size), 0) FROM attachments a WHERE a.organization_id = s.organization_id AND a.session_id = s.id) +
     (SELECT coalesce(sum(octet_length(c.sealed_checkpoint) + octet_length(c.sealed_diffs)), 0) FROM checkpoints c
      WHERE c.organization_id = s.organization_id AND c.session_id = s.id)), 0)::bigint AS bytes
@@ -32,8 +33,10 @@ WHERE sessions.organization_id = @organization_id AND sessions.id = @id AND t.or
 RETURNING t.days;
 
 -- name: DeleteSessionWork :exec
+-- The news of a pause quotes the agent.
 WITH log AS (DELETE FROM events e WHERE e.organization_id = $1 AND e.session_id = $2),
      results AS (DELETE FROM run_results r WHERE r.organization_id = $1 AND r.session_id = $2),
+     news AS (DELETE FROM deliveries d WHERE d.organization_id = $1 AND d.session_id = $2 AND d.type = 'run.paused'),
      files AS (DELETE FROM attachments a WHERE a.organization_id = $1 AND a.session_id = $2)
 DELETE FROM checkpoints c WHERE c.organization_id = $1 AND c.session_id = $2;
 
@@ -52,8 +55,7 @@ SELECT EXISTS (SELECT FROM organizations o WHERE o.id = $1 AND NOT EXISTS (SELEC
 -- name: CloseOrganization :execrows
 -- The space makes it a name that nobody can ask for.
 WITH closed AS (UPDATE organizations o SET name = 'deleted ' || o.id WHERE o.id = @id AND o.name = lower(@name) RETURNING o.id)
-INSERT INTO deletions (organization_id, person_ids)
-SELECT closed.id, ARRAY(SELECT m.person_id FROM members m WHERE m.organization_id = closed.id) FROM closed;
+INSERT INTO deletions (organization_id) SELECT id FROM closed;
 
 -- name: DeleteRunners :many
 UPDATE runners SET deleted_at = now() WHERE organization_id = $1 AND deleted_at IS NULL RETURNING id;
@@ -65,7 +67,7 @@ DELETE FROM watches WHERE organization_id = $1;
 SELECT organization_id FROM deletions WHERE created_at < now() - @age::interval ORDER BY created_at LIMIT 100;
 
 -- name: TryLockDeletion :one
-SELECT person_ids FROM deletions WHERE organization_id = $1 FOR UPDATE SKIP LOCKED;
+SELECT organization_id FROM deletions WHERE organization_id = $1 FOR UPDATE SKIP LOCKED;
 
 -- name: PurgeEvents :execrows
 DELETE FROM events WHERE (session_id, sequence) IN (
@@ -79,6 +81,12 @@ DELETE FROM audit_entries d WHERE d.organization_id = $1
 DELETE FROM organizations WHERE id = $1;
 
 -- name: DeleteUnreachablePeople :exec
-DELETE FROM people p WHERE p.id = ANY(@ids::uuid[]) AND p.email = ''
-  AND NOT EXISTS (SELECT FROM members m WHERE m.person_id = p.id)
-  AND NOT EXISTS (SELECT FROM sign_ins s WHERE s.person_id = p.id);
+-- Nothing says whose former members they were, so it takes all who cannot sign in and whom nothing names.
+DELETE FROM people WHERE id IN (
+    SELECT p.id FROM people p WHERE p.email = ''
+      AND NOT EXISTS (SELECT FROM members m WHERE m.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM sign_ins s WHERE s.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM identities i WHERE i.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM messages t WHERE t.person_id = p.id)
+      AND NOT EXISTS (SELECT FROM decisions d WHERE d.person_id = p.id)
+    FOR UPDATE SKIP LOCKED);

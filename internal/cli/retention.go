@@ -83,7 +83,7 @@ func parseRetention(text string) (*v1.Retention, error) {
 }
 
 func describeRetention(retention *v1.Retention) string {
-	const subject = "Logs, transcripts, checkpoints, diffs and attachments are"
+	const subject = "Logs, transcripts, checkpoints, diffs, results and attachments are"
 	if retention.GetDays() == 0 {
 		return subject + " kept forever."
 	}

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Retention is how long a Session's log, checkpoint, transcript, diffs and attachments are kept.
+// Retention is how long a Session's log, checkpoint, transcript, diffs, results and attachments are kept.
 type Retention struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Counted from the end of the Session's last Run. 0 keeps them for ever.
