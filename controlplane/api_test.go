@@ -106,6 +106,11 @@ func TestARateLimitSaysWhenToRetry(t *testing.T) {
 	require.NoError(t, err)
 	refused(t, connect.CodeResourceExhausted, "one Organization", signIn(t, r.replica, token).GetOrganization, &v1.GetOrganizationRequest{})
 	other.mayRun()
+
+	revoked := r.owner("gone")
+	r.exec("DELETE FROM tokens")
+	revoked.isRefused("revoked")
+	refused(t, connect.CodeResourceExhausted, "one token", revoked.GetOrganization, &v1.GetOrganizationRequest{})
 }
 
 func TestOnlyATrustedProxySaysWhereACallCameFrom(t *testing.T) {
@@ -122,6 +127,7 @@ func TestOnlyATrustedProxySaysWhereACallCameFrom(t *testing.T) {
 		{direct, "203.0.113.7", "127.0.0.1"},
 		{proxied, "198.51.100.1, 203.0.113.7, 10.0.0.2", "203.0.113.7"},
 		{proxied, "2001:db8::1", "2001:db8::1"},
+		{proxied, "[2001:db8::2]:4711, 10.0.0.2:80", "2001:db8::2"},
 		{proxied, "nonsense", "127.0.0.1"},
 	} {
 		c.via.curl(api.SessionServiceCreateSessionProcedure, `{"task": "Work"}`, "X-Forwarded-For", c.header)
@@ -203,5 +209,5 @@ func TestTheAuditLogIsReadByAdmins(t *testing.T) {
 		"admin false api token.create true map[member:admin name:ci]",
 	}, read(&v1.ListAuditEntriesRequest{Actor: "Admin"}), "it outlasts the member and the token")
 	assert.Len(t, read(&v1.ListAuditEntriesRequest{Refused: true}), 2)
-	assert.Equal(t, []string{"owner false api member.remove true map[name:admin role:admin]"}, read(&v1.ListAuditEntriesRequest{Operation: "member.remove"}))
+	assert.Equal(t, []string{"owner false api member.remove true map[member:admin name:admin role:admin]"}, read(&v1.ListAuditEntriesRequest{Operation: "member.remove"}))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/devboxes/devboxes/internal/testenv/mcptest"
 	runnerv1 "github.com/devboxes/devboxes/proto/devboxes/runner/v1"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -52,6 +53,7 @@ func TestTheAuditLogHasEachChangeAndDenial(t *testing.T) {
 	call(t, p.DeleteSecret, &v1.DeleteSecretRequest{Name: "DB", Project: "api"})
 	// The mask leaves the model out, so it is never checked, and must not spoil the entry.
 	call(t, p.UpdateProject, updating(&v1.Project{Name: "api", Model: "\x00", Runner: "one"}, "runner"))
+	call(t, p.AllowHost, &v1.AllowHostRequest{Name: "api", Host: "files.example.com"})
 
 	entries := r.auditLog()
 	assert.Equal(t, []string{
@@ -64,6 +66,7 @@ func TestTheAuditLogHasEachChangeAndDenial(t *testing.T) {
 		`owner runner.create true {"name": "one"}`,
 		`owner secret.delete true {"name": "DB", "project": "api"}`,
 		`owner project.update true {"name": "api"}`,
+		`owner project.allow true {"host": "files.example.com", "name": "api"}`,
 	}, each(entries, auditEntry.String))
 
 	for _, address := range append(each(entries, func(e auditEntry) pqtype.Inet { return e.Address }), column[pqtype.Inet](r, "SELECT address FROM runners")...) {
@@ -71,4 +74,12 @@ func TestTheAuditLogHasEachChangeAndDenial(t *testing.T) {
 	}
 	assert.Equal(t, []string{"session.cancel"}, column[string](r, "SELECT operation FROM audit_entries WHERE target IS NULL"))
 	assert.Equal(t, []string{"session.create"}, column[string](r, "SELECT operation FROM audit_entries WHERE target ->> 'key' = $1", key))
+}
+
+func TestTheAuditLogKeepsNoQueryOfAURL(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	tracker := mcptest.Start(t, mcptest.Options{})
+	call(t, r.toolOwner().AddToolServer, &v1.AddToolServerRequest{Name: "tracker", Url: tracker.URL + "?key=" + hidden})
+	assert.Equal(t, []string{tracker.URL}, column[string](r, "SELECT target ->> 'url' FROM audit_entries WHERE operation = 'tool.add'"))
 }

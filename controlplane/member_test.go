@@ -76,3 +76,10 @@ func TestAChosenNameCannotStandInForAnotherMember(t *testing.T) {
 	r.exec("UPDATE people SET name = 'Member' WHERE name = $1", id)
 	refused(t, connect.CodeInvalidArgument, id+" (lead@example.com)", p.RemoveMember, &v1.RemoveMemberRequest{Member: "member"})
 }
+
+func TestABlankNamesNoMember(t *testing.T) {
+	t.Parallel()
+	p := start(t).owner("acme") // who has no address
+	refused(t, absent, "no member is", p.UpdateMember, &v1.UpdateMemberRequest{Member: " ", Role: owner})
+	refused(t, absent, "no member is", p.ListTokens, &v1.ListTokensRequest{Member: "\n"})
+}

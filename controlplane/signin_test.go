@@ -58,6 +58,22 @@ func TestTheOperatorsLinkSignsInAFirstOwnerOnce(t *testing.T) {
 	late.press("Sign in").shows(http.StatusNotFound, "has expired")
 }
 
+func TestHandingAnOrganizationToSomeoneGetsNoLinkToTheirAccount(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.owner("acme")
+	unaddressed, other := r.windowOf(people.LinkFor{OwnerOf: "acme"}).person(), r.owner("other")
+	call(t, unaddressed.AcceptInvitation, invitedBy(other.invite("heir@example.com", owner)))
+	call(t, other.LeaveOrganization, &v1.LeaveOrganizationRequest{})
+
+	for _, email := range []string{"", "former@other.example"} {
+		_, err := r.SignInLink(t.Context(), people.LinkFor{OwnerOf: "other", Email: email})
+		assert.ErrorContains(t, err, "came from acme")
+	}
+	assertConfined(t, r.windowOf(people.LinkFor{MemberOf: "other", Email: "heir@example.com"}).person(), "other", "acme")
+	assert.Len(t, r.windowOf(people.LinkFor{OwnerOf: "Acme"}).person().organizations(), 2)
+}
+
 func TestBehindHTTPSTheCookieIsBoundToItsHost(t *testing.T) {
 	t.Parallel()
 	const public = "https://devboxes.example.com"
@@ -109,6 +125,11 @@ func TestAMailedLinkRevealsNobodyAndIsLimited(t *testing.T) {
 
 	for i := range 6 {
 		assert.Equal(t, i < 5, call(t, owner.CreateInvitation, &v1.CreateInvitationRequest{Email: "pestered@example.com"}).GetMailed())
+	}
+
+	r.exec(`INSERT INTO mailings SELECT id::text, 'mail.invitation', now() + interval '1 day' FROM organizations, generate_series(1, 992)`)
+	for i, email := range []string{"thousandth@example.com", "next@example.com"} {
+		assert.Equal(t, i == 0, call(t, owner.CreateInvitation, &v1.CreateInvitationRequest{Email: email}).GetMailed(), "an Organization has a limit too")
 	}
 }
 

@@ -1,12 +1,14 @@
 package controlplane_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -130,6 +132,24 @@ func TestRequiringAProviderHoldsAtOnceAndLocksNoOwnerOut(t *testing.T) {
 	keptOut(s.boss)
 	call(t, s.signedIn("owner@acme.example").DeleteSso, &v1.DeleteSsoRequest{})
 	device.session("API-1")
+}
+
+func TestAStreamEndsWithAPassThatItDidNotNeedAtFirst(t *testing.T) {
+	t.Parallel()
+	s := startTenantProvider(t)
+	s.boss.plainProject("api", remote)
+	s.pass(s.bossWindow, verified("boss", "boss@example.com"))
+	unhurried := signIn(t, s.addReplica(withLease(time.Hour)), s.boss.token)
+	ctx, cancel := context.WithTimeout(t.Context(), 14*time.Second) // before the replica would poll
+	defer cancel()
+	log, err := unhurried.StreamEvents(ctx, &v1.StreamEventsRequest{Key: s.boss.create("Work"), Follow: true})
+	require.NoError(t, err)
+	defer log.Close()
+	require.True(t, log.Receive())
+
+	s.exec(`WITH shortened AS (UPDATE sso_passes SET expires_at = now() + interval '1 second'), woken AS (UPDATE members SET role = role)
+		UPDATE sso_providers SET required = true`)
+	assert.Equal(t, denied, connect.CodeOf(endOf(log)))
 }
 
 func TestAnOrganizationsProviderIsCheckedWhenItIsSet(t *testing.T) {

@@ -222,6 +222,6 @@ func TestSigningKeysRotateOnEveryReplica(t *testing.T) {
 	restarted := r.addReplica()
 	token, err := restarted.OwnerToken(t.Context(), "acme")
 	require.NoError(t, err)
-	signIn(t, r.replica, token).mayRun()
+	assert.Len(t, call(t, signIn(t, r.replica, token).ListTokens, &v1.ListTokensRequest{}).GetTokens(), 1, "no dead one is listed")
 	signIn(t, restarted, old.token).isRefused("not valid")
 }

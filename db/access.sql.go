@@ -310,9 +310,11 @@ func (q *Queries) Notify(ctx context.Context, topic string) error {
 }
 
 const retireSigningKeys = `-- name: RetireSigningKeys :exec
-DELETE FROM signing_keys WHERE id < $1
+WITH revoked AS (DELETE FROM tokens), ended AS (DELETE FROM sign_ins)
+DELETE FROM signing_keys k WHERE k.id < $1
 `
 
+// Every token and sign-in goes too, so that none is listed, or keeps its name, as if it worked.
 func (q *Queries) RetireSigningKeys(ctx context.Context, id int32) error {
 	_, err := q.db.Exec(ctx, retireSigningKeys, id)
 	return err

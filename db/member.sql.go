@@ -25,7 +25,7 @@ func (q *Queries) AddServiceAccount(ctx context.Context, organizationID uuid.UUI
 
 const findMembers = `-- name: FindMembers :many
 SELECT organization_id, id, name, email, role, service, created_at FROM roster r
-WHERE r.organization_id = $1 AND (lower($2) IN (r.id::text, r.email) OR lower(r.name) = lower($2) AND position('@' IN $2) = 0 AND NOT EXISTS (
+WHERE r.organization_id = $1 AND (lower($2) IN (r.id::text, nullif(r.email, '')) OR lower(r.name) = lower($2) AND position('@' IN $2) = 0 AND NOT EXISTS (
     SELECT FROM members m WHERE m.organization_id = $1 AND m.person_id::text = lower($2)))
 LIMIT 5
 `

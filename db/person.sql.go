@@ -46,20 +46,29 @@ func (q *Queries) EnsurePerson(ctx context.Context, name string, email string) (
 }
 
 const getFirstOwner = `-- name: GetFirstOwner :one
-SELECT p.id, p.email, p.local FROM members m JOIN organizations o ON o.id = m.organization_id JOIN people p ON p.id = m.person_id
+SELECT p.id, p.email, p.local,
+       (SELECT f.name FROM members e JOIN organizations f ON f.id = e.organization_id WHERE e.person_id = p.id ORDER BY e.created_at LIMIT 1)::text AS origin
+FROM members m JOIN organizations o ON o.id = m.organization_id JOIN people p ON p.id = m.person_id
 WHERE o.name = lower($1) AND m.role = 'owner' AND NOT p.service ORDER BY m.created_at LIMIT 1
 `
 
 type GetFirstOwnerRow struct {
-	ID    uuid.UUID
-	Email string
-	Local bool
+	ID     uuid.UUID
+	Email  string
+	Local  bool
+	Origin string
 }
 
+// Their origin is the Organization that they have belonged to longest.
 func (q *Queries) GetFirstOwner(ctx context.Context, organization string) (GetFirstOwnerRow, error) {
 	row := q.db.QueryRow(ctx, getFirstOwner, organization)
 	var i GetFirstOwnerRow
-	err := row.Scan(&i.ID, &i.Email, &i.Local)
+	err := row.Scan(
+		&i.ID,
+		&i.Email,
+		&i.Local,
+		&i.Origin,
+	)
 	return i, err
 }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
+	"buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	"github.com/google/uuid"
 	"github.com/sqlc-dev/pqtype"
 	"google.golang.org/protobuf/proto"
@@ -22,7 +24,7 @@ var identifying = []protoreflect.Name{"name", "key", "project", "model", "url", 
 
 // audit records a person's change, or a refusal of one. The change stands even if this fails.
 // The target comes from the first message that names one. That should be the response, since a
-// request may hold fields that were ignored, and so never checked.
+// request may hold fields that were ignored, and so never checked. Its required ones never are.
 func (g *Guard) audit(ctx context.Context, caller Caller, op operation.Operation, allowed bool, messages ...proto.Message) {
 	if caller.Runner.Valid || caller.Organization == uuid.Nil {
 		return
@@ -32,9 +34,7 @@ func (g *Guard) audit(ctx context.Context, caller Caller, op operation.Operation
 
 	fields := Target{}
 	for _, message := range messages {
-		if identify(message.ProtoReflect(), fields); len(fields) > 0 {
-			break
-		}
+		identify(message.ProtoReflect(), fields, len(fields) > 0)
 	}
 	err := Record(ctx, g.Store.Queries, caller, op.GetName(), allowed, fields)
 	if err != nil {
@@ -59,15 +59,19 @@ func Record(ctx context.Context, q *db.Queries, caller Caller, operation string,
 	})
 }
 
-func identify(message protoreflect.Message, into Target) {
+// identify adds a message's identifying fields. To amend, it adds only required ones that are lacking.
+func identify(message protoreflect.Message, into Target, amend bool) {
 	for field, value := range message.Range {
 		switch {
 		case field.IsList(), field.IsMap(), field.Options().(*descriptorpb.FieldOptions).GetDebugRedact():
+		case amend && (into[field.Name()] != "" || !proto.GetExtension(field.Options(), validate.E_Field).(*validate.FieldRules).GetRequired()):
 		case field.Message() != nil:
-			identify(value.Message(), into)
+			identify(value.Message(), into, amend)
 		case !slices.Contains(identifying, field.Name()):
 		case field.Enum() != nil:
 			into[field.Name()] = operation.RoleName(v1.Role(value.Enum()))
+		case field.Name() == "url":
+			into[field.Name()], _, _ = strings.Cut(value.String(), "?") // a query may hold a key
 		default:
 			into[field.Name()] = value.String()
 		}

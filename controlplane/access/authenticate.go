@@ -18,24 +18,43 @@ func errBadToken() error {
 
 // authenticate costs one query. A personal call is not tied to an Organization.
 func (g *Guard) authenticate(ctx context.Context, header http.Header, personal bool) (Caller, error) {
-	if origin, _ := pipe.From(ctx); origin.Delegate != nil {
-		d := origin.Delegate
-		grant := Grant{Operations: append([]string{}, d.Operations...), Projects: d.Projects}
-		return Caller{Organization: d.Organization, Name: d.Name, Role: v1.Role_ROLE_MEMBER, Grant: grant}, nil
-	}
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return Caller{}, refuse.Unknown("no token was sent; set the header Authorization: Bearer TOKEN")
-	}
-	c, err := g.Signer.verify(ctx, strings.TrimSpace(token))
+	c, err := g.bearer(ctx, header)
 	if err != nil {
 		return Caller{}, err
 	}
+	return g.holder(ctx, c, header, personal)
+}
+
+// authenticateCall is authenticate for an operation. It counts the call before the query, so that a
+// credential that is past its rate, even a revoked one, costs the database nothing.
+func (g *Guard) authenticateCall(ctx context.Context, origin pipe.Origin, header http.Header, personal bool) (Caller, error) {
+	if d := origin.Delegate; d != nil {
+		grant := Grant{Operations: append([]string{}, d.Operations...), Projects: d.Projects}
+		return Caller{Organization: d.Organization, Name: d.Name, Role: v1.Role_ROLE_MEMBER, Grant: grant}, nil
+	}
+	c, err := g.bearer(ctx, header)
+	if err != nil {
+		return Caller{}, err
+	}
+	if err := g.Rates.chargeCredential(c); err != nil {
+		return Caller{}, err
+	}
+	return g.holder(ctx, c, header, personal)
+}
+
+func (g *Guard) bearer(ctx context.Context, header http.Header) (credential, error) {
+	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return credential{}, refuse.Unknown("no token was sent; set the header Authorization: Bearer TOKEN")
+	}
+	return g.Signer.verify(ctx, strings.TrimSpace(token))
+}
+
+func (g *Guard) holder(ctx context.Context, c credential, header http.Header, personal bool) (caller Caller, err error) {
 	organization := strings.TrimSpace(header.Get(v1.OrganizationHeader))
 	if organization != "" && !organizationName.MatchString(organization) {
 		return Caller{}, refuse.Invalid("the header %s does not hold an Organization's name", v1.OrganizationHeader)
 	}
-	var caller Caller
 	switch c.audience {
 	case RunnerAudience:
 		caller, err = g.runner(ctx, c)

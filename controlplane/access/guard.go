@@ -75,12 +75,12 @@ func (g *Guard) identify(ctx context.Context, op operation.Operation, origin pip
 	if op.GetOpen() {
 		return Caller{Address: address, Channel: origin.Channel}, g.Rates.chargeAddress(address.IPNet.IP)
 	}
-	caller, err := g.authenticate(ctx, header, op.GetPersonal())
+	caller, err := g.authenticateCall(ctx, origin, header, op.GetPersonal())
 	if err != nil {
 		return caller, err
 	}
 	caller.Address, caller.Channel = address, origin.Channel
-	if err := g.Rates.charge(caller); err != nil {
+	if err := g.Rates.chargeOrganization(caller); err != nil {
 		return caller, err
 	}
 	if err = caller.Authorize(op); err != nil {

@@ -65,13 +65,18 @@ func NewRates(perSecond float64) Rates {
 	return Rates{newBuckets[uuid.UUID](perSecond), newBuckets[uuid.UUID](perSecond * rateFactor), newBuckets[netip.Prefix](perSecond / rateFactor)}
 }
 
-// charge counts a person's call. A Runner is bounded by its tunnel, and a delegate by what drives it.
-func (r Rates) charge(caller Caller) error {
-	if !caller.Person.Valid {
+// chargeCredential counts a person's call. A Runner is bounded by its tunnel.
+func (r Rates) chargeCredential(c credential) error {
+	if c.audience == RunnerAudience {
 		return nil
 	}
-	if err := r.credentials.take(caller.credential(), "one token or sign-in"); err != nil || caller.Organization == uuid.Nil {
-		return err
+	return r.credentials.take(c.id, "one token or sign-in")
+}
+
+// chargeOrganization counts its members' calls. A delegate is bounded by what drives it.
+func (r Rates) chargeOrganization(caller Caller) error {
+	if !caller.Person.Valid || caller.Organization == uuid.Nil {
+		return nil
 	}
 	return r.organizations.take(caller.Organization, "one Organization")
 }

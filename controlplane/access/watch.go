@@ -53,14 +53,15 @@ func (g *Guard) watch(ctx context.Context, op operation.Operation, header http.H
 		changes := g.Hub.Subscribe(wake.Access(caller.Person.UUID), wake.Access(caller.Organization), wake.EveryonesAccess)
 		defer changes.Close()
 		// The first check covers the moment between admitting the call and subscribing.
-		for {
-			if err := g.recheck(ctx, op, header, caller); err != nil {
+		for now := caller; ; {
+			var err error
+			if now, err = g.recheck(ctx, op, header, now); err != nil {
 				end(err)
 				return
 			}
 			limit := time.Hour
-			if caller.Expires != nil {
-				limit = max(time.Until(*caller.Expires), 100*time.Millisecond) // the database's clock decides
+			if now.Expires != nil {
+				limit = max(time.Until(*now.Expires), 100*time.Millisecond) // the database's clock decides
 			}
 			if changes.WaitAtMost(ctx, limit) != nil {
 				return
@@ -76,8 +77,9 @@ func (g *Guard) watch(ctx context.Context, op operation.Operation, header http.H
 	return err
 }
 
-// recheck returns only refusals. A database that cannot answer has nothing to stream either.
-func (g *Guard) recheck(ctx context.Context, op operation.Operation, header http.Header, was Caller) error {
+// recheck returns the Caller as they are now, since a pass moves their expiry. Its errors are only
+// refusals: a database that cannot answer has nothing to stream either.
+func (g *Guard) recheck(ctx context.Context, op operation.Operation, header http.Header, was Caller) (Caller, error) {
 	header = header.Clone()
 	header.Set(v1.OrganizationHeader, was.OrganizationName) // they may have joined a second one since
 	// Cancelling a query costs its connection, and most calls that end are short.
@@ -87,8 +89,8 @@ func (g *Guard) recheck(ctx context.Context, op operation.Operation, header http
 	if err == nil {
 		err = now.Authorize(op)
 	}
-	if _, refused := refuse.Reason(err); refused {
-		return err
+	if _, refused := refuse.Reason(err); err != nil && !refused {
+		return was, nil //nolint:nilerr // it is no refusal
 	}
-	return nil
+	return now, err
 }

@@ -50,7 +50,11 @@ func (s *Service) CreateInvitation(ctx context.Context, req *v1.CreateInvitation
 		if err := tx.SetInvitation(ctx, row); err != nil || s.Config.Mail == nil {
 			return err
 		}
-		res.Mailed, err = queueMail(ctx, tx, email, invitationMail{row.Digest}, day)
+		job := invitationMail{row.Digest}
+		if ok, err := countMail(ctx, tx, caller.Organization.String(), job, day, maxInvitationMails); err != nil || !ok {
+			return err
+		}
+		res.Mailed, err = queueMail(ctx, tx, email, job, day)
 		return err
 	})
 }
@@ -73,7 +77,7 @@ type invitationMail struct {
 func (invitationMail) Kind() string { return "mail.invitation" }
 
 func (invitationMail) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: mailQueue, MaxAttempts: 12}
+	return river.InsertOpts{Queue: mailQueue, MaxAttempts: 12, Priority: 2} // someone is waiting for a sign-in link
 }
 
 func (s *Service) mailInvitation(ctx context.Context, job *river.Job[invitationMail]) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -80,9 +81,14 @@ func findOwner(ctx context.Context, tx db.Tx, organization string, link *db.Crea
 	switch {
 	case db.Missing(err):
 		return fmt.Errorf("no Organization is named %q", organization)
-	case err != nil, link.Email == owner.Email, link.Email == "" && owner.Local:
+	case err != nil:
 		return err
-	case owner.Email != "": // an Organization chooses its owners, so the operator must see whose account this opens
+	// An Organization chooses its owners, so the operator must see whose account this opens.
+	case owner.Email == "" && !strings.EqualFold(owner.Origin, organization):
+		return fmt.Errorf("the first owner of %s has no address and came from %s, which their link would open too; --member-of gives one for %[1]s alone", organization, owner.Origin)
+	case link.Email == owner.Email, link.Email == "" && owner.Local:
+		return nil
+	case owner.Email != "":
 		return fmt.Errorf("the first owner of %s is %s; give that address to sign them in", organization, owner.Email)
 	}
 	given, err := tx.GivePersonEmail(ctx, link.Email, owner.ID)

@@ -20,6 +20,8 @@ const (
 	mailWorkers = 4
 	// maxMails of one kind go to one address in that kind's window.
 	maxMails = 5
+	// maxInvitationMails go out for one Organization in a day, so that it cannot spam through the operator's server.
+	maxInvitationMails = 1000
 )
 
 // Encryption is how the connection to an SMTP server is protected.
@@ -46,14 +48,19 @@ type Mail struct {
 
 // queueMail reports false, and queues nothing, if the address has had its fill of that kind.
 func queueMail(ctx context.Context, tx db.Tx, email string, job river.JobArgs, window time.Duration) (bool, error) {
-	if err := tx.LockMailbox(ctx, email); err != nil {
-		return false, err
-	}
-	counted, err := tx.CountMailing(ctx, db.CountMailingParams{Email: email, Kind: job.Kind(), ExpiresAt: time.Now().Add(window), Most: maxMails})
-	if err != nil || counted == 0 {
+	if ok, err := countMail(ctx, tx, email, job, window, maxMails); err != nil || !ok {
 		return false, err
 	}
 	return true, jobs.Insert(ctx, tx, job)
+}
+
+// countMail reports whether a recipient's address, or a sending Organization's id, has room for one more.
+func countMail(ctx context.Context, tx db.Tx, party string, job river.JobArgs, window time.Duration, most int64) (bool, error) {
+	if err := tx.LockMailbox(ctx, party); err != nil {
+		return false, err
+	}
+	counted, err := tx.CountMailing(ctx, db.CountMailingParams{Email: party, Kind: job.Kind(), ExpiresAt: time.Now().Add(window), Most: most})
+	return counted > 0, err
 }
 
 // send is the end of a job. Only the operator can be told of a failure.

@@ -11,7 +11,9 @@ SELECT * FROM signing_keys WHERE id = $1;
 SELECT * FROM signing_keys ORDER BY id DESC LIMIT 1;
 
 -- name: RetireSigningKeys :exec
-DELETE FROM signing_keys WHERE id < $1;
+-- Every token and sign-in goes too, so that none is listed, or keeps its name, as if it worked.
+WITH revoked AS (DELETE FROM tokens), ended AS (DELETE FROM sign_ins)
+DELETE FROM signing_keys k WHERE k.id < $1;
 
 -- name: CreateOrganization :one
 INSERT INTO organizations (name) VALUES (lower(@name)) ON CONFLICT DO NOTHING RETURNING id;

@@ -10,7 +10,7 @@ ORDER BY lower(name), id LIMIT @most;
 -- name: FindMembers :many
 -- People choose their own names, so a name counts only where nobody has that id or address.
 SELECT * FROM roster r
-WHERE r.organization_id = @organization_id AND (lower(@who) IN (r.id::text, r.email) OR lower(r.name) = lower(@who) AND position('@' IN @who) = 0 AND NOT EXISTS (
+WHERE r.organization_id = @organization_id AND (lower(@who) IN (r.id::text, nullif(r.email, '')) OR lower(r.name) = lower(@who) AND position('@' IN @who) = 0 AND NOT EXISTS (
     SELECT FROM members m WHERE m.organization_id = @organization_id AND m.person_id::text = lower(@who)))
 LIMIT 5;
 

@@ -11,7 +11,10 @@ SELECT (EXISTS (SELECT FROM people p JOIN members m ON m.person_id = p.id WHERE 
      OR EXISTS (SELECT FROM open_invitations i WHERE i.email = @email))::boolean;
 
 -- name: GetFirstOwner :one
-SELECT p.id, p.email, p.local FROM members m JOIN organizations o ON o.id = m.organization_id JOIN people p ON p.id = m.person_id
+-- Their origin is the Organization that they have belonged to longest.
+SELECT p.id, p.email, p.local,
+       (SELECT f.name FROM members e JOIN organizations f ON f.id = e.organization_id WHERE e.person_id = p.id ORDER BY e.created_at LIMIT 1)::text AS origin
+FROM members m JOIN organizations o ON o.id = m.organization_id JOIN people p ON p.id = m.person_id
 WHERE o.name = lower(@organization) AND m.role = 'owner' AND NOT p.service ORDER BY m.created_at LIMIT 1;
 
 -- name: GivePersonEmail :execrows

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,13 +22,13 @@ var memberRoles = choices[v1.Role]{
 func (a *app) member() *cobra.Command {
 	return group("member", "Manage who belongs to the Organization",
 		a.memberList(nil, "List people and service accounts", "Nobody matches."), a.memberRole(),
-		a.memberRemove("remove MEMBER", "Remove a member, by address or name, and revoke their tokens"))
+		a.memberRemove("remove MEMBER", "Remove a member, by address or name, and revoke their tokens", removeMember))
 }
 
 func (a *app) serviceAccount() *cobra.Command {
 	return group("service-account", "Manage members that are no person, for CI", a.serviceAccountCreate(),
 		a.memberList(new(true), "List service accounts", "No service accounts yet. Add one with `devboxes service-account create NAME`."),
-		a.memberRemove("delete NAME", "Delete a service account, and revoke its tokens"))
+		a.memberRemove("delete NAME", "Delete a service account, and revoke its tokens", removeServiceAccount))
 }
 
 func (a *app) memberList(service *bool, short, none string) *cobra.Command {
@@ -72,11 +74,30 @@ func (a *app) memberRole() *cobra.Command {
 	}
 }
 
-func (a *app) memberRemove(use, short string) *cobra.Command {
+func removeMember(ctx context.Context, client *api.Client, who string) (*v1.RemoveMemberResponse, error) {
+	return client.Members.RemoveMember(ctx, &v1.RemoveMemberRequest{Member: who})
+}
+
+// removeServiceAccount goes by id, since a person may have the same name.
+func removeServiceAccount(ctx context.Context, client *api.Client, name string) (*v1.RemoveMemberResponse, error) {
+	name = strings.TrimSpace(name)
+	accounts, err := everyPage(ctx, client.Members.ListMembers, &v1.ListMembersRequest{Query: name, Service: new(true), PageSize: maxPage})
+	if err != nil {
+		return nil, err
+	}
+	for _, account := range accounts.GetMembers() {
+		if strings.EqualFold(account.GetName(), name) {
+			return removeMember(ctx, client, account.GetId())
+		}
+	}
+	return nil, fmt.Errorf("no service account is named %q; `devboxes service-account list` shows them", name)
+}
+
+func (a *app) memberRemove(use, short string, remove func(context.Context, *api.Client, string) (*v1.RemoveMemberResponse, error)) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Short: short, ValidArgsFunction: a.firstArgument(memberNames),
 		RunE: a.remote(func(ctx context.Context, client *api.Client, args []string) error {
-			response, err := client.Members.RemoveMember(ctx, &v1.RemoveMemberRequest{Member: args[0]})
+			response, err := remove(ctx, client, args[0])
 			if err != nil {
 				return err
 			}

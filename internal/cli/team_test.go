@@ -59,7 +59,10 @@ func TestMembersAreListedWholeAndManaged(t *testing.T) {
 	_, err = conn.Exec(t.Context(), `WITH added AS (INSERT INTO people (name, local, service) SELECT 'bot' || n, false, true FROM generate_series(1, 600) n RETURNING id)
 		INSERT INTO members (organization_id, person_id, role) SELECT o.id, added.id, 'viewer' FROM organizations o, added`)
 	require.NoError(t, err)
-	r.ok("service-account", "delete", "ci")
+	_, err = conn.Exec(t.Context(), "UPDATE people SET name = 'ci' WHERE NOT service")
+	require.NoError(t, err)
+	r.ok("service-account", "delete", "CI")
+	assert.Contains(t, r.fails(1, "service-account", "delete", "ci"), "no service account is named", "that is a person")
 	listed := &v1.ListMembersResponse{}
 	r.decode(listed, "service-account", "list")
 	assert.Equal(t, "600 ", fmt.Sprint(len(listed.GetMembers()), " ", listed.GetNextPageToken()))
