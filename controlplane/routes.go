@@ -43,6 +43,7 @@ func (s *Server) routes(life context.Context) http.Handler {
 	_, uploads := api.NewSessionServiceHandler(services.sessions, guarded(guard, maxUploadBytes))
 	mux.Handle(api.SessionServiceCreateSessionProcedure, uploads)
 	mux.Handle(api.SessionServiceSendMessageProcedure, uploads)
+	mux.Handle(api.NewBatchServiceHandler(services.sessions, options))
 	mux.Handle(api.NewRunnerServiceHandler(services.runners, options))
 	mux.Handle(api.NewSecretServiceHandler(services.secrets, options))
 	mux.Handle(api.NewProviderServiceHandler(services.providers, options))

@@ -110,7 +110,7 @@ func assemble(ctx context.Context, store *db.Store, config Config) (*services, e
 		(&team.Service{Host: host}).Mount(),
 		(&federation.Service{Host: host}).Mount(),
 		(&schedule.Service{Host: host}).Mount(),
-		(&notifier.Service{Host: host, Sessions: s.sessions}).Mount(),
+		(&notifier.Service{Host: host}).Mount(),
 	)
 	if err != nil {
 		return nil, err

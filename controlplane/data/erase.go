@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -43,6 +44,9 @@ func (s *Service) EraseSession(ctx context.Context, req *v1.EraseSessionRequest)
 			res.PullRequests = append(res.PullRequests, pull.URL)
 		}
 		if err := tx.DeleteSessions(ctx, organization, ids); err != nil {
+			return err
+		}
+		if err := wake.Log(session.ID).Notify(ctx, tx); err != nil {
 			return err
 		}
 		return deleteJobs(ctx, tx, session.ID)

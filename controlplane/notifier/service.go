@@ -16,7 +16,6 @@ import (
 	"github.com/devboxes/devboxes/controlplane/internal/plug"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
 	"github.com/devboxes/devboxes/controlplane/project"
-	"github.com/devboxes/devboxes/controlplane/session"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
@@ -25,7 +24,6 @@ import (
 // Service serves NotifierService.
 type Service struct {
 	*plug.Host
-	Sessions *session.Service
 
 	slots slots
 }
@@ -33,7 +31,6 @@ type Service struct {
 // Mount attaches the capability to its replica.
 func (s *Service) Mount() error {
 	s.Mux.Handle(api.NewNotifierServiceHandler(s, s.Guarded))
-	s.Mux.Handle(api.NewBatchServiceHandler(s.Sessions, s.Guarded))
 	s.Every(time.Hour, "forget old deliveries", s.forget)
 	s.Queues[announce.Queue] = river.QueueConfig{MaxWorkers: senders}
 	return river.AddWorkerSafely(s.Workers, river.WorkFunc(s.deliver))

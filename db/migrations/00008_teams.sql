@@ -82,7 +82,7 @@ CREATE INDEX keyed_calls_age ON keyed_calls (created_at);
 CREATE FUNCTION forget_answers() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE keyed_calls SET sealed_answer = NULL
-    WHERE organization_id IN (SELECT organization_id FROM gone) AND operation ~ '^(session|schedule)\.' AND sealed_answer IS NOT NULL;
+    WHERE organization_id IN (SELECT organization_id FROM gone) AND operation ~ '^(session|schedule|workspace)\.' AND sealed_answer IS NOT NULL;
     RETURN NULL;
 END $$;
 -- +goose StatementEnd
