@@ -61,7 +61,7 @@ func TestATokenRunsOnlyWhatItWasGrantedAndTheRoleStillAllows(t *testing.T) {
 
 	call(t, p.UpdateMember, &v1.UpdateMemberRequest{Member: "member", Role: viewer})
 	refused(t, denied, "session.create needs the role member", ci.CreateSession, &v1.CreateSessionRequest{Task: "More"})
-	assert.Equal(t, []string{"organization.get", "session.get"}, ci.mayRun())
+	assert.Equal(t, []string{"organization.get", "session.get", "token.exchange"}, ci.mayRun())
 
 	call(t, p.UpdateMember, &v1.UpdateMemberRequest{Member: "member", Role: member})
 	all := maker.delegated(granting("all", "*"))

@@ -81,7 +81,7 @@ func (s stage) delegate(t *testing.T, req *v1.CreateTokenRequest) string {
 
 func TestEveryOperationRefusesAllButItsCallers(t *testing.T) {
 	t.Parallel()
-	r := start(t)
+	r := start(t, withLease(time.Hour)) // which outlasts the walk
 	s, everything := newStage(t, r, mark), []string{"*"}
 	s.furnished.owner.project(&v1.Project{Name: "elsewhere"})
 	wide := s.delegate(t, &v1.CreateTokenRequest{Operations: everything})
@@ -171,7 +171,7 @@ func (s stage) tryOutsiders(t *testing.T, c rpc, elsewhere string) {
 
 func TestEveryOperationAdmitsItsCallersAndKeepsPrivateValuesSo(t *testing.T) {
 	t.Parallel()
-	r := start(t)
+	r := start(t, withLease(time.Hour)) // which outlasts the walk
 	unchanged, private := newStage(t, r, mark), []string{hidden}
 	// The diff is for the Organization's people, and the rest for the Run's holder.
 	reveal := []string{"session.diff", "dispatch.claim", "dispatch.load"}
@@ -218,7 +218,7 @@ func TestEveryOperationAdmitsItsCallersAndKeepsPrivateValuesSo(t *testing.T) {
 
 func TestOperationsWithNoRoleAdmitTheirCallers(t *testing.T) {
 	t.Parallel()
-	r := start(t)
+	r := start(t, withLease(time.Hour)) // which outlasts the walk
 	s := newStage(t, r, mark)
 	for _, c := range everyRPC() {
 		if c.GetPersonal() {
