@@ -61,7 +61,7 @@ func TestATokenRunsOnlyWhatItWasGrantedAndTheRoleStillAllows(t *testing.T) {
 
 	call(t, p.UpdateMember, &v1.UpdateMemberRequest{Member: "member", Role: viewer})
 	refused(t, denied, "session.create needs the role member", ci.CreateSession, &v1.CreateSessionRequest{Task: "More"})
-	assert.Equal(t, []string{"organization.get", "session.get"}, ci.mayRun())
+	assert.Equal(t, []string{"organization.get", "session.get", "token.exchange"}, ci.mayRun())
 
 	call(t, p.UpdateMember, &v1.UpdateMemberRequest{Member: "member", Role: member})
 	all := maker.delegated(granting("all", "*"))
@@ -222,6 +222,6 @@ func TestSigningKeysRotateOnEveryReplica(t *testing.T) {
 	restarted := r.addReplica()
 	token, err := restarted.OwnerToken(t.Context(), "acme")
 	require.NoError(t, err)
-	signIn(t, r.replica, token).mayRun()
+	assert.Len(t, call(t, signIn(t, r.replica, token).ListTokens, &v1.ListTokensRequest{}).GetTokens(), 1, "no dead one is listed")
 	signIn(t, restarted, old.token).isRefused("not valid")
 }
