@@ -58,6 +58,13 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const log of document.querySelectorAll(".lines.live")) log.scrollTop = log.scrollHeight;
 });
 
+// A change that comes while the live region is being fetched is raised again for its replacement,
+// since htmx drops a waiting request whose element has gone.
+let behind = false;
+document.addEventListener("changed", () => (behind = true), { capture: true });
+document.addEventListener("htmx:beforeRequest", (event) => (behind &&= event.detail.target.id !== "live"));
+document.addEventListener("htmx:load", (event) => behind && event.target.id === "live" && htmx.trigger(document.body, "changed"));
+
 // A live region is not replaced under someone who has begun to fill it in.
 document.addEventListener("input", (event) => event.target.closest("#live")?.classList.add("edited"));
 document.addEventListener("htmx:beforeSwap", (event) => {
