@@ -18,9 +18,10 @@ setup: ## install what the tests and the demo need
 demo: setup build ## watch a task become a pull request
 	@go run ./internal/demo
 
+# Many tests wait for a lease or for Gitea, so four at once suit even two cores.
 test: ## every test, on real Postgres, Docker, bubblewrap and Gitea
 	@scripts/setup --clients
-	go test -vet=off -timeout 15m ./...
+	go test -vet=off -timeout 20m -parallel 4 ./...
 
 bench: setup build ## each figure of docs/performance.md, beside its baseline
 	@go run ./internal/bench

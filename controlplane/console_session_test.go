@@ -123,7 +123,7 @@ func TestASessionIsSteeredFromItsPage(t *testing.T) {
 	finding := func(id string) *v1.Event {
 		return &v1.Event{Step: "build", Kind: &v1.Event_Found{Found: &v1.Finding{Id: id, Text: "About " + id}}}
 	}
-	run.append(0, stepStarted("build", 1), finding("F1"), finding("F2"), turn("build", "zebra/large", &v1.Usage{Turns: 1, CostMicros: new(int64(1_500_000))}),
+	run.append(0, buildStarted(1), finding("F1"), finding("F2"), turn("build", "zebra/large", &v1.Usage{Turns: 1, CostMicros: new(int64(1_500_000))}),
 		&v1.Event{Step: "build", Kind: &v1.Event_Answered{Answered: &v1.Answer{Id: "F1", Text: "It is meant so"}}},
 		&v1.Event{Step: "build", Kind: &v1.Event_HostVisited{HostVisited: &v1.HostVisit{Host: "cdn.example.com", Refusal: "not allowed", Allowable: true}}},
 		&v1.Event{Step: "build", Kind: &v1.Event_StepFinished{StepFinished: &v1.StepFinished{Outcome: "failed", Results: []*v1.Result{{Name: "plan", Text: "First *this*"}}}}})
@@ -150,7 +150,7 @@ func TestAHugeLogAndDiffArePaged(t *testing.T) {
 	run := p.runner("one").claim()
 	var events []*v1.Event
 	for visit := range int32(600) {
-		events = append(events, stepStarted("build", visit+1))
+		events = append(events, buildStarted(visit+1))
 	}
 	var lines []string
 	for i := range 2500 {

@@ -87,7 +87,7 @@ func TestWithNoMailAnInvitationAdmitsAGuestOfOneOrganization(t *testing.T) {
 
 	invited := call(t, boss.CreateInvitation, &v1.CreateInvitationRequest{Email: address, Role: owner})
 	assert.False(t, invited.GetMailed())
-	b := r.window().open(invited.GetLink()).press("Join", "name", "Guest").landsIn("acme", "owner")
+	b := r.window().open(invited.GetLink()).press("Join", "name", "Guest").landsInAcme("owner")
 	r.window().open(invited.GetLink()).shows(http.StatusNotFound, "no such invitation")
 	for _, guest := range []*person{b.person(), r.device(b), r.windowOf(people.LinkFor{Email: address, MemberOf: "acme"}).person()} {
 		assertConfined(t, guest, "acme", "other")

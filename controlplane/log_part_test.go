@@ -11,8 +11,8 @@ import (
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
-func stepStarted(step string, visit int32) *v1.Event {
-	return &v1.Event{Step: step, Kind: &v1.Event_StepStarted{StepStarted: &v1.StepStarted{Kind: "command", Visit: visit}}}
+func buildStarted(visit int32) *v1.Event {
+	return &v1.Event{Step: "build", Kind: &v1.Event_StepStarted{StepStarted: &v1.StepStarted{Kind: "command", Visit: visit}}}
 }
 
 func TestALogIsReadInPart(t *testing.T) {
@@ -21,7 +21,7 @@ func TestALogIsReadInPart(t *testing.T) {
 	p := r.acme()
 	key := p.create("Work") // events 1 and 2
 	run := p.runner("one").claim()
-	run.append(0, append(append([]*v1.Event{stepStarted("build", 1)}, output("a", "b", "c")...), stepStarted("build", 2))...)
+	run.append(0, append(append([]*v1.Event{buildStarted(1)}, output("a", "b", "c")...), buildStarted(2))...)
 	run.append(5, output("d")...)
 	read := func(req *v1.StreamEventsRequest) []int64 {
 		req.Key = key

@@ -208,12 +208,12 @@ func (b *window) shows(status int, words string) *window {
 	return b
 }
 
-// landsIn checks that the browser has come to an Organization's console, and with which role.
-func (b *window) landsIn(organization, role string) *window {
+// landsInAcme checks that the browser has come to that Organization's console, and with which role.
+func (b *window) landsInAcme(role string) *window {
 	b.t.Helper()
 	assert.Equal(b.t, http.StatusOK, b.status, b.text())
-	assert.Regexp(b.t, "^/o/"+organization+"(/start)?$", b.url.Path)
-	return b.open("/account").shows(http.StatusOK, organization+", as "+role)
+	assert.Regexp(b.t, "^/o/acme(/start)?$", b.url.Path)
+	return b.open("/account").shows(http.StatusOK, "acme, as "+role)
 }
 
 // token is empty if nobody is signed in.

@@ -31,7 +31,7 @@ func TestTheOperatorsLinkSignsInAFirstOwnerOnce(t *testing.T) {
 	assert.NotContains(t, r.dump(), path.Base(link))
 	assert.Empty(t, r.window().open(link).shows(http.StatusOK, "owner@acme.example").token(), "a mail scanner spends nothing")
 	assert.Empty(t, r.window().request(http.MethodPost, link, nil, "cross-site").token())
-	b := r.window().open(link).press("Sign in").landsIn("acme", "owner")
+	b := r.window().open(link).press("Sign in").landsInAcme("owner")
 	r.window().request(http.MethodPost, link, nil, "same-origin").shows(http.StatusNotFound, "was used")
 
 	p := b.person()
@@ -120,7 +120,7 @@ func TestAMailedLinkRevealsNobodyAndIsLimited(t *testing.T) {
 	b = r.window()
 	b.request(http.MethodPost, invited.GetLink(), url.Values{"name": {"Guest"}}, "same-origin").shows(http.StatusForbidden, "Sign in first")
 	b.open(invited.GetLink()).press("Mail me a link")
-	b.open(mail.next().link()).press("Sign in").press("Join as new@example.com").landsIn("acme", "admin")
+	b.open(mail.next().link()).press("Sign in").press("Join as new@example.com").landsInAcme("admin")
 	assert.NotContains(t, r.dump(), path.Base(invited.GetLink()))
 
 	for i := range 6 {
@@ -168,11 +168,11 @@ func TestGitHubProvesOnlyVerifiedAddresses(t *testing.T) {
 	as(1, "stranger@example.com", "owner@acme.example?").shows(http.StatusForbidden, "to invite stranger@example.com")
 	assert.Equal(t, []int{1}, column[int](r, "SELECT count(*) FROM people"), "a stranger leaves nothing")
 
-	as(2, "home@example.com", "Work@example.com").press("Join acme").landsIn("acme", "viewer")
+	as(2, "home@example.com", "Work@example.com").press("Join acme").landsInAcme("viewer")
 	assertProto(t, &v1.Person{Name: "octocat", Email: "work@example.com"}, as(2, "moved@example.com").person().self().GetPerson())
 	call(t, owner.RemoveMember, &v1.RemoveMemberRequest{Member: "work@example.com"})
 	as(2, "work@example.com").shows(http.StatusForbidden, "Only members and invited people")
-	as(3, "owner@acme.example").landsIn("acme", "owner")
+	as(3, "owner@acme.example").landsInAcme("owner")
 
 	for next, want := range map[string]string{
 		"/device?code=B": "/device?code=B", "https://elsewhere.example": "/", "//elsewhere.example": "/", `/\elsewhere.example`: "/",

@@ -55,7 +55,7 @@ func TestAnOrganizationsProviderOpensNothingElse(t *testing.T) {
 
 	s.boss.invite(address, admin)
 	s.pass(s.window(), verified("1", address).with("email_verified", false)).shows(http.StatusForbidden, "no verified")
-	namesake := s.pass(s.window(), verified("1", address)).landsIn("acme", "admin").person()
+	namesake := s.pass(s.window(), verified("1", address)).landsInAcme("admin").person()
 	assertConfined(t, namesake, "acme", "other")
 	assert.Equal(t, []string{"other"}, them.organizations(), "an address finds nobody")
 	call(t, s.boss.RemoveMember, &v1.RemoveMemberRequest{Member: address})

@@ -90,7 +90,7 @@ func (g *Guard) recheck(ctx context.Context, op operation.Operation, header http
 		err = now.Authorize(op)
 	}
 	if _, refused := refuse.Reason(err); err != nil && !refused {
-		return was, nil //nolint:nilerr // it is no refusal
+		return was, nil
 	}
 	return now, err
 }

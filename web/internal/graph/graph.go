@@ -12,10 +12,11 @@ import (
 
 // Sizes, in pixels.
 const (
-	NodeWidth, NodeHeight = 156, 24
-	pitch                 = 37
-	laneWidth             = 11
-	margin                = 2
+	NodeWidth  = 156
+	NodeHeight = 24
+	pitch      = 37
+	laneWidth  = 11
+	margin     = 2
 )
 
 // Layout is a drawing.
