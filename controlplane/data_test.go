@@ -79,7 +79,7 @@ func TestRetentionDeletesOnlyTheWorkOfIdleSessions(t *testing.T) {
 	assert.EqualValues(t, len(log)+1, left[0].GetSequence())
 	refused(t, connect.CodeFailedPrecondition, "retention period", p.GetDiff, &v1.GetDiffRequest{Key: idle})
 	refused(t, connect.CodeFailedPrecondition, "--base "+before.GetBranch(), p.SendMessage, &v1.SendMessageRequest{Key: idle, Text: "More"})
-	before.Attachments = nil
+	before.Attachments, before.LastEvent = nil, left[0].GetSequence()
 	assertProto(t, before, p.session(idle))
 	assertProto(t, measured.GetTotal(), call(t, p.GetInsights, &v1.GetInsightsRequest{Project: "api"}).GetTotal())
 	for _, table := range []string{"checkpoints", "attachments"} {

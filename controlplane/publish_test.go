@@ -216,8 +216,8 @@ func TestASessionIsOpenWhileAnyPullRequestIs(t *testing.T) {
 
 	hub.Merge("api", 1)
 	p.send("API-1", "One is open")
+	hub.failWith(outage) // first, or a poll could see it closed
 	set(forge.Closed)
-	hub.failWith(outage)
 	p.send("API-1", "Nothing else is known")
 	hub.mend()
 	refused(t, connect.CodeFailedPrecondition, "has ended", p.SendMessage, &v1.SendMessageRequest{Key: "API-1", Text: "None is open"})

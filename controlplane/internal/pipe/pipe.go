@@ -4,6 +4,8 @@ package pipe
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -55,7 +57,7 @@ func (p *Pipe) Client(origin Origin) connect.HTTPClient {
 		ours, theirs := net.Pipe()
 		select {
 		case p.dialed <- conn{theirs, origin}:
-			return ours, nil
+			return patient{ours}, nil
 		case <-p.closed:
 			return nil, net.ErrClosed
 		case <-ctx.Done():
@@ -74,6 +76,18 @@ func (c client) Do(r *http.Request) (*http.Response, error) {
 	r.Header.Set(v1.OrganizationHeader, c.origin.Organization)
 	r.Header.Del("Accept-Encoding") // compressing gains nothing in memory
 	return c.transport.RoundTrip(r)
+}
+
+// patient drops what the server will not read. The Guard refuses before it reads a body, and net/http
+// would report the failed write in place of that refusal.
+type patient struct{ net.Conn }
+
+func (p patient) Write(data []byte) (int, error) {
+	n, err := p.Conn.Write(data)
+	if errors.Is(err, io.ErrClosedPipe) {
+		return len(data), nil
+	}
+	return n, err
 }
 
 type conn struct {
