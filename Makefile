@@ -19,7 +19,7 @@ demo: setup build ## watch a task become a pull request
 	@go run ./internal/demo
 
 # Many tests wait for a lease or for Gitea, so four at once suit even two cores.
-test: ## every test, on real Postgres, Docker, bubblewrap and Gitea
+test: ## every test, on real Postgres, Docker, bubblewrap, Gitea and Chromium
 	@scripts/setup --clients
 	go test -vet=off -timeout 20m -parallel 4 ./...
 

@@ -11,6 +11,11 @@ import (
 	"github.com/devboxes/devboxes/internal/testenv/browsertest"
 )
 
+// post sends a form that the page does not have, and returns the status.
+func post(tab *browsertest.Tab, path string, form url.Values) int {
+	return browsertest.Eval[int](tab, `async (path, form) => (await fetch(path, {method: "POST", body: new URLSearchParams(form)})).status`, path, form.Encode())
+}
+
 func TestConsoleAQuestionAndAnApproval(t *testing.T) {
 	w, owner := newConsole(t)
 	origin := w.project()
@@ -80,7 +85,7 @@ steps:
 	owner.Shows(`.graph [data-step=paint]`, "2 of 3")
 
 	homeStayed()
-	viewerOnlyReads(w, viewer, key)
+	viewerOnlyReads(w, viewer, key, second)
 	viewer.Visit(w.url + homePath)
 	atHome("Waiting for a person", "Is it dry?")
 
@@ -94,8 +99,8 @@ steps:
 	assert.Equal(t, "coat\ncoat", origin.file(w.session(key).GetBranch(), "wall"))
 }
 
-// viewerOnlyReads finds no control on any screen.
-func viewerOnlyReads(w *world, viewer *browsertest.Tab, key string) {
+// viewerOnlyReads finds no control on any screen, and tries those of a paused Session anyway.
+func viewerOnlyReads(w *world, viewer *browsertest.Tab, key, pause string) {
 	t := w.t
 	routes := w.crawl(viewer, func(address *url.URL) {
 		if address.Path != "/account" { // which is the person's own
@@ -108,4 +113,9 @@ func viewerOnlyReads(w *world, viewer *browsertest.Tab, key string) {
 	viewer.Visit(w.url + sessionPath + key)
 	viewer.Shows("#now", "Is it dry?")
 	assert.Empty(t, viewer.Texts("main button, main textarea"), "nor does the stream bring any")
+	for _, do := range []string{"reply", "approve", "waive", "reject", "cancel", "retry", "merge", "allow", "erase"} {
+		assert.Equal(t, http.StatusForbidden, post(viewer, sessionPath+key, url.Values{"do": {do}, "pause": {pause}, "text": {"Go on"}, "for": {"packages.test"}}), do)
+	}
+	assert.Equal(t, http.StatusForbidden, post(viewer, homePath, url.Values{"do": {"start"}, "task": {"Another"}}))
+	assert.Equal(t, pause, w.pauses(key).GetId())
 }

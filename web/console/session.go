@@ -23,11 +23,8 @@ func (c *Console) mountSession() {
 		"reply": reply, "approve": approve(false), "waive": approve(true), "reject": reject,
 		"cancel": cancel, "retry": retry, "merge": merge, "allow": allowVisited, "erase": erase,
 	}
-	for tab, body := range map[string]func(*visit, *story) (templ.Component, error){
-		"": showActivity, "/changes": showChanges,
-		"/plan":     func(_ *visit, s *story) (templ.Component, error) { return planTab(s), nil },
-		"/findings": func(_ *visit, s *story) (templ.Component, error) { return findingsTab(s), nil },
-		"/details":  showDetails,
+	for tab, body := range map[string]sessionTab{
+		"": showActivity, "/plan": fromStory(planTab), "/changes": showChanges, "/findings": fromStory(findingsTab), "/details": showDetails,
 	} {
 		c.screen("/sessions/{key}"+tab, func(v *visit) (view, error) {
 			through, _ := strconv.ParseInt(v.param("through"), 10, 64)
@@ -41,6 +38,13 @@ func (c *Console) mountSession() {
 	}
 	c.screen("/sessions/{key}/log", showLog, nil)
 	c.route("GET /o/{organization}/sessions/{key}/stream", streamSession)
+}
+
+// sessionTab reads what a tab shows under the Session's header.
+type sessionTab func(*visit, *story) (templ.Component, error)
+
+func fromStory(tab func(*story) templ.Component) sessionTab {
+	return func(_ *visit, s *story) (templ.Component, error) { return tab(s), nil }
 }
 
 // story is a Session, with the outline of its log.

@@ -60,21 +60,26 @@ func streamSession(v *visit) error {
 		}
 		// A heartbeat counts, since why a Run waits is in no event.
 		if first || len(batch) == 0 || slices.ContainsFunc(batch, func(e *v1.Event) bool { return !e.Detail() || e.GetAgentTurn() != nil }) {
-			if err := s.refresh(v); err != nil {
-				return err
-			}
-			regions := []templ.Component{sessionHeader(v, s, tab, true)}
-			if tab == "" {
-				regions = append(regions, sessionAside(v, s, true), sessionNow(v, s, true))
-			}
-			if v.can("session.send") && tab == "" {
-				regions = append(regions, replyButtons(s, true))
-			}
-			if err := v.send("patch", s.Last, regions...); err != nil {
+			if err := sendStanding(v, s, tab); err != nil {
 				return err
 			}
 		}
 		first = false
 	}
 	return nil
+}
+
+// sendStanding sends the regions that show the Session as it now stands.
+func sendStanding(v *visit, s *story, tab string) error {
+	if err := s.refresh(v); err != nil {
+		return err
+	}
+	regions := []templ.Component{sessionHeader(v, s, tab, true)}
+	if tab == "" {
+		regions = append(regions, sessionAside(v, s, true), sessionNow(v, s, true))
+	}
+	if tab == "" && v.can("session.send") {
+		regions = append(regions, replyButtons(s, true))
+	}
+	return v.send("patch", s.Last, regions...)
 }

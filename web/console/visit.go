@@ -73,13 +73,13 @@ func (v *visit) link(parts ...string) string {
 }
 
 func organizationLink(organization string, parts ...string) string {
-	link := "/o/" + url.PathEscape(organization)
+	segments := []string{"/o", url.PathEscape(organization)}
 	for _, part := range parts {
 		if part != "" {
-			link += "/" + url.PathEscape(part)
+			segments = append(segments, url.PathEscape(part))
 		}
 	}
-	return link
+	return strings.Join(segments, "/")
 }
 
 // param is a value from the URL's query.

@@ -5,6 +5,7 @@ package timeline
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/web/internal/prose"
@@ -174,8 +175,8 @@ func (t *Timeline) open() (entries []*Entry) {
 
 func (t *Timeline) holder(event *v1.Event) *Entry {
 	if t.current != nil && event.GetItem() != "" {
-		for i := len(t.current.Items) - 1; i >= 0; i-- {
-			if item := t.current.Items[i]; item.GetItem() == event.GetItem() {
+		for _, item := range slices.Backward(t.current.Items) {
+			if item.GetItem() == event.GetItem() {
 				return item
 			}
 		}
