@@ -25,6 +25,18 @@ func (b *window) onward() string {
 	return ""
 }
 
+// anyway sends a form again, having agreed to the losses that it was refused for.
+func (b *window) anyway(id string) *window {
+	b.t.Helper()
+	for node := range b.elementWithID(id).Descendants() {
+		if attributeOf(node, "name") == "anyway" {
+			return b.complete(id, "anyway", attributeOf(node, "value"))
+		}
+	}
+	b.t.Fatal("the form asks for no agreement:", b.text())
+	return nil
+}
+
 func TestConsoleConnections(t *testing.T) {
 	t.Parallel()
 	r := start(t)
@@ -36,6 +48,10 @@ func TestConsoleConnections(t *testing.T) {
 
 	b.open(acmePages+"/models").complete("add-", "name", "own", "url", receiver.URL, "key", hidden, "context_window", "big").objects("add-", "context_window", "whole number")
 	b.complete("add-", "context_window", "128k").says(receiver.URL).says("128k").lacks(hidden)
+	b.complete("add-", "name", "Own", "key", "next").objects("add-", "anyway", "its base URL "+receiver.URL)
+	b.complete("add-", "url", receiver.URL, "anyway", "on").objects("add-", "anyway", "its context window")
+	b.anyway("add-").says(receiver.URL).says("Each model's own")
+	b.complete("add-", "name", "openai", "key", hidden).objects("add-", "api", "OpenAI Responses")
 	b.complete("price-", "model", "own/coder", "input_micros", "0.30", "output_micros", "much").objects("price-", "output_micros", "in dollars")
 	b.complete("price-", "output_micros", "$1.20", "cache_read_micros", "0").says("Set the price")
 	assertProto(t, &v1.Price{Model: "own/coder", InputMicros: 300_000, OutputMicros: 1_200_000, CacheReadMicros: new(int64(0)), CacheWriteMicros: new(int64(300_000))},
@@ -44,8 +60,9 @@ func TestConsoleConnections(t *testing.T) {
 
 	call(t, p.SetSecret, &v1.SetSecretRequest{Name: "OF_A_PROJECT", Project: "api", Value: hidden})
 	b.open(acmePages+"/secrets").lacks("OF_A_PROJECT").complete("set-", "name", "1st", "value", hidden).objects("set-", "name", "variable")
-	b.complete("set-", "name", "KEY", "host", "registry.example.com").says("Goes only to registry.example.com, in reads").lacks(hidden)
-	b.complete("set-", "name", "KEY", "value", "x").says("not masked").complete("delete-KEY").says("No secrets")
+	b.complete("set-", "name", "KEY", "host", "registry.example.com").says("Only to read from registry.example.com").lacks(hidden)
+	b.complete("set-", "name", "KEY", "value", "x").objects("set-", "anyway", "keeps it out of sandboxes").lacks("In sandboxes")
+	b.anyway("set-").says("In sandboxes").says("not masked").complete("delete-KEY").says("No secrets")
 
 	b.open(acmePages+"/tracing").complete("set-", "url", receiver.URL, "headers", "A: 1\r\n\r\nkey").objects("set-", "headers", "line 3")
 	b.complete("set-", "headers", "A: "+hidden+"\r\n").says("is sent to").lacks(hidden)
@@ -64,7 +81,8 @@ func TestConsoleConnections(t *testing.T) {
 	assert.NotContains(t, b.onward(), r.url+"/o/")
 	b.press("Authorize").press("Continue").says("tracker is connected")
 	b.open(acmePages + "/tools").press("List again").says("with 3 tools").press("tracker").says("tracker.whoami")
-	b.press("Tools").press("Disconnect").says("No tools are connected")
+	b.press("Tools").complete("add-", "name", "tracker", "url", tracker.URL, "auth", "TOOL_AUTH_UNSPECIFIED").objects("add-", "anyway", "OAuth")
+	b.press("Disconnect").says("No tools are connected")
 }
 
 func TestConsoleForges(t *testing.T) {
@@ -75,6 +93,8 @@ func TestConsoleForges(t *testing.T) {
 
 	b.complete("add-", "url", g.front, "token", hidden, "app_id", "seven").objects("add-", "app_id", "App ID")
 	b.complete("add-", "app_id", "", "author", "Bot <bot@example.com>").says("Bot <bot@example.com>").lacks(hidden)
+	b.complete("add-", "url", g.front+"/", "token", "next").objects("add-", "anyway", "its author Bot")
+	b.complete("add-", "author", "Bot <bot@example.com>").says("Saved the forge")
 	b.press("Make webhook").shownOnce()
 	b.says(r.url + call(t, b.person().ListWebhooks, &v1.ListWebhooksRequest{}).GetWebhooks()[0].GetPath())
 	b.press("Delete webhook").says("No webhook").complete("delete-" + url.PathEscape(g.front)).says("No forges")

@@ -1,6 +1,7 @@
 package controlplane_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"testing"
@@ -30,7 +31,9 @@ func TestConsoleProjectSettings(t *testing.T) {
 	b.complete("workspace-").shows(ok, "go test")
 	b.complete("workspace-", "source", "image: alpine\r\nmemory: lots").objects("workspace-", "source", "Line 2")
 	assert.Contains(t, b.heldIn("workspace-").Get("source"), "memory: lots")
-	b.complete("workspace-", "source", "image: alpine\r\ntest: make").complete("check-").shows(ok, "SHOP-1")
+	call(t, owner.AllowHost, &v1.AllowHostRequest{Name: "shop", Host: "late.example.com"})
+	b.complete("workspace-", "source", "image: alpine\r\ntest: make").objects("workspace-", "source", "changed since you opened")
+	b.complete("workspace-").complete("check-").shows(ok, "SHOP-1")
 
 	b.open("/o/acme/projects/SHOP")
 	b.complete("add-repository-", "url", forge.front+"/acme/api", "token", "another").objects("add-repository-", "token", "connected already")
@@ -98,7 +101,7 @@ func TestConsoleTaskboxWithToolsSecretsAndSchedules(t *testing.T) {
 	b.press("Secrets").complete("secret-", "name", "PATH", "value", "hunter2hunter2").objects("secret-", "name", "variable")
 	b.complete("secret-", "name", "TOKEN", "host", "api.example.com").shows(ok, "Only to read from api.example.com")
 	assert.NotContains(t, b.text(), "hunter2")
-	b.complete("secret-", "name", "TOKEN", "value", "hunter3hunter3").objects("secret-", "name", "use Replace")
+	b.complete("secret-", "name", "TOKEN", "value", "hunter3hunter3").objects("secret-", "anyway", "its host api.example.com")
 	b.press("Replace").complete("secret-TOKEN", "value", "hunter3hunter3", "writes", "on").shows(ok, "Only in requests to api.example.com")
 	b.complete("delete-TOKEN").shows(ok, "No secrets yet")
 
@@ -113,5 +116,18 @@ func TestConsoleTaskboxWithToolsSecretsAndSchedules(t *testing.T) {
 	assert.Nil(t, member.elementWithID("schedule-"))
 	member.open("/o/acme/projects?q=other").shows(ok, "No Project matches")
 
+	owner.plainProject("api", remote)
+	b.does("/o/acme/projects/api/schedules/triage", "delete").shows(http.StatusNotFound, "no such page")
 	b.open("/o/acme/projects/ops/schedules/triage").complete("delete-").shows(ok, "No schedules yet")
+}
+
+func TestConsolePagesRunners(t *testing.T) {
+	t.Parallel()
+	b := start(t).ownerWindow(controlplane.Founding{Name: "acme"})
+	owner := b.person()
+	for n := range 101 {
+		call(t, owner.CreateRunner, &v1.CreateRunnerRequest{Name: fmt.Sprintf("r%03d", n)})
+	}
+	b.open("/o/acme/runners").says("r099").lacks("r100").press("More").says("r100").lacks("r099")
+	b.press("Revoke").says("r000") // and not that there are none
 }

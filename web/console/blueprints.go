@@ -14,8 +14,6 @@ import (
 // No Blueprint's name starts with an underscore, so these hide none.
 const newBlueprintPath, checkBlueprintPath = "_new", "_check"
 
-const blueprintsPerPage = 100
-
 func (c *Console) mountBlueprints() {
 	c.screen("/blueprints", showBlueprints, nil)
 	c.screen("/blueprints/"+newBlueprintPath, showNewBlueprint, actions{"commit": commitBlueprint})
@@ -27,18 +25,14 @@ func (c *Console) mountBlueprints() {
 func showBlueprints(v *visit) (view, error) {
 	res, err := v.Blueprints.ListBlueprints(v.ctx, &v1.ListBlueprintsRequest{})
 	var own, builtin []*v1.Blueprint
-	after, next := v.param("after"), ""
 	for _, b := range res.GetBlueprints() {
 		if b.GetBuiltin() {
 			builtin = append(builtin, b)
-		} else if b.GetName() > after {
+		} else {
 			own = append(own, b)
 		}
 	}
-	if len(own) > blueprintsPerPage {
-		own = own[:blueprintsPerPage]
-		next = v.with("after", own[len(own)-1].GetName())
-	}
+	own, next := pageOf(v, own, (*v1.Blueprint).GetName)
 	return view{Area: "blueprints", Title: "Blueprints", Body: blueprintsPage(v, own, builtin, next)}, err
 }
 

@@ -85,14 +85,6 @@ func orgOnward(v *visit) (next ui.Link) {
 	return next
 }
 
-// orgRefused returns the Failure of the form with that action, or an empty one.
-func orgRefused(v *visit, do string) ui.Failure {
-	if failed := v.page.Failed; failed != nil && failed.Values.Get("do") == do {
-		return *failed
-	}
-	return ui.Failure{}
-}
-
 // orgRoles offers the roles up to one.
 func orgRoles(highest v1.Role) (roles []ui.Option) {
 	for role := v1.Role_ROLE_VIEWER; role <= highest; role++ {
@@ -107,16 +99,6 @@ func orgEnum[E ~int32](f *form, name string, values map[string]int32) E {
 		return E(value)
 	}
 	return -1
-}
-
-// orgParsed reads a quantity, which is zero if the field is empty.
-func orgParsed[T any](f *form, name string, parse func(string) (T, error)) (value T, err error) {
-	if f.text(name) != "" {
-		if value, err = parse(f.text(name)); err != nil {
-			err = wrong(name, err)
-		}
-	}
-	return value, err
 }
 
 // orgLabel returns the label of a choice.

@@ -1,10 +1,13 @@
 package console
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/devboxes/devboxes/internal/cli/human"
+	"github.com/devboxes/devboxes/internal/giturl"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 	"github.com/devboxes/devboxes/web/ui"
 )
@@ -71,9 +74,12 @@ func orgWay(throughRunner bool, runner string) string {
 }
 
 func orgAddForge(v *visit, f *form) (outcome, error) {
-	app, err := orgParsed(f, "app_id", func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
+	app, err := quantity(f, "app_id", func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
 	if err != nil {
 		return outcome{}, wrong("app_id", errors.New("give the number that the App's settings call App ID"))
+	}
+	if err := orgForgeMeant(v, f); err != nil {
+		return outcome{}, err
 	}
 	res, err := v.Forges.AddForge(v.ctx, &v1.AddForgeRequest{
 		Token: f.text("token"), AppKey: f.text("app_key"), SigningKey: f.text("signing_key"),
@@ -83,6 +89,29 @@ func orgAddForge(v *visit, f *form) (outcome, error) {
 		},
 	})
 	return said("Saved the forge at %s.", res.GetForge().GetUrl()), err
+}
+
+// orgForgeMeant keeps a new token from taking a forge's other settings away unawares.
+func orgForgeMeant(v *visit, f *form) error {
+	public := map[string]string{v1.ForgeKind_FORGE_KIND_GITHUB.String(): "https://github.com", v1.ForgeKind_FORGE_KIND_GITLAB.String(): "https://gitlab.com"}
+	base, unread := giturl.ParseBase(cmp.Or(f.text("url"), public[f.text("kind")]))
+	res, err := v.Forges.ListForges(v.ctx, &v1.ListForgesRequest{})
+	at := slices.IndexFunc(res.GetForges(), func(old *v1.Forge) bool { return unread == nil && old.GetUrl() == base.String() })
+	if at < 0 || !v.can("forge.add") { // the operation words a bad address, or the role
+		return err
+	}
+	old := res.GetForges()[at]
+	lost := orgRouteLosses(f, old.GetThroughRunner(), old.GetRunner())
+	lost["its App "+old.GetAppSlug()] = (old.GetAppId() != 0 || old.GetSharedApp()) && f.text("app_id") == ""
+	lost["its author "+old.GetAuthor()] = old.GetAuthor() != "" && f.text("author") == ""
+	lost["its signing key"] = old.GetSigningFingerprint() != "" && f.text("signing_key") == ""
+	lost["its kind, "+orgLabel(orgForgeKinds, old.GetKind())] = old.GetKind().String() != f.text("kind")
+	return lost.agreed(f, old.GetUrl())
+}
+
+// orgRouteLosses reads the fields of orgRoute.
+func orgRouteLosses(f *form, throughRunner bool, runner string) losses {
+	return losses{"its way " + orgWay(throughRunner, runner): f.text("runner") == "" && (runner != "" || throughRunner && !f.on("through_runner"))}
 }
 
 func orgDeleteForge(v *visit, f *form) (outcome, error) {

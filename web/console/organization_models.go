@@ -2,6 +2,8 @@ package console
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/devboxes/devboxes/internal/cli/human"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -35,14 +37,34 @@ func showOrgModels(v *visit) (view, error) {
 }
 
 func orgAddProvider(v *visit, f *form) (outcome, error) {
-	window, err := orgParsed(f, "context_window", human.ParseCount)
+	window, err := quantity(f, "context_window", human.ParseCount)
 	if err != nil {
 		return outcome{}, err
 	}
-	res, err := v.Providers.AddProvider(v.ctx, &v1.AddProviderRequest{Key: f.text("key"), Provider: &v1.Provider{
-		Name: f.text("name"), Api: orgEnum[v1.ModelApi](f, "api", v1.ModelApi_value), Url: f.text("url"), ContextWindow: window,
-	}})
+	provider := &v1.Provider{Name: f.text("name"), Api: orgEnum[v1.ModelApi](f, "api", v1.ModelApi_value), Url: f.text("url"), ContextWindow: window}
+	if err := orgProviderMeant(v, f, provider); err != nil {
+		return outcome{}, err
+	}
+	res, err := v.Providers.AddProvider(v.ctx, &v1.AddProviderRequest{Key: f.text("key"), Provider: provider})
 	return said("Saved %[1]s. Name its models as %[1]s/MODEL.", res.GetProvider().GetName()), err
+}
+
+// orgProviderMeant keeps a key from going to another company because a field was left as it came.
+func orgProviderMeant(v *visit, f *form, p *v1.Provider) error {
+	anthropic := p.GetApi() == v1.ModelApi_MODEL_API_MESSAGES
+	if maker := startMakers[strings.ToLower(p.GetName())]; maker != 0 && p.GetUrl() == "" && anthropic != (maker == v1.ModelApi_MODEL_API_MESSAGES) {
+		return wrong("api", fmt.Errorf("with this API the key would go to another company; choose %s, or give a base URL", orgLabel(orgModelAPIs, maker)))
+	}
+	old, err := startProvider(v, p.GetName())
+	if old == nil || !v.can("provider.add") { // or the role is the reason
+		return err
+	}
+	return losses{
+		"its base URL " + old.GetUrl():                     old.GetUrl() != "" && p.GetUrl() == "",
+		"its API, " + orgLabel(orgModelAPIs, old.GetApi()): old.GetApi() != p.GetApi(),
+		"its context window":                               old.GetContextWindow() != 0 && p.GetContextWindow() == 0,
+		"any key that it has":                              f.text("key") == "",
+	}.agreed(f, old.GetName())
 }
 
 func orgDeleteProvider(v *visit, f *form) (outcome, error) {

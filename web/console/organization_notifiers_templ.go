@@ -174,7 +174,7 @@ func orgNotifiersTab(v *visit, notifiers []*v1.Notifier, projects []ui.Option) t
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = orgControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = rowControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -236,7 +236,7 @@ func orgNotifiersTab(v *visit, notifiers []*v1.Notifier, projects []ui.Option) t
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = orgSubmit("Add notifier").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = submitButton("Add notifier").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -14,7 +14,7 @@ import (
 	"github.com/devboxes/devboxes/web/ui"
 )
 
-func orgSecretsTab(v *visit, secrets []*v1.Secret) templ.Component {
+func orgSecretsTab(v *visit, secrets []*v1.Secret, next string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -80,9 +80,9 @@ func orgSecretsTab(v *visit, secrets []*v1.Secret) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var5 string
-						templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(orgSecretUse(s))
+						templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(secretUse(s))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/organization_secrets.templ`, Line: 17, Col: 40}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `console/organization_secrets.templ`, Line: 17, Col: 37}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 						if templ_7745c5c3_Err != nil {
@@ -118,7 +118,7 @@ func orgSecretsTab(v *visit, secrets []*v1.Secret) templ.Component {
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = orgControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = rowControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var6), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -130,6 +130,10 @@ func orgSecretsTab(v *visit, secrets []*v1.Secret) templ.Component {
 					return nil
 				})
 				templ_7745c5c3_Err = ui.Table("Secrets", "Name", "Use", "Changed", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = ui.More("More", next).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -178,7 +182,11 @@ func orgSecretsTab(v *visit, secrets []*v1.Secret) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = orgSubmit("Save secret").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = replaceAnyway(v, "set").Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = submitButton("Save secret").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

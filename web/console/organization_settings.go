@@ -41,7 +41,7 @@ func orgKept(r *v1.Retention) string {
 
 // orgSetRetention deletes nothing until the person has seen how much, and agreed for that very period.
 func orgSetRetention(v *visit, f *form) (outcome, error) {
-	days, err := orgParsed(f, "days", human.ParseSmallCount)
+	days, err := quantity(f, "days", human.ParseSmallCount)
 	if err != nil || days == 0 && f.text("days") != "" { // 0 could as well mean to keep nothing
 		return outcome{}, wrong("days", errors.New("give a whole number of days from 1, or nothing to keep them forever"))
 	}

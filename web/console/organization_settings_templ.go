@@ -48,7 +48,7 @@ func orgSettingsTab(v *visit, retention *v1.Retention, sso *v1.Sso) templ.Compon
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = orgRetentionForm(retention, orgRefused(v, "retain")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = orgRetentionForm(retention, refusalOf(v, "retain")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -463,7 +463,7 @@ func orgSSOForm(v *visit, label string, sso *v1.Sso) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = orgSubmit("Save provider").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = submitButton("Save provider").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -75,7 +75,7 @@ func orgCreateToken(v *visit, f *form) (outcome, error) {
 	if len(request.GetOperations()) == 0 {
 		return outcome{}, wrong("operations", errors.New("choose at least one thing that the token may do"))
 	}
-	lifetime, err := orgParsed(f, "lifetime", human.ParseDuration)
+	lifetime, err := quantity(f, "lifetime", human.ParseDuration)
 	if err != nil {
 		return outcome{}, err
 	} else if f.text("lifetime") != "" {

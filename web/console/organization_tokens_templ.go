@@ -264,7 +264,7 @@ func orgToken(t *v1.Token) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = orgControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = rowControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -408,11 +408,11 @@ func orgTokenForm(v *visit, t orgTokens) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = orgPicker(orgDelegable(v), orgRefused(v, "create")).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = orgPicker(orgDelegable(v), refusalOf(v, "create")).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = orgSubmit("Make token").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = submitButton("Make token").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -744,7 +744,7 @@ func orgFederations(federations []*v1.Federation) templ.Component {
 							}
 							return nil
 						})
-						templ_7745c5c3_Err = orgControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = rowControls().Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -171,7 +171,7 @@ func orgTracingTab(t *v1.Tracing) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = orgSubmit("Save").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = submitButton("Save").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

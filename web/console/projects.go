@@ -37,7 +37,7 @@ func (c *Console) mountProjects() {
 		}},
 		{"Models", "models", "", showProjectModels, actions{"models": setProjectModels, "stages": setProjectStages}},
 		{"Workspace", "workspace", "", showProjectWorkspace, actions{"workspace": saveWorkspace, "check": checkWorkspace}},
-		{"Secrets", "secrets", "secret.list", showProjectSecrets, actions{"secret": setProjectSecret, "delete": deleteProjectSecret}},
+		{"Secrets", "secrets", "secret.list", showProjectSecrets, actions{"secret": setSecret, "delete": deleteSecret}},
 		{"Hosts", "hosts", "", showProjectHosts, actions{"allow": allowProjectHost, "disallow": disallowProjectHost}},
 		{"Tools", "tools", "", showProjectTools, actions{"grant": grantProjectTool, "withdraw": withdrawProjectTool}},
 		{"Review", "review", "", showProjectReview, actions{"trust": addTrust, "distrust": removeTrust, "review": setReviewPolicy, "merge": setMergePolicy}},
@@ -47,9 +47,9 @@ func (c *Console) mountProjects() {
 		c.screen(path.Join("/projects/{project}", tab.path), tab.among(tabs), tab.do)
 	}
 	schedule := projectTab{label: "Schedule", path: "schedules", show: showSchedule}
-	c.screen("/projects/{project}/schedules/{schedule}", schedule.among(tabs), actions{
+	c.screen("/projects/{project}/schedules/{schedule}", schedule.among(tabs), onOwnSchedule(actions{
 		"schedule": updateSchedule, "pause": pauseSchedule(true), "resume": pauseSchedule(false), "run": runSchedule, "delete": deleteSchedule,
-	})
+	}))
 }
 
 // among shows a tab under its Project's header.
@@ -177,11 +177,3 @@ func editProject(v *visit, field string, edit func(*v1.Project) error) error {
 
 // projectSaved says when a change of settings counts.
 var projectSaved = said("Saved. It applies from the next Run.")
-
-// refusedForm is the Do of the form that has just been refused, if any.
-func refusedForm(v *visit) string {
-	if v.page.Failed == nil {
-		return ""
-	}
-	return v.page.Failed.Values.Get("do")
-}

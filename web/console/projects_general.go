@@ -90,22 +90,11 @@ func projectBudget(b *v1.Budget) []projectSetting {
 	}
 }
 
-// projectQuantity reads a field that is zero when empty.
-func projectQuantity[T any](f *form, field string, parse func(string) (T, error)) (value T, err error) {
-	if f.text(field) == "" {
-		return value, nil
-	}
-	if value, err = parse(f.text(field)); err != nil {
-		err = wrong(field, err)
-	}
-	return value, err
-}
-
 func setProjectBudget(v *visit, f *form) (outcome, error) {
-	cost, costErr := projectQuantity(f, "cost_micros", human.ParseMoney)
-	time, timeErr := projectQuantity(f, "time", human.ParseDuration)
-	turns, turnsErr := projectQuantity(f, "turns", human.ParseSmallCount)
-	tokens, tokensErr := projectQuantity(f, "tokens", human.ParseCount)
+	cost, costErr := quantity(f, "cost_micros", human.ParseMoney)
+	time, timeErr := quantity(f, "time", human.ParseDuration)
+	turns, turnsErr := quantity(f, "turns", human.ParseSmallCount)
+	tokens, tokensErr := quantity(f, "tokens", human.ParseCount)
 	if err := cmp.Or(costErr, timeErr, turnsErr, tokensErr); err != nil {
 		return outcome{}, err
 	}

@@ -44,7 +44,7 @@ func removeTrust(v *visit, f *form) (outcome, error) {
 func setReviewPolicy(v *visit, f *form) (outcome, error) {
 	policy := &v1.ReviewPolicy{NoFixes: !f.on("fixes")}
 	if f.text("ci_fixes") != "" {
-		fixes, err := projectQuantity(f, "ci_fixes", human.ParseSmallCount)
+		fixes, err := quantity(f, "ci_fixes", human.ParseSmallCount)
 		if err != nil {
 			return outcome{}, err
 		}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 
@@ -19,13 +20,36 @@ func showProjectSchedules(v *visit, p *v1.Project) (templ.Component, error) {
 
 func scheduleName(v *visit) string { return v.r.PathValue("schedule") }
 
-func showSchedule(v *visit, p *v1.Project) (templ.Component, error) {
+// thisSchedule checks the Project, since a name that was freed can be taken in another.
+func thisSchedule(v *visit) (*v1.Schedule, error) {
 	res, err := v.Schedules.GetSchedule(v.ctx, &v1.GetScheduleRequest{Name: scheduleName(v)})
-	if err != nil || !strings.EqualFold(res.GetSchedule().GetProject(), p.GetName()) {
-		return nil, cmp.Or(err, error(errNoPage))
+	if err == nil && !strings.EqualFold(res.GetSchedule().GetProject(), projectName(v)) {
+		return nil, errNoPage
+	}
+	return res.GetSchedule(), err
+}
+
+// onOwnSchedule keeps a stale page from acting on another Project's schedule. One that is gone is left
+// to the operation, which knows a second click.
+func onOwnSchedule(do actions) actions {
+	for name, act := range do {
+		do[name] = func(v *visit, f *form) (outcome, error) {
+			if _, err := thisSchedule(v); errors.Is(err, errNoPage) {
+				return outcome{}, err
+			}
+			return act(v, f)
+		}
+	}
+	return do
+}
+
+func showSchedule(v *visit, _ *v1.Project) (templ.Component, error) {
+	schedule, err := thisSchedule(v)
+	if err != nil {
+		return nil, err
 	}
 	blueprints, err := v.Blueprints.ListBlueprints(v.ctx, &v1.ListBlueprintsRequest{})
-	return schedulePage(v, res.GetSchedule(), blueprints.GetBlueprints()), err
+	return schedulePage(v, schedule, blueprints.GetBlueprints()), err
 }
 
 // scheduleTime writes a time as the schedule's own clock will show it.

@@ -21,7 +21,8 @@ func (c *Console) mountRunners() {
 
 func showRunners(v *visit) (view, error) {
 	res, err := v.Runners.ListRunners(v.ctx, &v1.ListRunnersRequest{})
-	return view{Area: "runners", Title: "Runners", Body: runnersPage(v, res.GetRunners())}, err
+	page, next := pageOf(v, res.GetRunners(), (*v1.Runner).GetName)
+	return view{Area: "runners", Title: "Runners", Body: runnersPage(v, page, next)}, err
 }
 
 func runnerMark(r *v1.Runner) mark {
