@@ -107,6 +107,7 @@ func TestAStrangerSeesNoPageAndIsSentNowhereElse(t *testing.T) {
 	visitor := r.window().open(sessionPage + "?x=//example.com")
 	assert.Equal(t, "/sign-in", visitor.url.Path)
 	assert.Equal(t, sessionPage+"?x=//example.com", visitor.url.Query().Get("next"))
+	visitor.does(sessionPage, "reply", "text", "Typed overnight").shows(http.StatusForbidden, "Typed overnight")
 
 	other := r.ownerWindow(controlplane.Founding{Name: "other"})
 	for _, page := range []string{sessionPage, sessionPage + "/changes", sessionPage + "/log", sessionPage + "/stream", "/o/acme/changes", "/o/other/sessions/API-1", "/o/other/nothing"} {
@@ -138,6 +139,9 @@ func TestASessionIsSteeredFromItsPage(t *testing.T) {
 	n.claim().pause("first", approval)
 	b.does(sessionPage, "reply", "text", "Kept for later\x00").shows(http.StatusUnprocessableEntity, "Kept for later")
 	b.does(sessionPage, "reject", "pause", "first", "text", "Not today").shows(http.StatusOK, "said no")
+	for _, action := range []string{"cancel", "merge"} {
+		b.does(sessionPage, action, "run", "1").shows(http.StatusUnprocessableEntity, "Another Run has begun")
+	}
 	b.press("Cancel").shows(http.StatusOK, "Run 2 cancelled")
 	assert.Equal(t, cancelled, p.session(key).GetState())
 	b.press("Cost and hosts").press("Erase this Session").shows(http.StatusOK, "Erased API-1")

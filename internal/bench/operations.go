@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -68,48 +69,47 @@ func (p *plane) fill(ctx context.Context, from, to int) error {
 	return err
 }
 
-func (p *plane) list(ctx context.Context) ([]figure, error) {
-	lists := []struct {
+// list compares this plane, once it is full, with a small one. They take turns.
+func (p *plane) list(ctx context.Context) (figures []figure, err error) {
+	small := &plane{}
+	p.Push(small.Stop)
+	if err := errors.Join(small.start(ctx), p.fill(ctx, 0, 1_000_000)); err != nil {
+		return nil, err
+	}
+	if err := small.fill(ctx, 0, 10_000); err != nil {
+		return nil, err
+	}
+	for _, list := range []struct {
 		name    string
 		request *v1.ListSessionsRequest
-		timings []samples
 	}{
-		{name: "Listing 1,000,000 Sessions", request: &v1.ListSessionsRequest{}},
-		{name: "  by Project", request: &v1.ListSessionsRequest{Project: "web"}},
-		{name: "  by state", request: &v1.ListSessionsRequest{State: v1.RunState_RUN_STATE_PAUSED}},
-		{name: "  by a rare word", request: &v1.ListSessionsRequest{Query: "heisenbug"}},
-		{name: "  by a common word", request: &v1.ListSessionsRequest{Query: "fix"}},
-	}
-	held := 0
-	for _, size := range []int{10_000, 1_000_000} {
-		if err := p.fill(ctx, held, size); err != nil {
-			return nil, err
-		}
-		held = size
-		for i, list := range lists {
-			var times samples
-			for range 5*rounds + 1 {
-				err := times.time(func() error {
-					page, err := p.owner.Sessions.ListSessions(ctx, list.request)
-					if err == nil && len(page.GetSessions()) != 50 {
-						err = fmt.Errorf("%s gave %d Sessions", list.name, len(page.GetSessions()))
-					}
-					return err
-				})
-				if err != nil {
-					return nil, err
-				}
+		{"Listing 1,000,000 Sessions", &v1.ListSessionsRequest{}},
+		{"  by Project", &v1.ListSessionsRequest{Project: "web"}},
+		{"  by state", &v1.ListSessionsRequest{State: v1.RunState_RUN_STATE_PAUSED}},
+		{"  by a rare word", &v1.ListSessionsRequest{Query: "heisenbug"}},
+		{"  by a common word", &v1.ListSessionsRequest{Query: "fix"}},
+	} {
+		var few, many samples
+		for range 5*rounds + 1 {
+			err := errors.Join(
+				few.time(func() error { return small.listPage(ctx, list.request) }),
+				many.time(func() error { return p.listPage(ctx, list.request) }))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", list.name, err)
 			}
-			lists[i].timings = append(lists[i].timings, times)
 		}
-	}
-	var figures []figure
-	for _, list := range lists {
-		few, many := list.timings[0].median(), list.timings[1].median()
 		figures = append(figures, figure{
-			name: list.name, measured: fmt.Sprintf("%s, %.2fx", ms(many), many.Seconds()/few.Seconds()),
-			baseline: "10,000 Sessions " + ms(few), target: "at most 2x", met: many <= 2*few,
+			name: list.name, measured: fmt.Sprintf("%s, %.2fx", ms(many.median()), many.median().Seconds()/few.median().Seconds()),
+			baseline: "10,000 Sessions " + ms(few.median()), target: "at most 2x", met: many.median() <= 2*few.median(),
 		})
 	}
 	return figures, nil
+}
+
+func (p *plane) listPage(ctx context.Context, request *v1.ListSessionsRequest) error {
+	page, err := p.owner.Sessions.ListSessions(ctx, request)
+	if err == nil && len(page.GetSessions()) != 50 {
+		err = fmt.Errorf("it gave %d Sessions", len(page.GetSessions()))
+	}
+	return err
 }

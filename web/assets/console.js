@@ -68,7 +68,7 @@ document.addEventListener("htmx:load", (event) => behind && event.target.id === 
 // A live region is not replaced under someone who has begun to fill it in.
 document.addEventListener("input", (event) => event.target.closest("#live")?.classList.add("edited"));
 document.addEventListener("htmx:beforeSwap", (event) => {
-  if (event.detail.target.matches("#live.edited")) event.detail.shouldSwap = false;
+  if (event.detail.target.matches("#live.edited") && event.detail.requestConfig.elt === event.detail.target) event.detail.shouldSwap = false;
 });
 
 document.addEventListener("submit", (event) => {

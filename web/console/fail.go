@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"net/http"
@@ -53,7 +54,7 @@ func (v *visit) fail(err error) {
 		return
 	}
 	if path := signInAt(err); path != "" {
-		v.redirect(path + "?next=" + url.QueryEscape(v.r.URL.RequestURI()))
+		v.toSignIn(path + "?next=" + url.QueryEscape(v.r.URL.RequestURI()))
 		return
 	}
 	status, reason := statusOf(err), v.reason(err)
@@ -64,4 +65,17 @@ func (v *visit) fail(err error) {
 	if v.show(status, func(*visit) (view, error) { return view{Title: title, Body: problem(title, reason)}, nil }) != nil {
 		v.render(status, web.Notice(title, reason))
 	}
+}
+
+// toSignIn first gives back a long text that came with the request, which the redirect would lose.
+func (v *visit) toSignIn(address string) {
+	if v.r.Method == http.MethodPost && !v.fragment() && v.r.ContentLength <= maxFormBytes {
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes) // it may be a stranger's
+		sent, _ := v.readForm()
+		if text := cmp.Or(sent.text("task"), sent.text("text"), sent.text("source")); text != "" {
+			v.render(http.StatusForbidden, unsent(text, address))
+			return
+		}
+	}
+	v.redirect(address)
 }

@@ -27,7 +27,9 @@ const (
 	maxFormBytes = 2 << 20
 	// maxAttachedBytes is what a Session takes.
 	maxAttachedBytes = 20 << 20
-	maxFormParts     = 1000
+	// maxBodyBytes is how far past that a form is read, to find the text that follows its files.
+	maxBodyBytes = 256 << 20
+	maxFormParts = 1000
 )
 
 // actions are what a screen's forms can do, by their Do.
@@ -120,6 +122,7 @@ func (v *visit) act(show screen, do actions) error {
 // readForm returns what it could read, even with an error, so that nothing typed is lost to a large file.
 func (v *visit) readForm() (*form, error) {
 	sent := &form{values: url.Values{}}
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxBodyBytes)
 	parts, err := v.r.MultipartReader()
 	if err != nil {
 		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"fmt"
 
 	"connectrpc.com/connect"
 
@@ -41,7 +42,19 @@ func reject(v *visit, f *form) (_ outcome, err error) {
 	return atEnd(v), err
 }
 
-func cancel(v *visit, _ *form) (outcome, error) {
+// stillAt refuses a form from a page that showed an earlier Run.
+func stillAt(v *visit, f *form) error {
+	s := &story{}
+	if err := s.refresh(v); err != nil || !f.on("run") || f.text("run") == fmt.Sprint(s.current().GetNumber()) {
+		return err
+	}
+	return connect.NewError(connect.CodeFailedPrecondition, errors.New("another Run has begun since that page was shown; look at it first"))
+}
+
+func cancel(v *visit, f *form) (outcome, error) {
+	if err := stillAt(v, f); err != nil {
+		return outcome{}, err
+	}
 	_, err := v.Sessions.CancelSession(v.ctx, &v1.CancelSessionRequest{Key: v.r.PathValue("key")})
 	return said("Cancelled. The work so far is kept, and a follow-up continues from it."), err
 }
@@ -51,7 +64,10 @@ func retry(v *visit, _ *form) (outcome, error) {
 	return atEnd(v), err
 }
 
-func merge(v *visit, _ *form) (outcome, error) {
+func merge(v *visit, f *form) (outcome, error) {
+	if err := stillAt(v, f); err != nil {
+		return outcome{}, err
+	}
 	res, err := v.Reviews.MergeSession(v.ctx, &v1.MergeSessionRequest{Key: v.r.PathValue("key")})
 	if res.GetProblem() != "" {
 		err = connect.NewError(connect.CodeFailedPrecondition, errors.New(res.GetProblem()))
