@@ -67,12 +67,13 @@ func (b *window) complete(id string, typed ...string) *window {
 }
 
 // objects checks that a form came back with an error at a field.
-func (b *window) objects(id, field, words string) {
+func (b *window) objects(id, field, words string) *window {
 	b.t.Helper()
 	assert.Equal(b.t, http.StatusUnprocessableEntity, b.status)
 	about := b.elementWithID(id + "-" + field + "-about")
 	require.NotNil(b.t, about, b.text())
 	assert.Contains(b.t, textIn(about), words)
+	return b
 }
 
 func (b *window) atStep(open string, done ...string) *window {

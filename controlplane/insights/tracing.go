@@ -7,15 +7,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
 	"golang.org/x/net/http/httpguts"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/insights/internal/otlp"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/egress"
 	"github.com/devboxes/devboxes/internal/giturl"
@@ -98,15 +97,8 @@ func (s *Service) client(row db.TraceEndpoint) (otlp.Client, error) {
 func toProto(row db.TraceEndpoint) *v1.Tracing {
 	return &v1.Tracing{
 		Url: row.URL, Content: row.Content, HeaderCount: row.HeaderCount,
-		LastSendTime: timestamp(row.SentAt), LastFailure: row.Failure, LastFailureTime: timestamp(row.FailedAt),
+		LastSendTime: stamp.Of(row.SentAt), LastFailure: row.Failure, LastFailureTime: stamp.Of(row.FailedAt),
 	}
-}
-
-func timestamp(t *time.Time) *timestamppb.Timestamp {
-	if t == nil {
-		return nil
-	}
-	return timestamppb.New(*t)
 }
 
 // place includes the URL, so that headers open only for the endpoint that they were given for.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/controlplane/publish"
 	"github.com/devboxes/devboxes/db"
@@ -52,7 +52,7 @@ func summarize(ctx context.Context, q *db.Queries, organization uuid.UUID, sessi
 	for i, s := range sessions {
 		views[i] = &v1.Session{
 			Key: s.Key, Title: s.Title, Branch: s.Branch, Blueprint: s.Blueprint, BlueprintVersion: s.BlueprintVersion,
-			Usage: &v1.Usage{}, CreateTime: timestamppb.New(s.CreatedAt), EndTime: timestamp(s.EndedAt), Author: s.Author, LastEvent: s.LastEvent,
+			Usage: &v1.Usage{}, CreateTime: timestamppb.New(s.CreatedAt), EndTime: stamp.Of(s.EndedAt), Author: s.Author, LastEvent: s.LastEvent,
 		}
 		ids[i], byID[s.ID] = s.ID, views[i]
 	}
@@ -91,7 +91,7 @@ func viewRuns(ctx context.Context, q *db.Queries, session db.Session, usages []d
 		r := row.Run
 		run := &v1.Run{
 			Number: r.Number, State: states[r.State], Step: r.Step, Runner: row.Runner, Reason: r.Reason, Pause: pauseOf(r), Usage: &v1.Usage{},
-			CreateTime: timestamppb.New(r.CreatedAt), StartTime: timestamp(r.StartedAt), FinishTime: timestamp(r.FinishedAt),
+			CreateTime: timestamppb.New(r.CreatedAt), StartTime: stamp.Of(r.StartedAt), FinishTime: stamp.Of(r.FinishedAt),
 		}
 		if r.State == db.RunStateQueued && ahead != 0 {
 			run.Reason = fmt.Sprintf("waiting for Run %d to end", ahead)
@@ -149,11 +149,4 @@ func whyQueued(ctx context.Context, q *db.Queries, session db.Session, run db.Ru
 		return fmt.Sprintf("the Runner %q takes no work: %s", best.Name, best.Problem), nil
 	}
 	return "waiting for a Runner to have a free slot", nil
-}
-
-func timestamp(t *time.Time) *timestamppb.Timestamp {
-	if t == nil {
-		return nil
-	}
-	return timestamppb.New(*t)
 }

@@ -4,8 +4,6 @@ package team
 import (
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/devboxes/devboxes/controlplane/internal/plug"
 	api "github.com/devboxes/devboxes/proto/devboxes/v1/devboxesv1connect"
 )
@@ -23,11 +21,4 @@ func (s *Service) Mount() error {
 	s.Every(time.Hour, "delete expired tokens", s.Store.CollectTokens)
 	s.Every(10*time.Minute, "forget old idempotency keys", s.Store.CollectKeyedCalls)
 	return nil
-}
-
-func timestamp(t *time.Time) *timestamppb.Timestamp {
-	if t == nil {
-		return nil
-	}
-	return timestamppb.New(*t)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/paging"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -180,6 +181,6 @@ func viewToken(row db.ListTokensRow) *v1.Token {
 	return &v1.Token{
 		Name: t.Name, Member: row.Member, MemberId: t.PersonID.String(), Parent: row.Parent,
 		Operations: t.Operations, Unlimited: t.Operations == nil, Projects: row.Projects, EveryProject: t.ProjectIds == nil,
-		CreateTime: timestamppb.New(t.CreatedAt), ExpireTime: timestamp(t.ExpiresAt), LastUseTime: timestamp(t.LastUsedAt),
+		CreateTime: timestamppb.New(t.CreatedAt), ExpireTime: stamp.Of(t.ExpiresAt), LastUseTime: stamp.Of(t.LastUsedAt),
 	}
 }
