@@ -3,10 +3,9 @@ package dispatch
 import (
 	"context"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/controlplane/internal/wake"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -40,9 +39,7 @@ func (r *Runners) ListRunners(ctx context.Context, _ *v1.ListRunnersRequest) (*v
 			Name: n.Name, Online: row.Online, Version: n.Version, Sandbox: n.Sandbox, Slots: n.Slots, Running: row.Running, Problem: n.Problem,
 			Draining: n.Draining,
 		}
-		if n.LastSeenAt != nil {
-			runner.LastSeenTime = timestamppb.New(*n.LastSeenAt)
-		}
+		runner.LastSeenTime = stamp.Of(n.LastSeenAt)
 		res.Runners = append(res.Runners, runner)
 	}
 	return res, err

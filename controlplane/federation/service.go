@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/plug"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/controlplane/project"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -114,8 +114,6 @@ func (s *Service) show(caller access.Caller, row db.Federation, account string, 
 		ServiceAccount: account, Operations: row.Operations, Projects: projects, Lifetime: durationpb.New(row.Lifetime),
 		Audience: v1.Audience(s.URL, caller.OrganizationName),
 	}
-	if row.LastUsedAt != nil {
-		shown.LastUseTime = timestamppb.New(*row.LastUsedAt)
-	}
+	shown.LastUseTime = stamp.Of(row.LastUsedAt)
 	return shown
 }

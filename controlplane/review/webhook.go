@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"github.com/google/uuid"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/db"
 	"github.com/devboxes/devboxes/internal/seal"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
@@ -71,9 +71,7 @@ func (s *Service) DeleteWebhook(ctx context.Context, req *v1.DeleteWebhookReques
 
 func webhookToProto(row db.Webhook) *v1.Webhook {
 	webhook := &v1.Webhook{Url: row.ForgeURL, Path: WebhookPath + row.ID.String()}
-	if row.LastDeliveryAt != nil {
-		webhook.LastDeliveryTime = timestamppb.New(*row.LastDeliveryAt)
-	}
+	webhook.LastDeliveryTime = stamp.Of(row.LastDeliveryAt)
 	return webhook
 }
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/devboxes/devboxes/controlplane/access"
 	"github.com/devboxes/devboxes/controlplane/internal/refuse"
+	"github.com/devboxes/devboxes/controlplane/internal/stamp"
 	"github.com/devboxes/devboxes/db"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
@@ -47,9 +47,7 @@ func summary(caller access.Caller, row db.ToolServer) *v1.ToolServer {
 	if row.Lapse != "" {
 		server.State, server.Problem = v1.ToolServerState_TOOL_SERVER_STATE_NEEDS_AUTHORIZATION, problem(row)
 	}
-	if row.CheckedAt != nil {
-		server.CheckTime = timestamppb.New(*row.CheckedAt)
-	}
+	server.CheckTime = stamp.Of(row.CheckedAt)
 	return server
 }
 
