@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devboxes/devboxes/controlplane"
+	"github.com/devboxes/devboxes/controlplane/people"
 	v1 "github.com/devboxes/devboxes/proto/devboxes/v1"
 )
 
@@ -185,4 +186,16 @@ func TestAHugeLogAndDiffArePaged(t *testing.T) {
 	everyLineOnce(func() (string, int) { b.press("Full log"); return pages("Next page") }())
 	b.open(sessionPage).press("Earlier activity").shows(http.StatusOK, "visit 50")
 	everyLineOnce(func() (string, int) { b.press("Changes"); return pages("Next") }())
+}
+
+func TestAnAdminIsNotOfferedAnOwnersToken(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	b, _ := r.atConsole()
+	const page = "/o/acme/organization/tokens"
+	deputy := r.windowOf(people.LinkFor{Email: "deputy@example.com"})
+	call(t, b.person().CreateInvitation, &v1.CreateInvitationRequest{Email: "deputy@example.com", Role: admin})
+	call(t, deputy.person().AcceptInvitation, invitedTo("acme"))
+	b.open(page).shows(http.StatusOK, "Revoke")
+	assert.NotContains(t, deputy.open(page).shows(http.StatusOK, "owner@acme.example").text(), "Revoke")
 }

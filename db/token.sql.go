@@ -99,7 +99,7 @@ func (q *Queries) DeleteToken(ctx context.Context, organizationID uuid.UUID, per
 }
 
 const listTokens = `-- name: ListTokens :many
-SELECT t.id, t.organization_id, t.person_id, t.created_at, t.name, t.operations, t.project_ids, t.parent_id, t.depth, t.expires_at, t.last_used_at, t.federation_id, coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
+SELECT t.id, t.organization_id, t.person_id, t.created_at, t.name, t.operations, t.project_ids, t.parent_id, t.depth, t.expires_at, t.last_used_at, t.federation_id, m.role, coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
        ARRAY(SELECT j.name FROM projects j WHERE j.organization_id = t.organization_id AND j.id = ANY(t.project_ids) ORDER BY j.name)::text[] AS projects
 FROM tokens t
 JOIN members m ON (m.organization_id, m.person_id) = (t.organization_id, t.person_id)
@@ -120,6 +120,7 @@ type ListTokensParams struct {
 
 type ListTokensRow struct {
 	Token    Token
+	Role     MemberRole
 	Member   string
 	Parent   string
 	Projects []string
@@ -153,6 +154,7 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]ListT
 			&i.Token.ExpiresAt,
 			&i.Token.LastUsedAt,
 			&i.Token.FederationID,
+			&i.Role,
 			&i.Member,
 			&i.Parent,
 			&i.Projects,

@@ -28,7 +28,7 @@ func (s *Service) CreateToken(ctx context.Context, req *v1.CreateTokenRequest) (
 		return nil, err
 	}
 	issue := access.Issue{Organization: holder.Organization, Person: holder.Person.UUID, Name: strings.ToLower(req.GetName())}
-	listed := db.ListTokensRow{Member: holder.Actor()}
+	listed := db.ListTokensRow{Member: holder.Actor(), Role: access.Stored(holder.Role)}
 	for _, name := range req.GetProjects() {
 		p, err := project.Named(ctx, s.Store.Queries, holder.Organization, strings.TrimSpace(name))
 		if err != nil {
@@ -179,7 +179,7 @@ func errOthersTokens() error { return refuse.Denied("other members' tokens need 
 func viewToken(row db.ListTokensRow) *v1.Token {
 	t := row.Token
 	return &v1.Token{
-		Name: t.Name, Member: row.Member, MemberId: t.PersonID.String(), Parent: row.Parent,
+		Name: t.Name, Member: row.Member, MemberId: t.PersonID.String(), MemberRole: access.Role(row.Role), Parent: row.Parent,
 		Operations: t.Operations, Unlimited: t.Operations == nil, Projects: row.Projects, EveryProject: t.ProjectIds == nil,
 		CreateTime: timestamppb.New(t.CreatedAt), ExpireTime: stamp.Of(t.ExpiresAt), LastUseTime: stamp.Of(t.LastUsedAt),
 	}

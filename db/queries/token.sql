@@ -6,7 +6,7 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING *;
 SELECT count(*) FROM tokens WHERE organization_id = $1 AND person_id = $2 AND coalesce(expires_at > now(), true);
 
 -- name: ListTokens :many
-SELECT sqlc.embed(t), coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
+SELECT sqlc.embed(t), m.role, coalesce(nullif(m.email, ''), nullif(p.email, ''), p.name)::text AS member, coalesce(parent.name, '')::text AS parent,
        ARRAY(SELECT j.name FROM projects j WHERE j.organization_id = t.organization_id AND j.id = ANY(t.project_ids) ORDER BY j.name)::text[] AS projects
 FROM tokens t
 JOIN members m ON (m.organization_id, m.person_id) = (t.organization_id, t.person_id)

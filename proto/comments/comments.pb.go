@@ -555,6 +555,7 @@ var entries = []entry{
 	{"devboxes.v1.Token.last_use_time", "To the minute. Absent if it was never used."},
 	{"devboxes.v1.Token.member", "Whom it acts for: their address, or else their name."},
 	{"devboxes.v1.Token.member_id", "The holder's id, as in Member."},
+	{"devboxes.v1.Token.member_role", "The holder's role now, which bounds what it may do and who may revoke it."},
 	{"devboxes.v1.Token.name", "Unique among its holder's."},
 	{"devboxes.v1.Token.operations", "What it was granted. Empty if it is unlimited."},
 	{"devboxes.v1.Token.parent", "The name of the token that made it, if one did."},

@@ -47,7 +47,9 @@ type Token struct {
 	// To the minute. Absent if it was never used.
 	LastUseTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=last_use_time,json=lastUseTime,proto3" json:"last_use_time,omitempty"`
 	// The holder's id, as in Member.
-	MemberId      string `protobuf:"bytes,11,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
+	MemberId string `protobuf:"bytes,11,opt,name=member_id,json=memberId,proto3" json:"member_id,omitempty"`
+	// The holder's role now, which bounds what it may do and who may revoke it.
+	MemberRole    Role `protobuf:"varint,12,opt,name=member_role,json=memberRole,proto3,enum=devboxes.v1.Role" json:"member_role,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +159,13 @@ func (x *Token) GetMemberId() string {
 		return x.MemberId
 	}
 	return ""
+}
+
+func (x *Token) GetMemberRole() Role {
+	if x != nil {
+		return x.MemberRole
+	}
+	return Role_ROLE_UNSPECIFIED
 }
 
 type CreateTokenRequest struct {
@@ -551,7 +560,7 @@ var File_devboxes_v1_token_proto protoreflect.FileDescriptor
 
 const file_devboxes_v1_token_proto_rawDesc = "" +
 	"\n" +
-	"\x17devboxes/v1/token.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x03\n" +
+	"\x17devboxes/v1/token.proto\x12\vdevboxes.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bdevboxes/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x03\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06member\x18\x02 \x01(\tR\x06member\x12\x1e\n" +
@@ -568,7 +577,9 @@ const file_devboxes_v1_token_proto_rawDesc = "" +
 	"expireTime\x12>\n" +
 	"\rlast_use_time\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\vlastUseTime\x12\x1b\n" +
-	"\tmember_id\x18\v \x01(\tR\bmemberId\"\xf2\x03\n" +
+	"\tmember_id\x18\v \x01(\tR\bmemberId\x122\n" +
+	"\vmember_role\x18\f \x01(\x0e2\x11.devboxes.v1.RoleR\n" +
+	"memberRole\"\xf2\x03\n" +
 	"\x12CreateTokenRequest\x12\xb5\x01\n" +
 	"\x04name\x18\x01 \x01(\tB\xa0\x01\xbaH\x9c\x01\xba\x01\x98\x01\n" +
 	"\x04name\x12]must be 1 to 40 letters, digits, dots, dashes or underscores, starting with a letter or digit\x1a1this.matches('^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$')R\x04name\x121\n" +
@@ -632,27 +643,29 @@ var file_devboxes_v1_token_proto_goTypes = []any{
 	(*RevokeTokenRequest)(nil),    // 5: devboxes.v1.RevokeTokenRequest
 	(*RevokeTokenResponse)(nil),   // 6: devboxes.v1.RevokeTokenResponse
 	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
+	(Role)(0),                     // 8: devboxes.v1.Role
+	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
 }
 var file_devboxes_v1_token_proto_depIdxs = []int32{
 	7,  // 0: devboxes.v1.Token.create_time:type_name -> google.protobuf.Timestamp
 	7,  // 1: devboxes.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
 	7,  // 2: devboxes.v1.Token.last_use_time:type_name -> google.protobuf.Timestamp
-	8,  // 3: devboxes.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	7,  // 4: devboxes.v1.CreateTokenRequest.expire_time:type_name -> google.protobuf.Timestamp
-	0,  // 5: devboxes.v1.CreateTokenResponse.token:type_name -> devboxes.v1.Token
-	0,  // 6: devboxes.v1.ListTokensResponse.tokens:type_name -> devboxes.v1.Token
-	1,  // 7: devboxes.v1.TokenService.CreateToken:input_type -> devboxes.v1.CreateTokenRequest
-	3,  // 8: devboxes.v1.TokenService.ListTokens:input_type -> devboxes.v1.ListTokensRequest
-	5,  // 9: devboxes.v1.TokenService.RevokeToken:input_type -> devboxes.v1.RevokeTokenRequest
-	2,  // 10: devboxes.v1.TokenService.CreateToken:output_type -> devboxes.v1.CreateTokenResponse
-	4,  // 11: devboxes.v1.TokenService.ListTokens:output_type -> devboxes.v1.ListTokensResponse
-	6,  // 12: devboxes.v1.TokenService.RevokeToken:output_type -> devboxes.v1.RevokeTokenResponse
-	10, // [10:13] is the sub-list for method output_type
-	7,  // [7:10] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	8,  // 3: devboxes.v1.Token.member_role:type_name -> devboxes.v1.Role
+	9,  // 4: devboxes.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	7,  // 5: devboxes.v1.CreateTokenRequest.expire_time:type_name -> google.protobuf.Timestamp
+	0,  // 6: devboxes.v1.CreateTokenResponse.token:type_name -> devboxes.v1.Token
+	0,  // 7: devboxes.v1.ListTokensResponse.tokens:type_name -> devboxes.v1.Token
+	1,  // 8: devboxes.v1.TokenService.CreateToken:input_type -> devboxes.v1.CreateTokenRequest
+	3,  // 9: devboxes.v1.TokenService.ListTokens:input_type -> devboxes.v1.ListTokensRequest
+	5,  // 10: devboxes.v1.TokenService.RevokeToken:input_type -> devboxes.v1.RevokeTokenRequest
+	2,  // 11: devboxes.v1.TokenService.CreateToken:output_type -> devboxes.v1.CreateTokenResponse
+	4,  // 12: devboxes.v1.TokenService.ListTokens:output_type -> devboxes.v1.ListTokensResponse
+	6,  // 13: devboxes.v1.TokenService.RevokeToken:output_type -> devboxes.v1.RevokeTokenResponse
+	11, // [11:14] is the sub-list for method output_type
+	8,  // [8:11] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_devboxes_v1_token_proto_init() }
